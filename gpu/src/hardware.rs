@@ -1,0 +1,236 @@
+//! The GPU's own instructions, one per function. This module stands where `cuda_std` would, and holds all
+//! the inline assembly of the project.
+
+use core::arch::{asm, global_asm, nvptx};
+use core::mem::MaybeUninit;
+
+use bytemuck::Pod;
+
+use crate::Thread;
+
+global_asm!(".extern .shared .align 16 .b8 beadvox_shared[];");
+
+/// The [`Thread`] of a real launch.
+#[derive(Clone, Copy)]
+pub struct GpuThread;
+
+/// Loads a `V` in pieces as wide as its alignment.
+macro_rules! load {
+    ($opcode:literal, $register:ident: $integer:ty, $address:expr, $($option:ident),*) => {{
+        let mut value = MaybeUninit::<V>::uninit();
+        let width = align_of::<V>().min(16);
+        for piece in 0..size_of::<V>() / width {
+            let from = $address + (piece * width) as $integer;
+            let to = value.as_mut_ptr().cast::<u8>().add(piece * width);
+            let (a, b, c, d): (u32, u32, u32, u32);
+            match width {
+                1 => {
+                    asm!(concat!($opcode, ".u8 {}, [{}];"), out(reg32) a, in($register) from, options($($option),*));
+                    core::hint::assert_unchecked(a <= 0xff);
+                    to.write(a as u8);
+                }
+                2 => {
+                    asm!(concat!($opcode, ".u16 {}, [{}];"), out(reg32) a, in($register) from, options($($option),*));
+                    core::hint::assert_unchecked(a <= 0xffff);
+                    to.cast::<u16>().write(a as u16);
+                }
+                4 => {
+                    asm!(concat!($opcode, ".b32 {}, [{}];"), out(reg32) a, in($register) from, options($($option),*));
+                    to.cast::<u32>().write(a);
+                }
+                8 => {
+                    asm!(concat!($opcode, ".v2.b32 {{{}, {}}}, [{}];"), out(reg32) a, out(reg32) b,
+                        in($register) from, options($($option),*));
+                    to.cast::<[u32; 2]>().write([a, b]);
+                }
+                _ => {
+                    asm!(concat!($opcode, ".v4.b32 {{{}, {}, {}, {}}}, [{}];"), out(reg32) a, out(reg32) b,
+                        out(reg32) c, out(reg32) d, in($register) from, options($($option),*));
+                    to.cast::<[u32; 4]>().write([a, b, c, d]);
+                }
+            }
+        }
+        value.assume_init()
+    }};
+}
+
+/// Stores a `V` in pieces as wide as its alignment.
+macro_rules! store {
+    ($opcode:literal, $register:ident: $integer:ty, $address:expr, $value:expr) => {{
+        let width = align_of::<V>().min(16);
+        for piece in 0..size_of::<V>() / width {
+            let to = $address + (piece * width) as $integer;
+            let from = (&raw const $value).cast::<u8>().add(piece * width);
+            let word = |index: usize| from.cast::<u32>().add(index).read();
+            match width {
+                1 => asm!(concat!($opcode, ".u8 [{}], {};"), in($register) to, in(reg32) u32::from(from.read())),
+                2 => asm!(concat!($opcode, ".u16 [{}], {};"), in($register) to, in(reg16) from.cast::<u16>().read()),
+                4 => asm!(concat!($opcode, ".b32 [{}], {};"), in($register) to, in(reg32) word(0)),
+                8 => asm!(concat!($opcode, ".v2.b32 [{}], {{{}, {}}};"), in($register) to, in(reg32) word(0),
+                    in(reg32) word(1)),
+                _ => asm!(concat!($opcode, ".v4.b32 [{}], {{{}, {}, {}, {}}};"), in($register) to,
+                    in(reg32) word(0), in(reg32) word(1), in(reg32) word(2), in(reg32) word(3)),
+            }
+        }
+    }};
+}
+
+impl Thread for GpuThread {
+    #[inline(always)]
+    fn index(self) -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_thread_idx_x() as u32 }
+    }
+
+    #[inline(always)]
+    fn block_size(self) -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_block_dim_x() as u32 }
+    }
+
+    #[inline(always)]
+    fn block_index(self) -> [u32; 3] {
+        // SAFETY: reads special registers.
+        unsafe { [nvptx::_block_idx_x() as u32, nvptx::_block_idx_y() as u32, nvptx::_block_idx_z() as u32] }
+    }
+
+    #[inline(always)]
+    fn grid_size(self) -> [u32; 3] {
+        // SAFETY: reads special registers.
+        unsafe { [nvptx::_grid_dim_x() as u32, nvptx::_grid_dim_y() as u32, nvptx::_grid_dim_z() as u32] }
+    }
+
+    #[inline(always)]
+    fn sync_block(self) {
+        // SAFETY: touches no memory. Unlike `bar.sync`, this form stays right if the compiler copies it into
+        // two branches (rust-lang/rust#137086).
+        unsafe { asm!("barrier.sync 0;") }
+    }
+
+    #[inline(always)]
+    fn sync_warp(self) {
+        // SAFETY: touches no memory.
+        unsafe { asm!("bar.warp.sync -1;") }
+    }
+
+    #[inline(always)]
+    fn shuffle_bits(self, bits: u32, source_lane: u32) -> u32 {
+        let result;
+        // SAFETY: moves registers only.
+        unsafe {
+            asm!("shfl.sync.idx.b32 {}, {}, {}, 31, -1;", out(reg32) result, in(reg32) bits,
+                in(reg32) source_lane, options(nomem));
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn shuffle_xor_bits(self, bits: u32, lane_mask: u32) -> u32 {
+        let result;
+        // SAFETY: moves registers only.
+        unsafe {
+            asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) result, in(reg32) bits,
+                in(reg32) lane_mask, options(nomem));
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn ballot(self, vote: bool) -> u32 {
+        let mask;
+        // SAFETY: moves registers only. Rust has no predicate registers, so one is set in place.
+        unsafe {
+            asm!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, -1; }}",
+                out(reg32) mask, in(reg32) u32::from(vote), options(nomem));
+        }
+        mask
+    }
+
+    #[inline(always)]
+    fn fence(self) {
+        // SAFETY: only orders accesses.
+        unsafe { asm!("fence.acq_rel.gpu;") }
+    }
+
+    #[inline(always)]
+    fn shared_base(self) -> u32 {
+        let address;
+        // SAFETY: takes the address of the array declared above.
+        unsafe { asm!("mov.u32 {}, beadvox_shared;", out(reg32) address, options(pure, nomem)) }
+        address
+    }
+
+    #[inline(always)]
+    unsafe fn load_shared<V: Pod>(self, address: u32) -> V {
+        // SAFETY: the caller vouches for the address, and the pieces fill the `Pod` value.
+        unsafe { load!("ld.shared", reg32: u32, address, readonly) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_shared<V: Pod>(self, address: u32, value: V) {
+        // SAFETY: the caller vouches for the address, and the pieces lie inside the value.
+        unsafe { store!("st.shared", reg32: u32, address, value) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_constant<V: Pod>(self, address: u64) -> V {
+        // SAFETY: the caller vouches for the address, and the pieces fill the `Pod` value.
+        unsafe { load!("ld.global.nc", reg64: u64, address, pure, readonly) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_global<V: Pod>(self, address: u64) -> V {
+        // SAFETY: the caller vouches for the address, and the pieces fill the `Pod` value.
+        unsafe { load!("ld.global", reg64: u64, address, readonly) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_global<V: Pod>(self, address: u64, value: V) {
+        // SAFETY: the caller vouches for the address, and the pieces lie inside the value.
+        unsafe { store!("st.global", reg64: u64, address, value) }
+    }
+
+    #[inline(always)]
+    unsafe fn atomic_add(self, address: u64, value: u32) -> u32 {
+        let before;
+        // SAFETY: the caller vouches for the address.
+        unsafe {
+            asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) before, in(reg64) address, in(reg32) value)
+        }
+        before
+    }
+}
+
+/// Defines functions that are one instruction on 32-bit registers.
+macro_rules! instructions {
+    ($($name:ident($($argument:ident: $type:ty),+) -> $result:ty = $text:literal;)+) => {$(
+        #[inline(always)]
+        pub(crate) fn $name($($argument: $type),+) -> $result {
+            let result;
+            // SAFETY: computes on registers only.
+            unsafe { asm!($text, out(reg32) result, $(in(reg32) $argument,)+ options(pure, nomem)) }
+            result
+        }
+    )+};
+}
+
+instructions! {
+    add_rounding_down(a: f32, b: f32) -> f32 = "add.rm.f32 {}, {}, {};";
+    fast_recip(x: f32) -> f32 = "rcp.approx.ftz.f32 {}, {};";
+    fast_rsqrt(x: f32) -> f32 = "rsqrt.approx.ftz.f32 {}, {};";
+    exp2(x: f32) -> f32 = "ex2.approx.ftz.f32 {}, {};";
+    log2(x: f32) -> f32 = "lg2.approx.ftz.f32 {}, {};";
+    sin(x: f32) -> f32 = "sin.approx.ftz.f32 {}, {};";
+    cos(x: f32) -> f32 = "cos.approx.ftz.f32 {}, {};";
+    pick_bytes(low: u32, high: u32, selector: u32) -> u32 = "prmt.b32 {}, {}, {}, {};";
+    dot_bytes(a: u32, b: u32, sum: u32) -> u32 = "dp4a.u32.u32 {}, {}, {}, {};";
+}
+
+pub(crate) use core::intrinsics::{floorf32 as floor, fmaf32 as fma, sqrtf32 as sqrt};
+
+/// Ends the launch with an error. The panic handler of a kernel crate calls it.
+#[inline(always)]
+pub fn trap() -> ! {
+    // SAFETY: never returns.
+    unsafe { nvptx::trap() }
+}

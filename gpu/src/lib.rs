@@ -1,0 +1,30 @@
+//! The GPU kernels of beadvox, and the views and primitives they are built from.
+//!
+//! A kernel is a function generic over [`Thread`]. Compiled for `nvptx64-nvidia-cuda` it runs on the GPU;
+//! compiled for the host, the same source runs under beadvox's emulator, which checks every access.
+//! [`kernel!`] declares one.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, stdarch_nvptx, asm_experimental_arch, core_intrinsics))]
+#![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
+
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
+pub mod block;
+#[cfg(all(feature = "build", not(target_arch = "nvptx64")))]
+pub mod build;
+#[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
+pub mod hardware;
+mod kernel;
+pub mod math;
+mod memory;
+#[doc(hidden)]
+pub mod selftest;
+mod thread;
+pub mod warp;
+
+pub use kernel::Kernel;
+pub use memory::{Global, GlobalMut, Packet, Shared, SharedLayout};
+pub use thread::{Thread, WARP_SIZE};

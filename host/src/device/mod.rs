@@ -1,0 +1,204 @@
+//! Devices and what they own: streams, events, memory, FFT plans and worker threads.
+//!
+//! Every resource keeps its driver alive, can be used from any thread, and is freed on drop.
+
+mod buffer;
+mod choice;
+mod fft;
+mod pending;
+mod pinned;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod workers;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use buffer::Buffer;
+pub use choice::{DeviceChoice, DeviceInfo};
+pub(crate) use fft::FftPlan;
+pub use pending::Pending;
+pub use pinned::PinnedBuffer;
+use stream::Queue;
+pub use stream::{Event, Stream};
+pub(crate) use workers::Workers;
+
+use crate::Result;
+use crate::driver::host::HostDriver;
+use crate::driver::{Driver, Properties};
+use crate::error::ensure;
+
+/// Where work runs: the CPU or one GPU. Clones are cheap and share everything.
+///
+/// ```
+/// use beadvox::{Device, DeviceChoice};
+///
+/// let best = Device::open(DeviceChoice::Auto)?;
+/// let one_core = Device::cpu().with_threads(1)?;
+/// println!("{best} and {one_core}");
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    identity: Identity,
+    name: Arc<str>,
+    /// Present for a device that runs kernels.
+    properties: Option<Properties>,
+    default_queue: Arc<Queue>,
+    workers: Arc<Workers>,
+}
+
+/// Tells apart devices that cannot use each other's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Identity {
+    Cpu,
+    #[cfg(feature = "cuda")]
+    Cuda(usize),
+    /// By the address of the driver.
+    #[cfg(feature = "emulator")]
+    Emulated(usize),
+}
+
+impl Device {
+    /// The most host threads that a device can be given.
+    pub const MAX_THREADS: usize = 1024;
+
+    fn with_driver(
+        identity: Identity,
+        name: &str,
+        properties: Option<Properties>,
+        driver: Arc<dyn Driver>,
+    ) -> Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            identity,
+            name: name.into(),
+            properties,
+            default_queue: Queue::new(driver)?,
+            workers: Arc::new(Workers::new(threads.min(Self::MAX_THREADS))),
+        })
+    }
+
+    /// The CPU, with a thread for each core.
+    pub fn cpu() -> Self {
+        Self::with_driver(Identity::Cpu, "CPU", None, Arc::new(HostDriver)).expect("host streams cannot fail")
+    }
+
+    #[cfg(feature = "cuda")]
+    fn cuda(index: usize) -> Result<Self> {
+        use crate::driver::cuda::{CudaDriver, Gpu};
+        let gpu = Gpu::find(index)?;
+        Self::with_driver(
+            Identity::Cuda(index),
+            &gpu.name,
+            Some(gpu.properties()?),
+            Arc::new(CudaDriver::open(&gpu)?),
+        )
+    }
+
+    #[cfg(not(feature = "cuda"))]
+    fn cuda(_: usize) -> Result<Self> {
+        Err(choice::built_without_cuda())
+    }
+
+    /// For tests: a small GPU whose kernels run on the CPU, slowly, with every access checked.
+    #[cfg(feature = "emulator")]
+    pub fn emulated() -> Self {
+        use crate::driver::emulator::{Emulator, PROPERTIES};
+        let driver = Arc::new(Emulator::default());
+        let identity = Identity::Emulated(Arc::as_ptr(&driver).addr());
+        Self::with_driver(identity, "emulated GPU", Some(PROPERTIES), driver)
+            .expect("host streams cannot fail")
+    }
+
+    /// The same device with `threads` host threads, the caller's included. With one, no thread is started.
+    ///
+    /// On a GPU they gather pixels into pinned memory.
+    pub fn with_threads(mut self, threads: usize) -> Result<Self> {
+        let most = Self::MAX_THREADS;
+        ensure!(
+            (1..=most).contains(&threads),
+            InvalidSetting,
+            "the thread count must be 1 to {most}, not {threads}"
+        );
+        self.workers = Arc::new(Workers::new(threads));
+        Ok(self)
+    }
+
+    /// For tests: the same GPU as if a block had at most `limit_bytes` of shared memory.
+    #[cfg(feature = "emulator")]
+    #[must_use]
+    pub fn with_shared_memory_limit(mut self, limit_bytes: u32) -> Self {
+        if let Some(properties) = &mut self.properties {
+            properties.shared_bytes_per_block = properties.shared_bytes_per_block.min(limit_bytes);
+        }
+        self
+    }
+
+    /// The product name of a GPU, or `CPU`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether work runs in GPU kernels.
+    pub fn is_gpu(&self) -> bool {
+        self.properties.is_some()
+    }
+
+    /// The number of host threads in use, the caller's included.
+    pub fn threads(&self) -> usize {
+        self.workers.threads()
+    }
+
+    /// The GPU's free memory in bytes, or `None` for the CPU.
+    pub fn free_memory_bytes(&self) -> Result<Option<u64>> {
+        Ok(self.driver().memory_bytes()?.map(|(free, _)| free))
+    }
+
+    /// The stream on which work runs unless another is named. All clones of the device share it.
+    pub fn default_stream(&self) -> Stream {
+        Stream::from_queue(self.clone(), self.default_queue.clone())
+    }
+
+    pub(crate) fn driver(&self) -> &Arc<dyn Driver> {
+        self.default_queue.driver()
+    }
+
+    /// The limits of a device that runs kernels.
+    pub(crate) fn properties(&self) -> Option<&Properties> {
+        self.properties.as_ref()
+    }
+
+    pub(crate) fn workers(&self) -> &Workers {
+        &self.workers
+    }
+}
+
+/// Devices are equal if they can use each other's memory.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.identity {
+            Identity::Cpu if self.threads() == 1 => f.write_str("cpu (1 thread)"),
+            Identity::Cpu => write!(f, "cpu ({} threads)", self.threads()),
+            #[cfg(feature = "cuda")]
+            Identity::Cuda(index) => write!(f, "cuda:{index} ({})", self.name),
+            #[cfg(feature = "emulator")]
+            Identity::Emulated(_) => f.write_str(&self.name),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

@@ -1,0 +1,69 @@
+//! Turns the driver's result codes into errors.
+
+use std::ffi::{CStr, c_char};
+use std::fmt::Display;
+
+use super::sys::{self, Status};
+use crate::{Error, ErrorKind, Result};
+
+/// Whether the context is unusable after this code.
+pub(super) fn is_sticky(code: Status) -> bool {
+    matches!(
+        code,
+        sys::CUDA_ERROR_ECC_UNCORRECTABLE
+            | sys::CUDA_ERROR_NVLINK_UNCORRECTABLE
+            | sys::CUDA_ERROR_CONTAINED
+            | sys::CUDA_ERROR_ILLEGAL_ADDRESS
+            | sys::CUDA_ERROR_LAUNCH_TIMEOUT
+            | sys::CUDA_ERROR_CONTEXT_IS_DESTROYED
+            | sys::CUDA_ERROR_ASSERT
+            | sys::CUDA_ERROR_HARDWARE_STACK_ERROR
+            ..=sys::CUDA_ERROR_LAUNCH_FAILED
+                | sys::CUDA_ERROR_TENSOR_MEMORY_LEAK
+                | sys::CUDA_ERROR_MPS_CLIENT_TERMINATED
+                | sys::CUDA_ERROR_EXTERNAL_DEVICE
+    )
+}
+
+/// `Ok`, or an error that says what was asked for: `request` completes "cannot ...".
+pub(super) fn check(code: Status, request: impl Display) -> Result<()> {
+    if code == sys::CUDA_SUCCESS { Ok(()) } else { Err(describe(code, &request)) }
+}
+
+#[cold]
+fn describe(code: Status, request: &dyn Display) -> Error {
+    let (kind, remedy) = match code {
+        sys::CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, ""),
+        sys::CUDA_ERROR_STUB_LIBRARY => {
+            (ErrorKind::DeviceUnavailable, "; the libcuda in use is a stub, so install the NVIDIA driver")
+        }
+        sys::CUDA_ERROR_INSUFFICIENT_DRIVER
+        | sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+        | sys::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
+            (ErrorKind::DeviceUnavailable, "; update the NVIDIA driver")
+        }
+        sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_INVALID_DEVICE | sys::CUDA_ERROR_DEVICE_UNAVAILABLE => {
+            (ErrorKind::DeviceUnavailable, "")
+        }
+        _ if is_sticky(code) => {
+            (ErrorKind::DeviceLost, "; the GPU is lost to this process, but the CPU still works")
+        }
+        _ => (ErrorKind::Driver, ""),
+    };
+    let name = driver_text(sys::cuGetErrorName, code).map(|name| format!(" {name}")).unwrap_or_default();
+    let text = driver_text(sys::cuGetErrorString, code).map(|text| format!(" ({text})")).unwrap_or_default();
+    Error::new(kind, format!("cannot {request}: CUDA error {code}{name}{text}{remedy}"))
+        .with_driver_code(code)
+}
+
+fn driver_text(
+    lookup: unsafe extern "system" fn(Status, *mut *const c_char) -> Status,
+    code: Status,
+) -> Option<String> {
+    let mut text = std::ptr::null();
+    // SAFETY: on success the driver points `text` at a static C string.
+    unsafe {
+        let found = lookup(code, &mut text) == sys::CUDA_SUCCESS && !text.is_null();
+        found.then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+    }
+}

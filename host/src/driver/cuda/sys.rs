@@ -1,0 +1,113 @@
+//! The driver calls that we make ourselves.
+//!
+//! `cust` returns results as an enum that lacks newer codes, where receiving one is undefined behaviour, and
+//! then folds others into "unknown". These declarations return the integer. `cust` links the library and
+//! supplies the structs.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+pub use cust::sys::{CUDA_MEMCPY3D, CUcontext, CUdevice, CUmemorytype};
+
+pub type Status = c_int;
+/// A stream, event, module or function. They are pointers that only the driver follows.
+pub type Opaque = usize;
+
+pub const CUDA_SUCCESS: Status = 0;
+pub const CUDA_ERROR_OUT_OF_MEMORY: Status = 2;
+pub const CUDA_ERROR_STUB_LIBRARY: Status = 34;
+pub const CUDA_ERROR_INSUFFICIENT_DRIVER: Status = 35;
+pub const CUDA_ERROR_DEVICE_UNAVAILABLE: Status = 46;
+pub const CUDA_ERROR_NO_DEVICE: Status = 100;
+pub const CUDA_ERROR_INVALID_DEVICE: Status = 101;
+pub const CUDA_ERROR_ECC_UNCORRECTABLE: Status = 214;
+pub const CUDA_ERROR_NVLINK_UNCORRECTABLE: Status = 220;
+pub const CUDA_ERROR_UNSUPPORTED_PTX_VERSION: Status = 222;
+pub const CUDA_ERROR_CONTAINED: Status = 226;
+pub const CUDA_ERROR_NOT_READY: Status = 600;
+pub const CUDA_ERROR_ILLEGAL_ADDRESS: Status = 700;
+pub const CUDA_ERROR_LAUNCH_TIMEOUT: Status = 702;
+pub const CUDA_ERROR_CONTEXT_IS_DESTROYED: Status = 709;
+pub const CUDA_ERROR_ASSERT: Status = 710;
+pub const CUDA_ERROR_HARDWARE_STACK_ERROR: Status = 714;
+pub const CUDA_ERROR_LAUNCH_FAILED: Status = 719;
+pub const CUDA_ERROR_TENSOR_MEMORY_LEAK: Status = 721;
+pub const CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: Status = 803;
+pub const CUDA_ERROR_MPS_CLIENT_TERMINATED: Status = 810;
+pub const CUDA_ERROR_EXTERNAL_DEVICE: Status = 911;
+
+pub const CU_STREAM_NON_BLOCKING: c_uint = 1;
+pub const CU_EVENT_DISABLE_TIMING: c_uint = 2;
+pub const CU_MEMHOSTALLOC_PORTABLE: c_uint = 1;
+pub const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
+pub const CU_MEMHOSTREGISTER_PORTABLE: c_uint = 1;
+pub const CU_MEMHOSTREGISTER_DEVICEMAP: c_uint = 2;
+pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
+pub const CU_POINTER_ATTRIBUTE_DEVICE_POINTER: c_int = 3;
+pub const CU_POINTER_ATTRIBUTE_BUFFER_ID: c_int = 7;
+pub const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
+pub const CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
+pub const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
+
+unsafe extern "system" {
+    pub fn cuInit(flags: c_uint) -> Status;
+    pub fn cuGetErrorName(code: Status, name: *mut *const c_char) -> Status;
+    pub fn cuGetErrorString(code: Status, text: *mut *const c_char) -> Status;
+    pub fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: CUdevice) -> Status;
+    pub fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice) -> Status;
+    pub fn cuDevicePrimaryCtxRelease_v2(device: CUdevice) -> Status;
+    pub fn cuCtxGetCurrent(context: *mut CUcontext) -> Status;
+    pub fn cuCtxPushCurrent_v2(context: CUcontext) -> Status;
+    pub fn cuCtxPopCurrent_v2(context: *mut CUcontext) -> Status;
+
+    pub fn cuMemGetInfo_v2(free_bytes: *mut usize, total_bytes: *mut usize) -> Status;
+    pub fn cuMemAlloc_v2(address: *mut u64, size_bytes: usize) -> Status;
+    pub fn cuMemFree_v2(address: u64) -> Status;
+    pub fn cuMemHostAlloc(start: *mut *mut u8, size_bytes: usize, flags: c_uint) -> Status;
+    pub fn cuMemFreeHost(start: *mut u8) -> Status;
+    pub fn cuMemHostRegister_v2(start: *mut u8, size_bytes: usize, flags: c_uint) -> Status;
+    pub fn cuMemHostUnregister(start: *mut u8) -> Status;
+    pub fn cuPointerGetAttributes(
+        count: c_uint,
+        which: *mut c_int,
+        values: *mut *mut c_void,
+        address: u64,
+    ) -> Status;
+    pub fn cuMemcpyAsync(to: u64, from: u64, size_bytes: usize, stream: Opaque) -> Status;
+    pub fn cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: Opaque) -> Status;
+    pub fn cuMemsetD8Async(address: u64, value: u8, size_bytes: usize, stream: Opaque) -> Status;
+
+    pub fn cuStreamCreate(stream: *mut Opaque, flags: c_uint) -> Status;
+    pub fn cuStreamDestroy_v2(stream: Opaque) -> Status;
+    pub fn cuStreamSynchronize(stream: Opaque) -> Status;
+    pub fn cuStreamWaitEvent(stream: Opaque, event: Opaque, flags: c_uint) -> Status;
+    pub fn cuEventCreate(event: *mut Opaque, flags: c_uint) -> Status;
+    pub fn cuEventDestroy_v2(event: Opaque) -> Status;
+    pub fn cuEventRecord(event: Opaque, stream: Opaque) -> Status;
+    pub fn cuEventSynchronize(event: Opaque) -> Status;
+    pub fn cuEventQuery(event: Opaque) -> Status;
+
+    pub fn cuModuleLoadDataEx(
+        module: *mut Opaque,
+        image: *const c_char,
+        option_count: c_uint,
+        options: *mut c_int,
+        values: *mut *mut c_void,
+    ) -> Status;
+    pub fn cuModuleUnload(module: Opaque) -> Status;
+    pub fn cuModuleGetFunction(function: *mut Opaque, module: Opaque, name: *const c_char) -> Status;
+    pub fn cuFuncSetAttribute(function: Opaque, attribute: c_int, value: c_int) -> Status;
+    pub fn cuLaunchKernel(
+        function: Opaque,
+        grid_x: c_uint,
+        grid_y: c_uint,
+        grid_z: c_uint,
+        block_x: c_uint,
+        block_y: c_uint,
+        block_z: c_uint,
+        shared_bytes: c_uint,
+        stream: Opaque,
+        params: *mut *mut c_void,
+        extra: *mut *mut c_void,
+    ) -> Status;
+}

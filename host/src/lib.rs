@@ -1,0 +1,10 @@
+//! Bead tracking and volume operations on CPU and GPU.
+
+#![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+mod device;
+mod driver;
+mod error;
+
+pub use device::{Device, DeviceChoice, DeviceInfo, Event, Pending, PinnedBuffer, Stream};
+pub use error::{Error, ErrorKind, Result};
