@@ -23,6 +23,8 @@ mod memory;
 #[doc(hidden)]
 pub mod selftest;
 mod thread;
+#[doc(hidden)]
+pub mod volume;
 pub mod warp;
 
 pub use kernel::Kernel;

@@ -5,6 +5,7 @@
 mod device;
 mod driver;
 mod error;
+pub mod volume;
 
 pub use device::{Device, DeviceChoice, DeviceInfo, Event, Pending, PinnedBuffer, Stream};
 pub use error::{Error, ErrorKind, Result};

@@ -172,6 +172,19 @@ impl Stream {
     }
 }
 
+/// The device's default stream.
+impl From<&Device> for Stream {
+    fn from(device: &Device) -> Self {
+        device.default_stream()
+    }
+}
+
+impl From<&Stream> for Stream {
+    fn from(stream: &Stream) -> Self {
+        stream.clone()
+    }
+}
+
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Stream({})", self.device)

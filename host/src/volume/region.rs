@@ -1,0 +1,195 @@
+//! Pitched voxels without their type or lifetime: what every operation works on.
+
+use std::sync::Arc;
+
+use crate::device::Buffer;
+use crate::driver::Place;
+use crate::error::{ensure, error};
+use crate::{Device, Result, Stream};
+
+/// The most voxels along one axis, and the most layers in a stack: 2²⁴.
+pub const MAX_AXIS_LENGTH: usize = 1 << 24;
+
+/// The most voxels in a volume or a stack: 2⁴⁰.
+pub const MAX_VOXELS: u64 = 1 << 40;
+
+/// `layers` boxes of `shape`, each following the last slice of the one before.
+///
+/// A region is a raw pointer with its layout, and clones alias. The public types keep its memory alive, and
+/// hand it to an operation as a target only while they are borrowed mutably.
+#[derive(Clone)]
+pub struct Region {
+    pub(super) stream: Stream,
+    /// `None` for memory that someone else allocated.
+    pub(super) buffer: Option<Arc<Buffer>>,
+    pub(super) address: u64,
+    pub(super) voxel_bytes: usize,
+    pub(super) layers: usize,
+    pub(super) shape: [usize; 3],
+    pub(super) row_pitch_bytes: u64,
+    pub(super) slice_pitch_bytes: u64,
+    pub(super) spacing: [f64; 3],
+    pub(super) origin: [f64; 3],
+}
+
+/// The number of voxels, if it is within the limits.
+pub(super) fn checked_voxel_count(layers: usize, shape: [usize; 3]) -> Result<usize> {
+    let lengths = [layers, shape[0], shape[1], shape[2]];
+    let named = &lengths[usize::from(layers == 1)..];
+    ensure!(!lengths.contains(&0), InvalidInput, "the shape {named:?} has no voxels");
+    ensure!(
+        lengths.iter().all(|&length| length <= MAX_AXIS_LENGTH),
+        LimitExceeded,
+        "the shape {named:?} has an axis longer than {MAX_AXIS_LENGTH}"
+    );
+    (lengths.into_iter().try_fold(1, usize::checked_mul).filter(|&count| count as u64 <= MAX_VOXELS))
+        .ok_or_else(|| error!(LimitExceeded, "the shape {named:?} has more than {MAX_VOXELS} voxels"))
+}
+
+pub(super) fn check_spacing(spacing: [f64; 3]) -> Result<()> {
+    let valid = spacing.iter().all(|step| step.is_finite() && *step > 0.0);
+    ensure!(valid, InvalidSetting, "the spacing must be positive and finite, not {spacing:?}");
+    Ok(())
+}
+
+impl Region {
+    /// Packed voxels at `address`, in memory that someone else allocated.
+    pub(super) fn packed_at(
+        stream: Stream,
+        address: u64,
+        voxel_bytes: usize,
+        layers: usize,
+        shape: [usize; 3],
+    ) -> Result<Self> {
+        checked_voxel_count(layers, shape)?;
+        let row_pitch_bytes = shape[2] as u64 * voxel_bytes as u64;
+        Ok(Self {
+            stream,
+            buffer: None,
+            address,
+            voxel_bytes,
+            layers,
+            shape,
+            row_pitch_bytes,
+            slice_pitch_bytes: row_pitch_bytes * shape[1] as u64,
+            spacing: [1.0; 3],
+            origin: [0.0; 3],
+        })
+    }
+
+    /// New zeros. On a GPU rows are padded, unless `packed` is set.
+    pub(super) fn zeros(
+        stream: Stream,
+        voxel_bytes: usize,
+        layers: usize,
+        shape: [usize; 3],
+        packed: bool,
+    ) -> Result<Self> {
+        let mut region = Self::packed_at(stream, 0, voxel_bytes, layers, shape)?;
+        let (device, row_bytes, rows) = (region.device(), region.row_bytes(), region.row_count() as u64);
+        let (buffer, pitch_bytes) = match packed {
+            true => (Buffer::new(device, row_bytes * rows)?, row_bytes),
+            false => Buffer::pitched(device, row_bytes, rows, voxel_bytes as u64)?,
+        };
+        if device.is_gpu() {
+            buffer.zero(&region.stream)?;
+        }
+        region.address = buffer.for_writing::<u8>(&region.stream)?.address();
+        region.buffer = Some(Arc::new(buffer));
+        Ok(region.with_pitches(pitch_bytes, pitch_bytes * shape[1] as u64))
+    }
+
+    pub(super) fn with_pitches(self, row_pitch_bytes: u64, slice_pitch_bytes: u64) -> Self {
+        Self { row_pitch_bytes, slice_pitch_bytes, ..self }
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        self.stream.device()
+    }
+
+    pub(super) fn row_bytes(&self) -> u64 {
+        self.shape[2] as u64 * self.voxel_bytes as u64
+    }
+
+    /// Slices in all layers.
+    pub(super) fn slice_count(&self) -> usize {
+        self.layers * self.shape[0]
+    }
+
+    pub(super) fn row_count(&self) -> usize {
+        self.slice_count() * self.shape[1]
+    }
+
+    pub(super) fn voxel_count(&self) -> usize {
+        self.row_count() * self.shape[2]
+    }
+
+    pub(super) fn is_packed(&self) -> bool {
+        let (row_bytes, height) = (self.row_bytes(), self.shape[1] as u64);
+        (height == 1 || self.row_pitch_bytes == row_bytes)
+            && (self.slice_count() == 1 || self.slice_pitch_bytes == row_bytes * height)
+    }
+
+    /// `slice` counts through all layers.
+    pub(super) fn address_of(&self, [slice, y, x]: [usize; 3]) -> u64 {
+        let row_offset = slice as u64 * self.slice_pitch_bytes + y as u64 * self.row_pitch_bytes;
+        self.address + row_offset + (x * self.voxel_bytes) as u64
+    }
+
+    /// The box of `shape` that starts at `start` in the first layer.
+    pub(super) fn part(&self, start: [usize; 3], shape: [usize; 3]) -> Result<Self> {
+        checked_voxel_count(1, shape)?;
+        ensure!(
+            (0..3).all(|axis| start[axis].saturating_add(shape[axis]) <= self.shape[axis]),
+            Mismatch,
+            "a box of {shape:?} at {start:?} does not fit in {:?}",
+            self.shape
+        );
+        let origin = std::array::from_fn(|axis| self.origin[axis] + start[axis] as f64 * self.spacing[axis]);
+        Ok(Self { address: self.address_of(start), layers: 1, shape, origin, ..self.clone() })
+    }
+
+    pub(super) fn copy_placement(&mut self, other: &Self) {
+        (self.spacing, self.origin) = (other.spacing, other.origin);
+    }
+
+    pub(super) fn check_same_shape(&self, other: &Self) -> Result<()> {
+        ensure!(
+            self.shape == other.shape,
+            Mismatch,
+            "the shapes {:?} and {:?} differ",
+            self.shape,
+            other.shape
+        );
+        self.check_same_layers(other)
+    }
+
+    pub(super) fn check_same_layers(&self, other: &Self) -> Result<()> {
+        let (own, others) = (self.layers, other.layers);
+        ensure!(own == others, Mismatch, "the layer counts {own} and {others} differ");
+        Ok(())
+    }
+
+    pub(super) fn check_device(&self, stream: &Stream) -> Result<()> {
+        let (own, other) = (self.device(), stream.device());
+        ensure!(own == other, Mismatch, "the data is on {own}, but the work is on {other}");
+        Ok(())
+    }
+
+    /// Makes `stream` wait for earlier writes, and the memory outlive what it queues next.
+    pub(super) fn acquire_for_reading(&self, stream: &Stream) -> Result<()> {
+        self.check_device(stream)?;
+        self.buffer.iter().try_for_each(|buffer| buffer.for_reading::<u8>(stream).map(drop))
+    }
+
+    /// Makes `stream` wait for all earlier uses, and the memory outlive what it queues next.
+    pub(super) fn acquire_for_writing(&self, stream: &Stream) -> Result<()> {
+        self.check_device(stream)?;
+        self.buffer.iter().try_for_each(|buffer| buffer.for_writing::<u8>(stream).map(drop))
+    }
+
+    pub(super) fn place(&self) -> Place {
+        let &Self { address, row_pitch_bytes, slice_pitch_bytes, .. } = self;
+        Place { address, row_pitch_bytes, slice_pitch_bytes, on_host: !self.device().is_gpu() }
+    }
+}

@@ -1,0 +1,107 @@
+//! Copies between the host and a device, and between volumes.
+
+use super::region::Region;
+use super::{Access, Volume, Voxel, Writable};
+use crate::driver::{Place, Transfer};
+use crate::error::{ensure, error};
+use crate::{Pending, PinnedBuffer, Result, Stream};
+
+fn transfer(like: &Region, from: Place, to: Place) -> Transfer {
+    let (rows, slices) = (like.shape[1] as u64, like.slice_count() as u64);
+    Transfer { from, to, row_bytes: like.row_bytes(), rows, slices }
+}
+
+/// The `len` values at `start`, laid out like a packed `region`.
+fn packed_host_place<T>(region: &Region, start: *const T, len: usize) -> Result<Place> {
+    let (count, row_bytes) = (region.voxel_count(), region.row_bytes());
+    ensure!(len == count, Mismatch, "cannot copy between {count} voxels and a buffer of {len}");
+    Ok(Place::host(start).pitched(row_bytes, row_bytes * region.shape[1] as u64))
+}
+
+fn upload_of<T>(region: &Region, start: *const T, len: usize) -> Result<Transfer> {
+    region.acquire_for_writing(&region.stream)?;
+    Ok(transfer(region, packed_host_place(region, start, len)?, region.place()))
+}
+
+fn fetch_of<T>(region: &Region, start: *mut T, len: usize) -> Result<Transfer> {
+    region.acquire_for_reading(&region.stream)?;
+    Ok(transfer(region, region.place(), packed_host_place(region, start, len)?))
+}
+
+/// The voxels of `region`, which are `T`s.
+pub(super) fn fetch_vec<T: Voxel>(region: &Region) -> Result<Vec<T>> {
+    let count = region.voxel_count();
+    let mut values = bytemuck::allocation::try_zeroed_vec(count)
+        .map_err(|()| error!(OutOfMemory, "cannot allocate host memory for {count} voxels"))?;
+    // SAFETY: the vector is new, and as long as the region.
+    unsafe { region.stream.copy_and_wait(fetch_of(region, values.as_mut_ptr(), count)?) }?;
+    Ok(values)
+}
+
+/// Copies between regions of one shape and voxel size, on any two devices. It waits if they differ.
+pub(super) fn copy(source: &Region, target: &Region) -> Result<()> {
+    target.check_same_shape(source)?;
+    if source.device() != target.device() && source.device().is_gpu() && target.device().is_gpu() {
+        let host = crate::Device::cpu().default_stream();
+        let staged = Region::zeros(host, source.voxel_bytes, source.layers, source.shape, true)?;
+        return copy(source, &staged).and_then(|()| copy(&staged, target));
+    }
+    source.acquire_for_reading(&source.stream)?;
+    target.acquire_for_writing(&target.stream)?;
+    let stream = if source.device().is_gpu() { &source.stream } else { &target.stream };
+    // SAFETY: the regions are live and have one shape, and a target never overlaps a source.
+    unsafe { stream.copy_and_wait(transfer(source, source.place(), target.place())) }
+}
+
+impl<T: Voxel, A: Access> Volume<T, A> {
+    /// A copy on any device or stream, with the same spacing and origin.
+    pub fn to_device(&self, on: impl Into<Stream>) -> Result<Volume<T>> {
+        let mut copied = Volume::zeros(on, self.shape())?;
+        copied.copy_from(self)?;
+        Ok(copied)
+    }
+
+    /// The voxels in a new vector. It waits for them.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        fetch_vec(&self.region)
+    }
+
+    /// Copies the voxels into `values`, and waits for them.
+    pub fn read_into(&self, values: &mut [T]) -> Result<()> {
+        // SAFETY: the lengths agree, and the borrows keep both sides alive and apart.
+        unsafe { self.stream().copy_and_wait(fetch_of(&self.region, values.as_mut_ptr(), values.len())?) }
+    }
+
+    /// Queues a copy of the voxels into `buffer`, and returns at once.
+    pub fn start_fetch(&self, buffer: PinnedBuffer<T>) -> Result<Pending<PinnedBuffer<T>>> {
+        Pending::start(self.stream(), buffer, |buffer| {
+            // SAFETY: the lengths agree, and both sides wait for the stream before they are used or freed.
+            unsafe { self.stream().copy(fetch_of(&self.region, buffer.start(), buffer.len())?) }
+        })
+    }
+}
+
+impl<T: Voxel, A: Writable> Volume<T, A> {
+    /// Copies the voxels, spacing and origin of a volume of the same shape, on any device.
+    ///
+    /// Between two devices it waits for the copy.
+    pub fn copy_from(&mut self, source: &Volume<T, impl Access>) -> Result<()> {
+        copy(&source.region, &self.region)?;
+        self.region.copy_placement(&source.region);
+        Ok(())
+    }
+
+    /// Copies `values` into the volume, and waits.
+    pub fn write_from(&mut self, values: &[T]) -> Result<()> {
+        // SAFETY: the lengths agree, and the borrows keep both sides alive and apart.
+        unsafe { self.stream().copy_and_wait(upload_of(&self.region, values.as_ptr(), values.len())?) }
+    }
+
+    /// Queues a copy of `buffer` into the volume, and returns at once.
+    pub fn start_upload(&mut self, buffer: PinnedBuffer<T>) -> Result<Pending<PinnedBuffer<T>>> {
+        Pending::start(self.stream(), buffer, |buffer| {
+            // SAFETY: the lengths agree, and both sides wait for the stream before they are used or freed.
+            unsafe { self.stream().copy(upload_of(&self.region, buffer.start(), buffer.len())?) }
+        })
+    }
+}
