@@ -5,6 +5,8 @@
 mod device;
 mod driver;
 mod error;
+#[cfg(feature = "io")]
+pub mod io;
 pub mod volume;
 
 pub use device::{Device, DeviceChoice, DeviceInfo, Event, Pending, PinnedBuffer, Stream};

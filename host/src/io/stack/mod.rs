@@ -1,0 +1,281 @@
+//! A file as a stack of equal planes: what recordings and volumes have in common. One module per format.
+
+mod folder;
+pub(super) mod mrc;
+pub(super) mod npy;
+mod packed;
+mod png;
+pub(super) mod tiff;
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+pub(super) use folder::is_frame_file;
+pub(super) use packed::Packed;
+
+use super::limits::{MAX_PLANE_BYTES, MAX_SIDE};
+use super::sample::ByteOrder;
+use super::source::{Source, zeroed};
+use super::{LengthUnit, SampleType};
+use crate::device::Workers;
+use crate::error::{ensure, error};
+use crate::{Error, Result};
+
+/// A thread reads about this much at a time.
+const JOB_BYTES: usize = 1 << 20;
+
+/// No method of compression that we read shrinks data more than this.
+const MAX_COMPRESSION_RATIO: u64 = 4096;
+
+/// Where the voxels lie, in z, y, x order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Geometry {
+    pub spacing: [f64; 3],
+    pub origin: [f64; 3],
+    pub unit: Option<LengthUnit>,
+}
+
+impl Geometry {
+    pub const UNKNOWN: Self = Self { spacing: [1.0; 3], origin: [0.0; 3], unit: None };
+
+    /// The geometry that a file states, with defaults for what is absent or impossible.
+    fn stated(spacing: [Option<f64>; 3], origin: [f64; 3], unit: Option<LengthUnit>) -> Self {
+        let spacing = spacing.map(|step| step.filter(|&step| step > 0.0 && (step as f32).is_normal()));
+        Self {
+            unit: unit.filter(|_| spacing.iter().any(Option::is_some)),
+            spacing: spacing.map(|step| step.unwrap_or(1.0)),
+            origin: origin.map(|position| if (position as f32).is_finite() { position + 0.0 } else { 0.0 }),
+        }
+    }
+}
+
+/// The size and type of a plane, within the limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Plane {
+    pub height: usize,
+    pub width: usize,
+    pub sample_type: SampleType,
+}
+
+impl Plane {
+    pub fn new(height: u64, width: u64, sample_type: SampleType) -> Result<Self> {
+        ensure!(width > 0 && height > 0, Malformed, "an image of {width}x{height} pixels is empty");
+        ensure!(
+            width.max(height) <= MAX_SIDE
+                && width * height * sample_type.size_bytes() as u64 <= MAX_PLANE_BYTES,
+            LimitExceeded,
+            "an image of {width}x{height} {sample_type} pixels exceeds the limits of {MAX_SIDE} pixels a side and \
+             {MAX_PLANE_BYTES} bytes"
+        );
+        Ok(Self { height: height as usize, width: width as usize, sample_type })
+    }
+
+    pub fn size_bytes(self) -> usize {
+        self.height * self.width * self.sample_type.size_bytes()
+    }
+}
+
+impl std::fmt::Display for Plane {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}x{} {}", self.width, self.height, self.sample_type)
+    }
+}
+
+/// How a format fetches its planes.
+pub(super) trait Storage: Send + Sync {
+    /// Fills `samples` with whole planes from `first` on, in this machine's byte order.
+    fn read(&self, plane: Plane, first: usize, samples: &mut [u8]) -> Result<()>;
+
+    /// Whether reading many planes in one call saves time.
+    fn is_contiguous(&self) -> bool {
+        false
+    }
+}
+
+pub(super) struct Stack {
+    pub plane: Plane,
+    /// The number of whole planes in the file.
+    pub count: usize,
+    /// For z, y and x, the stored axis that runs along it. Stored axis 0 counts planes.
+    pub axes: [usize; 3],
+    pub geometry: Geometry,
+    pub warnings: Vec<String>,
+    /// What is missing, if the file ends early.
+    pub truncation: Option<String>,
+    storage: Box<dyn Storage>,
+}
+
+impl Stack {
+    pub const STORED_IN_ORDER: [usize; 3] = [0, 1, 2];
+
+    fn new(plane: Plane, count: usize, storage: impl Storage + 'static) -> Self {
+        Self {
+            plane,
+            count,
+            axes: Self::STORED_IN_ORDER,
+            geometry: Geometry::UNKNOWN,
+            warnings: Vec::new(),
+            truncation: None,
+            storage: Box::new(storage),
+        }
+    }
+
+    /// Opens a folder of images, or a file of any format, which is told by its content.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path.is_dir() { folder::open(path) } else { Self::open_file(path) }
+    }
+
+    fn open_file(path: &Path) -> Result<Self> {
+        let mut source = Source::open_expanded(path)?;
+        let start = source.start(mrc::HEADER_BYTES as u64)?;
+        match start[..] {
+            [] => Err(error!(Truncated, "the file is empty")),
+            _ if start.starts_with(npy::MAGIC) => npy::open(source),
+            // An MRC file could start like this only if it were over 2,000,000 pixels wide.
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(source),
+            [0x89, b'P', b'N', b'G', ..] => png::open(source),
+            _ if mrc::recognises(path, &start) => mrc::open(source),
+            _ => Err(error!(
+                Unsupported,
+                "this is not an NPY, TIFF, PNG or MRC file; to read it as raw pixels, give their layout"
+            )),
+        }
+    }
+
+    /// The lengths along z, y and x.
+    pub fn shape(&self) -> [usize; 3] {
+        let stored = [self.count, self.plane.height, self.plane.width];
+        self.axes.map(|axis| stored[axis])
+    }
+
+    /// The error for a file that ends early.
+    pub fn check_complete(&self) -> Result<()> {
+        self.truncation
+            .as_ref()
+            .map_or(Ok(()), |cause| Err(error!(Truncated, "the file is truncated: {cause}")))
+    }
+
+    /// Fills `samples` with stored planes from `first` on, as `wanted`. A failure comes with the number of
+    /// planes before it, which are good.
+    pub fn read(
+        &self,
+        first: usize,
+        wanted: SampleType,
+        samples: &mut [u8],
+        workers: &Workers,
+    ) -> Result<(), (usize, Error)> {
+        let Plane { sample_type: stored, .. } = self.plane;
+        let wanted_bytes = Plane { sample_type: wanted, ..self.plane }.size_bytes();
+        let planes_per_job = if self.storage.is_contiguous() { JOB_BYTES.div_ceil(wanted_bytes) } else { 1 };
+        let read_job = |index: usize, samples: &mut [u8]| {
+            if wanted == stored {
+                return self.storage.read(self.plane, first + index, samples);
+            }
+            let mut as_stored = zeroed((samples.len() / wanted_bytes * self.plane.size_bytes()) as u64)?;
+            self.storage.read(self.plane, first + index, &mut as_stored)?;
+            stored.convert(&as_stored, wanted, samples)
+        };
+        let earliest = Mutex::new(None::<(usize, Error)>);
+        let failure = || earliest.lock().unwrap_or_else(PoisonError::into_inner);
+        workers.for_each(samples.chunks_mut(planes_per_job * wanted_bytes).enumerate(), |(job, samples)| {
+            let index = job * planes_per_job;
+            let matters =
+                |failure: &Option<(usize, Error)>| failure.as_ref().is_none_or(|(at, _)| index < *at);
+            if !matters(&failure()) {
+                return;
+            }
+            if let Err(error) = read_job(index, samples) {
+                let mut failure = failure();
+                if matters(&failure) {
+                    *failure = Some((index, error));
+                }
+            }
+        });
+        failure().take().map_or(Ok(()), Err)
+    }
+
+    /// Fills `samples` with the whole stack in z, y, x order, as `wanted`.
+    pub fn read_all(&self, wanted: SampleType, samples: &mut [u8], workers: &Workers) -> Result<()> {
+        if self.axes == Self::STORED_IN_ORDER {
+            return self.read(0, wanted, samples, workers).map_err(|(_, error)| error);
+        }
+        let mut stored = zeroed(samples.len() as u64)?;
+        self.read(0, wanted, &mut stored, workers).map_err(|(_, error)| error)?;
+        match wanted.size_bytes() {
+            1 => self.permute::<1>(&stored, samples, workers),
+            2 => self.permute::<2>(&stored, samples, workers),
+            4 => self.permute::<4>(&stored, samples, workers),
+            _ => self.permute::<8>(&stored, samples, workers),
+        }
+        Ok(())
+    }
+
+    fn permute<const N: usize>(&self, stored: &[u8], ordered: &mut [u8], workers: &Workers) {
+        let (stored, ordered) = (stored.as_chunks::<N>().0, ordered.as_chunks_mut::<N>().0);
+        let strides = [self.plane.height * self.plane.width, self.plane.width, 1];
+        let [z_stride, y_stride, x_stride] = self.axes.map(|axis| strides[axis]);
+        let [_, height, width] = self.shape();
+        workers.for_each(ordered.chunks_mut((height * width).max(1)).enumerate(), |(z, plane)| {
+            for (y, row) in plane.chunks_mut(width).enumerate() {
+                let line = stored[z * z_stride + y * y_stride..].iter().step_by(x_stride);
+                row.iter_mut().zip(line).for_each(|(to, from)| *to = *from);
+            }
+        });
+    }
+
+    /// The same stack with planes along z. If they are stored otherwise, it is read into memory.
+    pub fn with_planes_along_z(self, workers: &Workers) -> Result<Self> {
+        if self.axes == Self::STORED_IN_ORDER {
+            return Ok(self);
+        }
+        self.check_complete()?;
+        let [count, height, width] = self.shape();
+        let plane = Plane::new(height as u64, width as u64, self.plane.sample_type)?;
+        let mut bytes = zeroed(count as u64 * plane.size_bytes() as u64)?;
+        self.read_all(plane.sample_type, &mut bytes, workers)?;
+        let packed = Packed::new(Source::Expanded { bytes, rest: None }, 0, plane, ByteOrder::NATIVE);
+        Ok(Self { warnings: self.warnings, geometry: self.geometry, ..Self::new(plane, count, packed) })
+    }
+}
+
+/// A stack in memory, to be written.
+pub(super) struct Voxels<'a> {
+    pub plane: Plane,
+    pub count: usize,
+    pub geometry: Geometry,
+    /// In this machine's byte order.
+    pub samples: &'a [u8],
+}
+
+impl Voxels<'_> {
+    fn rows(&self) -> impl Iterator<Item = &[u8]> {
+        self.samples.chunks(self.plane.size_bytes() / self.plane.height)
+    }
+
+    /// Writes every sample as a little-endian `stored`.
+    fn write_samples(&self, stored: SampleType, output: &mut dyn Write) -> Result<()> {
+        let mut converted = vec![0; self.plane.width * stored.size_bytes()];
+        for row in self.rows() {
+            self.plane.sample_type.convert(row, stored, &mut converted)?;
+            stored.reorder(&mut converted, ByteOrder::Little);
+            output.write_all(&converted)?;
+        }
+        Ok(())
+    }
+}
+
+/// Copies the first of the `channels` samples of each pixel to `grey`. Those of a colour must be equal.
+fn keep_grey(pixels: &[u8], channels: usize, sample_type: SampleType, grey: &mut [u8]) -> Result<()> {
+    let size = sample_type.size_bytes();
+    for (pixel, grey) in pixels.chunks_exact(channels * size).zip(grey.chunks_exact_mut(size)) {
+        let is_grey = channels < 3 || pixel[..2 * size] == pixel[size..3 * size];
+        ensure!(
+            is_grey,
+            Unsupported,
+            "the image is in colour; save one channel of it, or convert it to grey"
+        );
+        grey.copy_from_slice(&pixel[..size]);
+    }
+    Ok(())
+}

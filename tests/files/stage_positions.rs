@@ -1,0 +1,62 @@
+//! Stage positions as people save them.
+
+use beadvox::io::{LengthUnit, StagePositions};
+use beadvox::{ErrorKind, Result};
+
+use crate::support::{Scratch, assert_fails};
+
+fn read(content: impl AsRef<[u8]>) -> Result<StagePositions> {
+    StagePositions::read(Scratch::new().file("z.txt", content))
+}
+
+#[test]
+fn every_spelling_gives_the_same_positions() {
+    for text in [
+        "-0.5\n0.25\n1200.75\n",
+        "-0,5\r\n0,25\r\n1200,75",
+        "\u{feff}Z\r−0,5\r\r0,25\r1.200,75\r",
+        "Calibration of 3 May\n\nheight\n-5e-1\n+.25\n1200.75\n",
+        "# z\n-0.5\n# the stage settled\n0.25\n1200.75\n",
+        "-0.5, 0.25, 1200.75\n",
+        "-0,5\t0,25\t1200,75\n",
+        "-0,5 0,25  1200,75\n",
+        "plane,z\n0,-0.5\n1,0.25\n2,\"1,200.75\"\n",
+        "1 -0.5\n2 0.25\n3 1200.75\n",
+        "sep=;\nRun 7;;\n;;\nFRAME;Note;Z Position\n2;;1 200,75\n0;\"a;b\nc\";-0,5\n1;x;0,25\n;;\n",
+        "| plane | z |\n|---|---|\n| 0 | -0.5 |\n| 1 | 0.25 |\n| 2 | 1200.75 |\n",
+    ] {
+        assert_eq!(read(text).map(|stage| stage.positions).unwrap(), [-0.5, 0.25, 1200.75], "{text:?}");
+    }
+    assert_eq!(read("plane,z\n0,100\n1,200\n").unwrap().positions, [100.0, 200.0]);
+    assert_eq!(read("z\n0,100\n1,200\n").unwrap().positions, [0.1, 1.2]);
+}
+
+#[test]
+fn the_unit_is_taken_from_the_header_in_any_encoding() {
+    let utf16: Vec<_> = "\u{feff}z [µm]\n1\n2\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for content in [&b"Z (\xb5m)\n1\n2\n"[..], b"z_um\n1\n2\n", b"i,z\n,microns\n0,1\n1,2\n", &utf16] {
+        let stage = read(content).unwrap();
+        assert_eq!((stage.positions, stage.unit), (vec![1.0, 2.0], Some(LengthUnit::Micrometre)));
+    }
+}
+
+#[test]
+fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
+    for (text, words) in [
+        ("z\n500\n1,000\n", "line 3: \"1,000\" can mean 1000 or 1.000"),
+        ("0,100\n1,200\n", "line 1: \"0,100\" can be one number or two"),
+        ("z;t\n0.5;1\n0,7;2\n", "line 3: the position is \"0,7\", but other lines use another decimal mark"),
+        ("0.1\n0.2\n0.3x\n", "line 3: the position is \"0.3x\", which is not a number"),
+        ("0.l\n0.2\n", "line 1: \"0.l\" is not a number"),
+        ("NaN\n0.2\n", "line 1: \"NaN\" is not a number"),
+        ("0.1\n#N/A\n0.2\n", "line 2"),
+        ("plane,z\n0,\n1,2\n", "line 2: the position is missing"),
+        ("plane,z\n0,0,5\n1,1,5\n", "line 2: it has 3 values"),
+        ("5.5 0.1\n7.5 0.2\n", "line 1: there are 2 columns"),
+        ("z\n\"1\n2\n", "line 2: a quote is never closed"),
+        ("z\n", "no row of numbers"),
+        ("PK\u{3}\u{4}\0\0", "not a text file"),
+    ] {
+        assert_fails(read(text), ErrorKind::Malformed, words);
+    }
+}
