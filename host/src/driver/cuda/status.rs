@@ -37,9 +37,7 @@ fn describe(code: Status, request: &dyn Display) -> Error {
         sys::CUDA_ERROR_STUB_LIBRARY => {
             (ErrorKind::DeviceUnavailable, "; the libcuda in use is a stub, so install the NVIDIA driver")
         }
-        sys::CUDA_ERROR_INSUFFICIENT_DRIVER
-        | sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-        | sys::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
+        sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION | sys::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
             (ErrorKind::DeviceUnavailable, "; update the NVIDIA driver")
         }
         sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_INVALID_DEVICE | sys::CUDA_ERROR_DEVICE_UNAVAILABLE => {

@@ -15,7 +15,6 @@ pub type Opaque = usize;
 pub const CUDA_SUCCESS: Status = 0;
 pub const CUDA_ERROR_OUT_OF_MEMORY: Status = 2;
 pub const CUDA_ERROR_STUB_LIBRARY: Status = 34;
-pub const CUDA_ERROR_INSUFFICIENT_DRIVER: Status = 35;
 pub const CUDA_ERROR_DEVICE_UNAVAILABLE: Status = 46;
 pub const CUDA_ERROR_NO_DEVICE: Status = 100;
 pub const CUDA_ERROR_INVALID_DEVICE: Status = 101;
