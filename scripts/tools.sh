@@ -1,0 +1,99 @@
+# Sourced by the scripts here and in .ci/. It moves to the repository's root, and can install the tools they need
+# into $BEADVOX_TOOLS (by default ~/.cache/beadvox). NVIDIA's come from conda-forge and PyPI, and need no GPU.
+set -euo pipefail
+CALLER_DIR=$PWD
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+TOOLS=${BEADVOX_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/beadvox}
+TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+export BEADVOX_SHARED=${BEADVOX_SHARED:-$PWD/../shared}
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# scratch NAME: prints the path of an empty folder.
+scratch() {
+    rm -rf "$TARGET_DIR/scratch/$1"
+    mkdir -p "$TARGET_DIR/scratch/$1"
+    echo "$TARGET_DIR/scratch/$1"
+}
+
+# from_conda FOLDER PROOF PACKAGE...: installs the packages unless FOLDER/PROOF exists.
+from_conda() {
+    local folder=$TOOLS/$1 proof=$2
+    shift 2
+    [ ! -e "$folder/$proof" ] || return 0
+    command -v micromamba > /dev/null || fail "install micromamba, which is needed to fetch $*"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --no-deps --channel conda-forge "$@"
+}
+
+# from_pypi FOLDER PROOF ARGUMENT...: likewise with pip.
+from_pypi() {
+    local folder=$TOOLS/$1 proof=$2
+    shift 2
+    [ -e "$folder/$proof" ] || python3 -m pip install --quiet --upgrade --target "$folder" "$@"
+}
+
+need_rust_src() {
+    local sources
+    sources=$(rustc --print sysroot)/lib/rustlib/src
+    [ ! -d "$sources/rust/library/core" ] || return 0
+    timeout 120 rustup component add rust-src && return 0
+    from_conda rust-src lib/rustlib/src/rust/library/core "rust-src=$(rustc --version | cut -d' ' -f2)"
+    ln -sfnT "$TOOLS/rust-src/lib/rustlib/src" "$sources"
+}
+
+need_cuda_tools() {
+    from_conda cuda bin/ptxas cuda-version=13.0 cuda-nvcc-tools=13.0 cuda-nvdisasm=13.0 cuda-driver-dev_linux-64=13.0
+    PATH=$TOOLS/cuda/bin:$PATH
+}
+
+need_cuda_headers() {
+    from_conda headers targets/x86_64-linux/include/cufft.h \
+        cuda-version=13.0 cuda-cudart-dev_linux-64=13.0 cuda-crt-dev_linux-64=13.0 libcufft-dev=12.0
+    from_pypi runtime-11 nvidia --no-deps nvidia-cuda-runtime-cu11==11.8.89
+    from_pypi runtime-12 nvidia --no-deps nvidia-cuda-runtime-cu12==12.4.127
+}
+
+need_python_packages() {
+    python3 -c 'import mrcfile, numpy, tifffile' 2> /dev/null && return 0
+    from_pypi python tifffile mrcfile numpy tifffile
+    export PYTHONPATH=$TOOLS/python
+}
+
+# Lets the feature `cuda` link, against NVIDIA's stub unless CUDA_LIBRARY_PATH names a toolkit.
+need_cuda_library() {
+    [ -z "${CUDA_LIBRARY_PATH:-}" ] || return 0
+    need_cuda_tools
+    mkdir -p "$TOOLS/stub/lib64"
+    for name in libcuda.so libcuda.so.1; do
+        [ -e "$TOOLS/stub/lib64/$name" ] || ln -sf "$TOOLS/cuda/targets/x86_64-linux/lib/stubs/libcuda.so" "$TOOLS/stub/lib64/$name"
+    done
+    export CUDA_LIBRARY_PATH=$TOOLS/stub
+}
+
+# Links against the stub and also runs with it, as if the machine had no usable GPU.
+use_cuda_stub() {
+    unset CUDA_LIBRARY_PATH
+    need_cuda_library
+    export LD_LIBRARY_PATH=$TOOLS/stub/lib64
+}
+
+# expect_no_gpu COMMAND...: the command must exit with 1 and name the stub as the cause.
+expect_no_gpu() {
+    local status=0 message
+    message=$("$@" 2>&1) || status=$?
+    [[ $status = 1 && $message = *"is a stub"* ]] || fail "\`$*\` exited with $status and said: $message"
+    echo "As it should: $message"
+}
+
+# compile_ptx compile|update: compiles the kernels, and prints the path of the PTX.
+compile_ptx() {
+    local out_dir
+    out_dir=$(BEADVOX_PTX=$1 cargo check --no-default-features --features cuda -p beadvox --message-format json-render-diagnostics |
+        sed -n 's|.*"out_dir":"\([^"]*/beadvox-[0-9a-f]*/out\)".*|\1|p') || fail "the kernels do not compile"
+    echo "$out_dir/kernels.ptx"
+}
