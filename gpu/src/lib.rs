@@ -18,11 +18,14 @@ pub mod build;
 #[doc(hidden)]
 pub mod hardware;
 mod kernel;
+mod macros;
 pub mod math;
 mod memory;
 #[doc(hidden)]
 pub mod selftest;
 mod thread;
+#[doc(hidden)]
+pub mod tracking;
 #[doc(hidden)]
 pub mod volume;
 pub mod warp;

@@ -1,0 +1,120 @@
+//! Interpolating the quadrants, and summing them in rings.
+
+use super::{Block, Memory, split, sum_parts};
+use crate::Thread;
+use crate::math::{fma, pick_bytes};
+use crate::tracking::rings::{Interpolator, Ring, RingShape, TAPS, edge_fade};
+use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Point, Team};
+
+/// Fills `centred`. Each thread filters a row of pixels at a time for two columns, and feeds it into a
+/// vertical filter that it keeps in registers. Points outside the ROI get finite values that do not count.
+#[inline(always)]
+pub(super) fn interpolate<T: Thread, M: Memory>(
+    block: Block<T, M>,
+    plan: &Plan,
+    centre: Point,
+    levels: &Levels,
+) {
+    let radius = plan.rings.radius_px;
+    let (across, down) = (Interpolator::new(centre[0], radius), Interpolator::new(centre[1], radius));
+    let vertical = down.weights.map(|weight| weight * levels.scale());
+    let offset = -levels.mean * levels.scale();
+    // Loads start on an even pixel so that they take two at once, and the weights move to match.
+    let odd = across.first_pixel & 1 == 1;
+    let w = across.weights;
+    let horizontal = if odd {
+        [0.0, w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]]
+    } else {
+        [w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], 0.0]
+    };
+
+    let strips = split(block.size(), radius)[1].clamp(1, radius / 4);
+    let strip_rows = split(2 * radius + strips - 1, strips)[1];
+    let (image, centred) = (plan.arrays.image.cast::<Pair>(), plan.arrays.centred.cast::<Pair>());
+    block.for_each(
+        radius * strips,
+        #[inline(always)]
+        |task| {
+            let [pair, strip] = split(task, radius);
+            let first_pair = ((across.first_pixel + PAD_COLUMNS as i32) >> 1) + pair as i32;
+            let mut pending = [[0.0f32; 2]; TAPS];
+            let mut feed = |row: u32| {
+                let y = (down.first_pixel + row as i32).clamp(0, plan.height as i32 - 1);
+                let first = y * (plan.pitch / 2) as i32 + first_pair.clamp(0, (plan.pitch / 2) as i32 - 5);
+                let pixels: [f32; 10] =
+                    bytemuck::cast([0, 1, 2, 3, 4].map(|k| block.get(image, (first + k) as u32)));
+                crate::unrolled!(column in [0, 1] {
+                    let mut filtered = 0.0;
+                    crate::unrolled!(tap in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
+                        filtered = fma(horizontal[tap], pixels[column + tap], filtered);
+                    });
+                    crate::unrolled!(tap in [7, 6, 5, 4, 3, 2, 1] {
+                        pending[tap][column] = fma(vertical[tap], filtered, pending[tap - 1][column]);
+                    });
+                    pending[0][column] = fma(vertical[0], filtered, offset);
+                });
+                pending[TAPS - 1]
+            };
+            let (top, bottom) = (strip * strip_rows, ((strip + 1) * strip_rows).min(2 * radius));
+            for row in top..bottom + TAPS as u32 - 1 {
+                let [first, second] = feed(row);
+                if let Some(done) = (row - top).checked_sub(TAPS as u32 - 1) {
+                    block.set(centred, (top + done) * radius + pair, Pair { first, second });
+                }
+            }
+        },
+    );
+    block.sync();
+}
+
+/// Fills `rings` from `centred`. Up to four threads share a ring.
+#[inline(always)]
+pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, centre: Point) {
+    let (grid, radius) = (&plan.rings, plan.rings.radius_px);
+    let parts = if radius <= 20 {
+        1
+    } else if radius <= 40 {
+        2
+    } else {
+        4
+    };
+    let room = plan.room_around(centre);
+    let middle = radius * 2 * radius + radius;
+    let sum_part = |ring: u32, part: u32| {
+        let [first_point, points] =
+            block.constant(grid.shapes.cast::<[u32; 2]>(), ring * (size_of::<RingShape>() / 8) as u32);
+        let (mut sums, mut point) = ([0.0f32; 7], first_point + part);
+        while point < first_point + points {
+            let packed = block.constant(grid.points, point);
+            let (i, j) = (packed & 0xffff, packed >> 16);
+            // The low bits of 2²² count halves.
+            let half_more = |selector| {
+                f32::from_bits(pick_bytes(2 * packed + 0x0001_0001, 0x4a80_0000, selector)) - 4_194_304.0
+            };
+            let (x, y) = (half_more(0x7610), half_more(0x7632));
+            let (lower, upper) = (middle + j * 2 * radius, middle - (j + 1) * 2 * radius);
+            let [a, b, c, d] = [lower + i, lower - 1 - i, upper - 1 - i, upper + i]
+                .map(|index| block.get(plan.arrays.centred, index));
+            let fade = edge_fade(room[0], x) * edge_fade(room[1], y);
+            let (right, left, squares) = (a + d, b + c, fma(a, a, fma(b, b, fma(c, c, d * d))));
+            sums = [
+                fma(fade, right + left, sums[0]),
+                fma(fade * x, right - left, sums[1]),
+                fma(fade * y, (a - d) + (b - c), sums[2]),
+                fma(fade, squares, sums[3]),
+                sums[4] + fade,
+                fma(fade * x, x, sums[5]),
+                fma(fade * y, y, sums[6]),
+            ];
+            point += parts;
+        }
+        sums
+    };
+    sum_parts(block, grid.shapes.count(), parts, sum_part, |ring, [a, b, c, d, e, f, g]| {
+        block.set(
+            plan.arrays.rings,
+            ring,
+            Ring::from_sums(&block.constant(grid.shapes, ring), [a, b, c, d], [e, f, g]),
+        );
+    });
+}

@@ -1,0 +1,86 @@
+//! The gradients of each cell, and the cells' votes.
+
+use super::{Block, Memory, split, sum_parts};
+use crate::math::fma;
+use crate::tracking::start::Cell;
+use crate::tracking::team::add;
+use crate::tracking::{Plan, Team};
+use crate::{Thread, warp};
+
+/// Each thread slides down one column of a cell, and the cell's lanes then add up.
+#[inline(always)]
+pub(super) fn sum_cells<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, scale: f32) {
+    let (grid, thread) = (&plan.cells, block.thread);
+    let (size, columns) = (grid.size_px, grid.columns * grid.size_px);
+    let middle = 0.5 * (size - 1) as f32;
+    let tasks = columns * grid.rows;
+    let mut first_task = thread.warp() * 32;
+    while first_task < tasks {
+        let task = first_task + thread.lane();
+        let [x, cell_row] = split(task, columns);
+        let (top, bottom) = ((cell_row * size).max(1), ((cell_row + 1) * size).min(plan.height - 1));
+        let mut sums = [0.0; 5];
+        if x >= 1 && x < plan.width - 1 && top < bottom {
+            let local = [(x & (size - 1)) as f32 - middle, (top - cell_row * size) as f32 - middle];
+            sums = sum_column(block, plan, plan.pixel_index(x, top - 1), bottom - top, local);
+        }
+        let mut lane_mask = 1;
+        while lane_mask < size {
+            sums = add(sums, warp::shuffle_xor(thread, sums, lane_mask));
+            lane_mask *= 2;
+        }
+        if task < tasks && task & (size - 1) == 0 {
+            let cell: Cell = bytemuck::cast(sums.map(|sum| sum * scale * scale));
+            block.set(plan.arrays.cells, task >> size.trailing_zeros(), cell);
+            block.set(plan.arrays.orientations, task >> size.trailing_zeros(), cell.orientation());
+        }
+        first_task += thread.block_size();
+    }
+    block.sync();
+}
+
+/// The fields of [`Cell`] for `rows` pixels below the one at `index`. The first is at `[x, y]` in its cell.
+#[inline(always)]
+fn sum_column(team: impl Team, plan: &Plan, mut index: u32, rows: u32, [x, mut y]: [f32; 2]) -> [f32; 5] {
+    let mut next_row = || {
+        let [left, own, right] =
+            [index - 1, index, index + 1].map(|index| team.get(plan.arrays.image, index));
+        index += plan.pitch;
+        (right - left, fma(2.0, own, left + right))
+    };
+    let (mut above, mut own) = (next_row(), next_row());
+    let [mut xx, mut xy, mut yy, mut y_xx, mut y_xy] = [0.0; 5];
+    for _ in 0..rows {
+        let below = next_row();
+        let (gx, gy) = (fma(2.0, own.0, above.0 + below.0), below.1 - above.1);
+        (xx, xy, yy) = (fma(gx, gx, xx), fma(gx, gy, xy), fma(gy, gy, yy));
+        (y_xx, y_xy) = (fma(y * gx, gx, y_xx), fma(y * gx, gy, y_xy));
+        (above, own, y) = (own, below, y + 1.0);
+    }
+    [xx, xy, yy, x * xy - y_xx, x * yy - y_xy]
+}
+
+/// Two threads share a candidate, and take every other row of cells.
+#[inline(always)]
+pub(super) fn count_votes<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan) {
+    const PARTS: u32 = 2;
+    let grid = &plan.cells;
+    let votes = |candidate: u32, part: u32| {
+        let [column, row] = split(candidate, grid.columns);
+        let (mut sums, mut cell_row) = ([0.0; 2], part);
+        while cell_row < grid.rows {
+            let first_weight =
+                (cell_row + grid.rows - 1 - row) * (2 * grid.columns - 1) + grid.columns - 1 - column;
+            for cell_column in 0..grid.columns {
+                let cell = block.get(plan.arrays.orientations, cell_row * grid.columns + cell_column);
+                let weight = block.constant(grid.vote_weights, first_weight + cell_column);
+                sums = [fma(cell.first, weight.first, sums[0]), fma(cell.second, weight.second, sums[1])];
+            }
+            cell_row += PARTS;
+        }
+        [sums[0] + sums[1]]
+    };
+    sum_parts(block, grid.count(), PARTS, votes, |candidate, [sum]| {
+        block.set(plan.arrays.votes, candidate, sum)
+    });
+}

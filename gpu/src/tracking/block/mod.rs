@@ -1,0 +1,242 @@
+//! The [`Stages`] on the GPU, where a block works on one ROI.
+//!
+//! No sum depends on the size of the block, so a bead gives the same bits in any batch.
+
+mod correlate;
+mod fold;
+mod gradients;
+mod load;
+mod planes;
+mod sample;
+mod teams;
+
+use bytemuck::Pod;
+pub use correlate::profile_strides;
+pub use load::Source;
+pub use planes::ZStack;
+pub(super) use sample::sample_quadrants;
+pub use teams::{Block, InGlobal, InShared, Memory, Warp};
+
+use super::classic::Rays;
+use super::gaussian::Spot;
+use super::team::add;
+use super::{Levels, Plan, Point, Stages, Team};
+use crate::{Thread, warp};
+
+/// The mailbox holds two results of the lead warp, then the partial results of [`BlockStages::reduce_items`].
+const LETTER_BYTES: u32 = 32;
+const MAX_GROUPS: u32 = 16;
+pub const MAILBOX_BYTES: u32 = (2 + MAX_GROUPS) * LETTER_BYTES;
+
+pub struct BlockStages<'a, T, M> {
+    block: Block<T, M>,
+    plan: &'a Plan,
+    z_stack: ZStack,
+    /// Alternates, so that a result can be written while a slow warp still reads the one before.
+    letter: u32,
+}
+
+impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
+    /// # Safety
+    /// The block's memory and tables are those of `plan`, and `z_stack` is live and fits it.
+    #[inline(always)]
+    pub unsafe fn new(block: Block<T, M>, plan: &'a Plan, z_stack: ZStack) -> Self {
+        Self { block, plan, z_stack, letter: 0 }
+    }
+
+    /// Combines `work(first, stride)` over all threads, where `work` covers the items `first`,
+    /// `first + stride` and so on. The items are dealt to a number of warps that depends on the plan alone.
+    #[inline(always)]
+    fn reduce_items<V: Pod>(&self, work: impl Fn(u32, u32) -> V, combine: impl Fn(V, V) -> V) -> V {
+        let (block, thread) = (self.block, self.block.thread);
+        let partials = self.plan.arrays.mailbox.cast::<V>();
+        let first_partial = 2 * LETTER_BYTES / size_of::<V>() as u32;
+        let groups = (self.plan.width * self.plan.height / 1024).next_power_of_two().min(MAX_GROUPS);
+        let mut group = thread.warp();
+        while group < groups {
+            let partial = warp::reduce(thread, work(group * 32 + thread.lane(), groups * 32), &combine);
+            if thread.lane() == 0 {
+                block.set(partials, first_partial + group, partial);
+            }
+            group += thread.warp_count();
+        }
+        block.sync();
+        let mut total = block.get(partials, first_partial);
+        for group in 1..groups {
+            total = combine(total, block.get(partials, first_partial + group));
+        }
+        block.sync();
+        total
+    }
+
+    /// The sums of `terms(x, y, value)` over the pixels.
+    #[inline(always)]
+    fn sum_pixels<const N: usize>(&self, terms: impl Fn(u32, u32, f32) -> [f32; N]) -> [f32; N] {
+        let plan = self.plan;
+        let sum_share = |first: u32, stride: u32| {
+            let mut sums = [0.0; N];
+            let mut at = Raster::new(first, stride, plan.width);
+            while at.y < plan.height {
+                sums = add(
+                    sums,
+                    terms(at.x, at.y, self.block.get(plan.arrays.image, plan.pixel_index(at.x, at.y))),
+                );
+                at.advance();
+            }
+            sums
+        };
+        self.reduce_items(sum_share, add)
+    }
+}
+
+/// Walks over a grid in row order with a fixed stride, and divides only once.
+#[derive(Clone, Copy)]
+struct Raster {
+    x: u32,
+    y: u32,
+    step: [u32; 2],
+    width: u32,
+}
+
+impl Raster {
+    #[inline(always)]
+    fn new(first: u32, stride: u32, width: u32) -> Self {
+        let ([x, y], step) = (split(first, width), split(stride, width));
+        Self { x, y, step, width }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        (self.x, self.y) = (self.x + self.step[0], self.y + self.step[1]);
+        if self.x >= self.width {
+            (self.x, self.y) = (self.x - self.width, self.y + 1);
+        }
+    }
+}
+
+/// The remainder and quotient of an index below 2²⁰. A float multiplication is far cheaper than a division.
+#[inline(always)]
+fn split(index: u32, width: u32) -> [u32; 2] {
+    let quotient = ((index as f32 + 0.5) * crate::math::fast_recip(width as f32)) as u32;
+    [index - quotient * width, quotient]
+}
+
+/// Calls `work(task, part)` for every task and every one of its `parts`, a power of two up to 32, and gives
+/// `finish` the sums over the parts. Neighbouring lanes take neighbouring tasks.
+#[inline(always)]
+fn sum_parts<T: Thread, M: Memory, const N: usize>(
+    block: Block<T, M>,
+    tasks: u32,
+    parts: u32,
+    work: impl Fn(u32, u32) -> [f32; N],
+    finish: impl Fn(u32, [f32; N]),
+) {
+    let thread = block.thread;
+    let shift = 5 - parts.trailing_zeros();
+    let (lane_task, part) = (thread.lane() & ((1 << shift) - 1), thread.lane() >> shift);
+    let mut first_task = thread.warp() << shift;
+    while first_task < tasks {
+        let task = first_task + lane_task;
+        let mut sums = work(task.min(tasks - 1), part);
+        let mut lane_mask = 1 << shift;
+        while lane_mask < 32 {
+            sums = add(sums, warp::shuffle_xor(thread, sums, lane_mask));
+            lane_mask *= 2;
+        }
+        if part == 0 && task < tasks {
+            finish(task, sums);
+        }
+        first_task += thread.warp_count() << shift;
+    }
+    block.sync();
+}
+
+impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
+    type All = Block<T, M>;
+    type Lead = Warp<T, M>;
+
+    #[inline(always)]
+    fn all(&self) -> Self::All {
+        self.block
+    }
+
+    #[inline(always)]
+    fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V {
+        const { assert!(size_of::<V>() <= LETTER_BYTES as usize) };
+        self.letter ^= 1;
+        let letters = self.plan.arrays.mailbox.cast::<[crate::Packet; 2]>();
+        if self.block.thread.warp() == 0 {
+            let mut letter = [crate::Packet::default(); 2];
+            let result = work(Warp(self.block));
+            // SAFETY: the letter has room for the result, and is aligned for it.
+            unsafe { (&raw mut letter).cast::<V>().write(result) };
+            if self.block.rank() == 0 {
+                self.block.set(letters, self.letter, letter);
+            }
+        }
+        self.block.sync();
+        let letter = self.block.get(letters, self.letter);
+        // SAFETY: as above, and any bits are a valid result.
+        unsafe { (&raw const letter).cast::<V>().read() }
+    }
+
+    #[inline(always)]
+    fn sum_squares(&mut self, mean: f32) -> f32 {
+        self.sum_pixels(|_, _, value| [(value - mean) * (value - mean)])[0]
+    }
+
+    #[inline(always)]
+    fn sum_mass(&mut self, mean: f32, threshold: f32) -> [f32; 3] {
+        let [mass, x, y, _] = self.sum_pixels(|x, y, value| {
+            let weight = ((value - mean).abs() - threshold).max(0.0);
+            [weight, weight * x as f32, weight * y as f32, 0.0]
+        });
+        [mass, x, y]
+    }
+
+    #[inline(always)]
+    fn sum_gradients(&mut self, scale: f32) {
+        gradients::sum_cells(self.block, self.plan, scale);
+    }
+
+    #[inline(always)]
+    fn count_votes(&mut self) {
+        gradients::count_votes(self.block, self.plan);
+    }
+
+    #[inline(always)]
+    fn fold_quadrants(&mut self, centre: Point, levels: &Levels) {
+        fold::interpolate(self.block, self.plan, centre, levels);
+        fold::sum_rings(self.block, self.plan, centre);
+    }
+
+    #[inline(always)]
+    fn compare_planes(&mut self, bead_index: u32, classic: bool) {
+        // SAFETY: `new` vouches for the stack, and the bead has a table.
+        unsafe { planes::compare(self.block, self.plan, &self.z_stack, bead_index, classic) }
+    }
+
+    #[inline(always)]
+    fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32) {
+        let (block, plan) = (self.block, self.plan);
+        sample_quadrants(block, plan, centre, iteration, fallback, |index, mean| {
+            block.set(plan.arrays.samples, index, mean)
+        });
+    }
+
+    #[inline(always)]
+    fn mean_along_rays(&mut self, rays: &Rays) {
+        sample::mean_along_rays(self.block, self.plan, rays);
+    }
+
+    #[inline(always)]
+    fn correlate_with_mirror(&mut self, profile: impl Fn(Self::All, u32, u32) -> f32) {
+        correlate::with_mirror(self.block, self.plan, |axis, index| profile(self.block, axis, index));
+    }
+
+    #[inline(always)]
+    fn sum_gaussian_terms(&mut self, spot: &Spot) -> [f32; 8] {
+        let axis = |index| self.block.get(self.plan.arrays.gaussian_axes, index);
+        self.sum_pixels(|x, y, value| spot.pixel_terms(value, axis(x), axis(self.plan.width + y)))
+    }
+}

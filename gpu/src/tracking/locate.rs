@@ -1,0 +1,280 @@
+//! From a loaded ROI to its measurement: the order of the stages, the iteration, and the verdict.
+
+use bytemuck::Pod;
+
+use super::classic::{self, Rays};
+use super::gaussian::{self, Spot};
+use super::rings::{self, Fit};
+use super::{Bead, Levels, Measurement, Method, Plan, Point, Reduce, Team, depth, start, status};
+use crate::math::{fast_recip, sqrt};
+
+/// The iteration stops when it expects the next step to be shorter than this.
+const TOLERANCE_PX: f32 = 5e-4;
+/// The least share of a step that the next one is expected to have.
+const BEST_CONTRACTION: f32 = 0.05;
+const MAX_STEP_PX: f32 = 1.0;
+/// Nearer to the edge than this, too few rings are left.
+const LEAST_ROOM_PX: f32 = 2.5;
+
+/// Below any of these three there is no bead to speak of.
+const LOST_SIGNIFICANCE: f32 = 8.0;
+const LOST_QUALITY: f32 = 0.5;
+const LOST_ERROR_PX: f32 = 0.3;
+/// Below these the position may be off by a good part of a pixel.
+const POOR_QUALITY: f32 = 0.8;
+const POOR_ERROR_PX: f32 = 0.125;
+/// A method with a fixed number of iterations has not converged if it ends this far from the bead.
+const FAR_FROM_BEAD_PX: f32 = 0.25;
+/// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
+const SATURATED_SHARE: f32 = 0.005;
+
+/// The loops over a loaded ROI, which each backend tunes. They read and write the plan's arrays, and what
+/// one has written is visible to every thread when it returns.
+pub trait Stages {
+    /// Every thread that works on the ROI.
+    type All: Team;
+    /// The threads that do work too small to spread.
+    type Lead: Reduce;
+
+    fn all(&self) -> Self::All;
+    /// Runs `work` on the lead threads, and gives every thread its result, of at most 32 bytes.
+    fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V;
+
+    /// The sum of the squared differences from `mean`.
+    fn sum_squares(&mut self, mean: f32) -> f32;
+    /// The sums of `w`, `w * x` and `w * y`, where `w = max(0, |pixel - mean| - threshold)`.
+    fn sum_mass(&mut self, mean: f32, threshold: f32) -> [f32; 3];
+    /// Fills `cells` and `orientations` from the Sobel gradients of the inner pixels, times `scale`.
+    fn sum_gradients(&mut self, scale: f32);
+    /// Fills `votes` from `orientations`.
+    fn count_votes(&mut self);
+    /// Fills `rings` from the quadrants about `centre`, which lies in the ROI.
+    fn fold_quadrants(&mut self, centre: Point, levels: &Levels);
+    /// Fills `z_mismatches` from `z_profile` and the bead's table.
+    fn compare_planes(&mut self, bead_index: u32, classic: bool);
+
+    /// Fills `samples` with qtrk's four quadrant profiles, not yet windowed.
+    fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32);
+    /// Fills part of `samples`.
+    fn mean_along_rays(&mut self, rays: &Rays);
+    /// Fills `correlations` from the two profiles, given by axis and index.
+    fn correlate_with_mirror(&mut self, profile: impl Fn(Self::All, u32, u32) -> f32);
+    /// The sums of [`Spot::pixel_terms`], from `gaussian_axes`.
+    fn sum_gaussian_terms(&mut self, spot: &Spot) -> [f32; 8];
+}
+
+/// `value`, kept within `most` of zero. NaN stays NaN.
+#[inline(always)]
+pub(super) fn limit(value: f32, most: f32) -> f32 {
+    let value = if value > most { most } else { value };
+    if value < -most { -most } else { value }
+}
+
+#[inline(always)]
+fn length([x, y]: Point) -> f32 {
+    sqrt(x * x + y * y)
+}
+
+/// Measures the loaded ROI. `DEFAULT_QI` promises the default method and preset, and leaves the rest out.
+#[inline(always)]
+pub fn locate<const DEFAULT_QI: bool>(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    bead: &Bead,
+    levels: &Levels,
+) -> Measurement {
+    if !levels.mean.is_finite() {
+        return Measurement::failed(status::INVALID_PIXELS);
+    }
+    let classic = !DEFAULT_QI && plan.is_classic();
+    let mut centre = match classic || (!DEFAULT_QI && plan.method == Method::CentreOfMass) {
+        true => centre_of_mass(stages, plan, levels),
+        false => gradient_start(stages, plan, bead, levels),
+    };
+    if DEFAULT_QI {
+        return finish::<true>(stages, plan, bead, levels, centre);
+    }
+    match plan.method {
+        Method::Qi if classic => {
+            for iteration in 0..plan.iterations {
+                centre = classic::qi_iteration(stages, plan, levels, centre, iteration);
+            }
+        }
+        Method::CrossCorrelation if plan.profile_length > 0 => {
+            for _ in 0..plan.iterations {
+                centre = classic::cross_correlation_iteration(stages, plan, levels, centre);
+            }
+        }
+        Method::Gaussian => centre = gaussian::fit(stages, plan, levels, centre),
+        _ => {}
+    }
+    finish::<false>(stages, plan, bead, levels, centre)
+}
+
+#[inline(always)]
+pub fn centre_of_mass(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
+    let threshold = match plan.com_background > 0.0 {
+        true => {
+            plan.com_background * sqrt(stages.sum_squares(levels.mean) / (plan.width * plan.height) as f32)
+        }
+        false => 0.0,
+    };
+    let [mass, x, y] = stages.sum_mass(levels.mean, threshold);
+    if mass > 0.0 { [x / mass, y / mass] } else { [(plan.width / 2) as f32, (plan.height / 2) as f32] }
+}
+
+#[inline(always)]
+fn gradient_start(stages: &mut impl Stages, plan: &Plan, bead: &Bead, levels: &Levels) -> Point {
+    stages.sum_gradients(levels.scale());
+    stages.count_votes();
+    stages.lead(
+        #[inline(always)]
+        |team| start::intersect_gradients(team, plan, bead),
+    )
+}
+
+/// Refines `start` by the default method, or only judges it if another method has found it. Then finds z.
+#[inline(always)]
+pub(super) fn finish<const DEFAULT_QI: bool>(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    bead: &Bead,
+    levels: &Levels,
+    start: Point,
+) -> Measurement {
+    let classic = !DEFAULT_QI && plan.is_classic();
+    let refine = DEFAULT_QI || (!classic && plan.method == Method::Qi);
+    let (refined, fit, passes) =
+        iterate(stages, plan, levels, start, if refine { plan.iterations } else { 1 });
+    let centre = if refine { refined } else { start };
+    let [room_x, room_y] = plan.room_around(centre);
+    let room_px = if centre[0].is_finite() && centre[1].is_finite() { room_x.min(room_y) } else { -1.0 };
+
+    let mut result = Measurement {
+        centre,
+        iterations: if refine { passes } else { plan.iterations },
+        ..Measurement::failed(0)
+    };
+    result.quality = if fit.quality > 0.0 { fit.quality } else { 0.0 };
+    let found =
+        fit.significance >= LOST_SIGNIFICANCE && fit.quality >= LOST_QUALITY && fit.error_px <= LOST_ERROR_PX;
+    let found = found && levels.max > levels.min && room_px >= 0.0 && length(fit.step).is_finite();
+    if found {
+        let settled_px =
+            if refine { fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION) } else { FAR_FROM_BEAD_PX };
+        let flag = |raised: bool, bit: u32| if raised { bit } else { 0 };
+        result.error_px = fit.error_px;
+        result.status = flag(length(fit.step) > settled_px, status::NOT_CONVERGED)
+            | flag(room_px < plan.edge_margin_px, status::NEAR_EDGE)
+            | flag(
+                levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32,
+                status::SATURATED,
+            )
+            | flag(fit.quality < POOR_QUALITY || fit.error_px > POOR_ERROR_PX, status::POOR_MATCH);
+    } else if refine {
+        return Measurement {
+            quality: result.quality,
+            iterations: passes,
+            ..Measurement::failed(status::LOST)
+        };
+    }
+
+    if plan.depth.rings > 0 && (found || classic) {
+        let best = find_z(stages, plan, classic, levels, centre, &fit, bead.index);
+        (result.z_plane, result.z_mismatch) = (best.plane, best.mismatch);
+        result.status |= best.status;
+    }
+    Measurement { status: if found { result.status } else { status::LOST }, ..result }
+}
+
+/// Steps from `start` until the next step would not matter. Returns the centre, the last fit and the passes.
+#[inline(always)]
+fn iterate(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    start: Point,
+    most_passes: u32,
+) -> (Point, Fit, u32) {
+    let mut centre = plan.keep_inside(start, LEAST_ROOM_PX);
+    let (mut last_step, mut passes) = ([0.0f32; 2], 0);
+    loop {
+        stages.fold_quadrants(centre, levels);
+        let fit = stages.lead(
+            #[inline(always)]
+            |team| rings::fit(team, plan, levels),
+        );
+        passes += 1;
+        let step_px = length(fit.step);
+        let contraction = if passes == 1 { 0.0 } else { step_px * fast_recip(length(last_step)) };
+        let overshot = contraction > 0.5 && fit.step[0] * last_step[0] + fit.step[1] * last_step[1] < 0.0;
+        let gain = (MAX_STEP_PX * fast_recip(step_px)).min(1.0) * if overshot { 0.5 } else { 1.0 };
+        last_step = fit.step;
+        centre =
+            plan.keep_inside([centre[0] + gain * fit.step[0], centre[1] + gain * fit.step[1]], LEAST_ROOM_PX);
+        let moving = step_px * (BEST_CONTRACTION + limit(contraction, 1.0)) >= TOLERANCE_PX;
+        let promising = passes < 4 || fit.significance >= 0.5 * LOST_SIGNIFICANCE;
+        if !(moving && promising && passes < most_passes) {
+            return (centre, fit, passes);
+        }
+    }
+}
+
+/// Fills `z_profile`, and matches it with the bead's table if there is one.
+#[inline(always)]
+fn find_z(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    classic: bool,
+    levels: &Levels,
+    centre: Point,
+    fit: &Fit,
+    bead_index: u32,
+) -> depth::Match {
+    let unknown = depth::Match { plane: f32::NAN, mismatch: f32::NAN, status: 0 };
+    let has_table = plan.depth.planes > 0;
+    if has_table && !has_usable_planes(stages.all(), plan, bead_index) {
+        return depth::Match { status: status::Z_OUTSIDE_TABLE, ..unknown };
+    }
+    if classic {
+        classic::sample_z_rings(stages, plan, levels, centre);
+    }
+    stages.lead(
+        #[inline(always)]
+        |team| match classic {
+            true => depth::profile_from_samples(team, plan, bead_index),
+            false => depth::profile_from_rings(team, plan, fit, bead_index),
+        },
+    );
+    if !has_table {
+        return unknown;
+    }
+    stages.compare_planes(bead_index, classic);
+    stages.lead(
+        #[inline(always)]
+        |team| depth::best_match(team, plan, classic, fit, bead_index),
+    )
+}
+
+#[inline(always)]
+fn has_usable_planes(team: impl Team, plan: &Plan, bead_index: u32) -> bool {
+    bead_index < plan.depth.usable_planes.count()
+        && team.constant(plan.depth.usable_planes, bead_index)[1] > 0
+}
+
+impl Measurement {
+    /// No position, for the given reason.
+    #[inline(always)]
+    pub fn failed(status: u32) -> Self {
+        let unknown = f32::NAN;
+        Self {
+            centre: [unknown; 2],
+            z_plane: unknown,
+            status,
+            quality: 0.0,
+            error_px: unknown,
+            z_mismatch: unknown,
+            iterations: 0,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Bead tracking. Internal to beadvox, and not covered by its promise of stability.
+//!
+//! The algorithms are written once, in [`locate`] and the modules it calls. The loops over pixels are the
+//! [`Stages`], which a block of GPU threads implements here and the CPU backend implements with SIMD.
+
+#![allow(missing_docs)]
+
+mod block;
+pub mod classic;
+pub mod depth;
+pub mod gaussian;
+pub mod kernels;
+mod locate;
+mod peak;
+pub mod pixels;
+mod plan;
+pub mod rings;
+pub mod staged;
+pub mod start;
+mod team;
+
+pub use locate::{Stages, centre_of_mass, locate};
+pub use plan::{
+    Arrays, Bead, Depth, Levels, Measurement, Method, PAD_COLUMNS, Plan, Point, PolarGrid, status,
+};
+pub use team::{Array, ArrayLayout, Pair, Reduce, Team};
+
+/// Declares `repr(C)` structs of 32-bit fields as plain data.
+macro_rules! plain_data {
+    ($($(#[$attribute:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)+ })+) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, Default)]
+        #[repr(C)]
+        pub struct $name { $($(#[$doc])* pub $field: $type,)+ }
+
+        const _: () = {
+            const fn plain_size<V: bytemuck::Pod>() -> usize { size_of::<V>() }
+            assert!(size_of::<$name>() == 0 $(+ plain_size::<$type>())+);
+        };
+        // SAFETY: every field is `Pod`, as checked above.
+        unsafe impl bytemuck::Zeroable for $name {}
+        // SAFETY: every field is `Pod` and there is no padding, as checked above.
+        unsafe impl bytemuck::Pod for $name {}
+    )+};
+}
+use plain_data;

@@ -1,0 +1,61 @@
+//! Positions of peaks between samples.
+
+use super::Reduce;
+
+/// qtrk's weights of the outermost points of a fit.
+pub(super) const XY_END_WEIGHT: f32 = 0.14;
+pub(super) const Z_END_WEIGHT: f32 = 0.15;
+
+/// qtrk's peak: the vertex of a weighted parabola through up to seven points about the first maximum.
+#[inline(always)]
+pub(super) fn parabola_peak(
+    team: impl Reduce,
+    count: u32,
+    end_weight: f32,
+    value: impl Fn(u32) -> f32,
+) -> f32 {
+    let top = team.arg_max(count, &value);
+    let (first, top_value) = (top.saturating_sub(3), value(top));
+    let points = (top + 4).min(count) - first;
+    let (mut powers, mut moments) = ([0.0f32; 5], [0.0f32; 3]);
+    for (point, weight) in (0..7).zip([end_weight, 0.5, 0.85, 1.0, 0.85, 0.5, end_weight]) {
+        let index = first + point.min(points - 1);
+        let (t, height) = (index as f32 - top as f32, value(index) - top_value);
+        let weight = if point < points { weight } else { 0.0 };
+        let weighted = [weight, weight * t, weight * t * t, weight * t * t * t, weight * t * t * t * t];
+        powers = super::team::add(powers, weighted);
+        moments =
+            super::team::add(moments, [weighted[0] * height, weighted[1] * height, weighted[2] * height]);
+    }
+    let [s0, s1, s2, s3, s4] = powers;
+    let (tt, tq, qq) = (s2 - s1 * s1 / s0, s3 - s1 * s2 / s0, s4 - s2 * s2 / s0);
+    let (th, qh) = (moments[1] - s1 * moments[0] / s0, moments[2] - s2 * moments[0] / s0);
+    let (quadratic, linear) = (qh * tt - th * tq, th * qq - qh * tq);
+    let flat = points < 3 || quadratic.abs() < 1e-9 * (tt * qq - tq * tq);
+    if flat { top as f32 } else { top as f32 - 0.5 * linear / quadratic }
+}
+
+pub(super) struct Trough {
+    /// From the middle sample.
+    pub offset: f32,
+    pub value: f32,
+    /// The second derivative, which is not positive if there is no minimum.
+    pub curvature: f32,
+}
+
+/// The minimum nearest to `start` of the quartic through five equally spaced values.
+#[inline(always)]
+pub(super) fn quartic_trough([a, b, c, d, e]: [f32; 5], start: f32) -> Trough {
+    let (odd_near, odd_far) = (d - b, e - a);
+    let (even_near, even_far) = ((b - c) + (d - c), (a - c) + (e - c));
+    let (k1, k3) = ((8.0 * odd_near - odd_far) * (1.0 / 12.0), (odd_far - 2.0 * odd_near) * (1.0 / 12.0));
+    let (k2, k4) =
+        ((16.0 * even_near - even_far) * (1.0 / 24.0), (even_far - 4.0 * even_near) * (1.0 / 24.0));
+    let (mut t, mut curvature) = (start, 0.0);
+    for _ in 0..4 {
+        let slope = k1 + t * (2.0 * k2 + t * (3.0 * k3 + t * 4.0 * k4));
+        curvature = 2.0 * k2 + t * (6.0 * k3 + t * 12.0 * k4);
+        t -= super::locate::limit(slope * crate::math::fast_recip(curvature.max(1e-20)), 0.75);
+    }
+    Trough { offset: t, value: c + t * (k1 + t * (k2 + t * (k3 + t * k4))), curvature }
+}

@@ -1,0 +1,188 @@
+//! What the host works out once for a tracker, and what it gets back for each ROI.
+
+use super::rings::{Ring, RingGrid};
+use super::start::{Cell, CellGrid};
+use super::{Array, Pair};
+
+/// x and y in pixels, from the centre of the ROI's first pixel.
+pub type Point = [f32; 2];
+
+/// Copies of the edge pixel on each side of a row of the working image, so that filters need no tests.
+pub const PAD_COLUMNS: u32 = 4;
+
+/// The bits of [`Measurement::status`].
+pub mod status {
+    pub const LOST: u32 = 1;
+    pub const INVALID_PIXELS: u32 = 1 << 1;
+    pub const NOT_CONVERGED: u32 = 1 << 2;
+    pub const NEAR_EDGE: u32 = 1 << 3;
+    pub const SATURATED: u32 = 1 << 4;
+    pub const POOR_MATCH: u32 = 1 << 5;
+    pub const Z_OUTSIDE_TABLE: u32 = 1 << 6;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Method {
+    #[default]
+    Qi,
+    CentreOfMass,
+    CrossCorrelation,
+    Gaussian,
+}
+
+/// qtrk's rings and angles.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct PolarGrid {
+    pub first_radius_px: f32,
+    pub ring_step_px: f32,
+    pub rings: u32,
+    /// The cosine and sine of each angle.
+    pub directions: Array<Pair>,
+}
+
+/// How z is found.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Depth {
+    /// Values in a radial profile. Zero if none is wanted.
+    pub rings: u32,
+    /// Planes of the table. Zero if there is none.
+    pub planes: u32,
+    pub grid: PolarGrid,
+    /// For each bead of the table, the weight of each ring.
+    pub ring_weights: Array<f32>,
+    /// For each bead of the table, its first and last usable plane.
+    pub usable_planes: Array<[u32; 2]>,
+    /// How far past those planes z may lie.
+    pub margin_planes: f32,
+}
+
+/// A ROI's working memory. Arrays that are never in use together overlap.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Arrays {
+    /// The ROI, with [`PAD_COLUMNS`] on each side. The CPU backend keeps its own.
+    pub image: Array<f32>,
+    /// The four quadrants about the centre, interpolated onto a grid. The CPU backend keeps its own.
+    pub centred: Array<f32>,
+    /// Passes results between the warps of a block.
+    pub mailbox: Array<crate::Packet>,
+    pub cells: Array<Cell>,
+    pub orientations: Array<Pair>,
+    pub votes: Array<f32>,
+    pub rings: Array<Ring>,
+    /// The radial profile for z, and the weight of each ring.
+    pub z_profile: Array<Pair>,
+    pub z_mismatches: Array<f32>,
+    /// qtrk's four quadrant profiles, or the means along a set of rays, one after the other.
+    pub samples: Array<f32>,
+    /// For x and then y: the profile, repeated for the wrap-around.
+    pub repeated_profiles: Array<f32>,
+    /// For x and then y: the reversed profile, padded with zeros.
+    pub reversed_profiles: Array<f32>,
+    /// For x and then y.
+    pub correlations: Array<f32>,
+    /// For each column and then each row: the Gaussian's integral and its two derivatives.
+    pub gaussian_axes: Array<[f32; 3]>,
+}
+
+/// Everything about a tracker that is the same for each ROI.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Plan {
+    pub width: u32,
+    pub height: u32,
+    /// Values in a row of the working image.
+    pub pitch: u32,
+    /// Nonzero for qtrk's algorithms, with their defects.
+    pub classic: u32,
+    pub method: Method,
+    pub iterations: u32,
+    pub com_background: f32,
+    pub edge_margin_px: f32,
+    pub blank_pixels: u32,
+    pub cells: CellGrid,
+    pub rings: RingGrid,
+    pub qi_grid: PolarGrid,
+    /// The weight of each ring of `qi_grid`.
+    pub qi_window: Array<f32>,
+    /// For each iteration: how many directions it uses, and their stride.
+    pub qi_angles: Array<[u32; 2]>,
+    /// Values in a profile that is correlated with its mirror image. Zero if there is none.
+    pub profile_length: u32,
+    pub cross_correlation_width: u32,
+    pub gaussian_sigma_px: f32,
+    pub depth: Depth,
+    pub arrays: Arrays,
+}
+
+impl Plan {
+    #[inline(always)]
+    pub fn is_classic(&self) -> bool {
+        self.classic != 0
+    }
+
+    /// The index of a pixel in the working image.
+    #[inline(always)]
+    pub fn pixel_index(&self, x: u32, y: u32) -> u32 {
+        y * self.pitch + x + PAD_COLUMNS
+    }
+
+    /// The distance from `point` to the nearest outer pixel centre, along x and along y.
+    #[inline(always)]
+    pub fn room_around(&self, [x, y]: Point) -> [f32; 2] {
+        [x.min((self.width - 1) as f32 - x), y.min((self.height - 1) as f32 - y)]
+    }
+
+    /// The nearest point that is `margin_px` inside the outer pixel centres. NaN goes to the low side.
+    #[inline(always)]
+    pub fn keep_inside(&self, [x, y]: Point, margin_px: f32) -> Point {
+        let limit = |value: f32, size: u32| value.max(margin_px).min((size - 1) as f32 - margin_px);
+        [limit(x, self.width), limit(y, self.height)]
+    }
+}
+
+super::plain_data! {
+    /// What is known of a ROI's bead beforehand.
+    pub struct Bead {
+        /// Where it is expected.
+        pub expected: Point,
+        /// How far from there it may well be.
+        pub uncertainty_px: f32,
+        /// Its place in the Z table, which may lie beyond the table.
+        pub index: u32,
+    }
+
+    /// A ROI's pixel values.
+    #[repr(align(16))]
+    pub struct Levels {
+        /// Not finite if a pixel is not.
+        pub mean: f32,
+        pub min: f32,
+        pub max: f32,
+        pub saturated_pixels: f32,
+    }
+
+    /// The result for one ROI.
+    #[repr(align(16))]
+    pub struct Measurement {
+        pub centre: Point,
+        /// A fractional plane of the table.
+        pub z_plane: f32,
+        pub status: u32,
+        pub quality: f32,
+        pub error_px: f32,
+        pub z_mismatch: f32,
+        pub iterations: u32,
+    }
+}
+
+impl Levels {
+    /// Brings differences between pixels to at most 1, so that no result depends on the lamp.
+    #[inline(always)]
+    pub fn scale(&self) -> f32 {
+        1.0 / (self.max - self.min).max(1e-30)
+    }
+}

@@ -1,0 +1,304 @@
+//! One step of Quadrant Interpolation, as beadvox does it by default.
+//!
+//! The four quadrants about the current centre are interpolated onto one grid, folded onto each other, and
+//! summed in rings. At the true centre opposite halves are equal, whatever the bead looks like. Off it, their
+//! difference is the offset times the slope of the radial profile, and a least-squares fit gives the step.
+//! Uneven light adds differences of two other shapes, which the same fit takes out.
+
+use super::locate::limit;
+use super::{Array, Levels, Plan, Point, Reduce};
+use crate::math::{fast_recip, floor, sqrt};
+
+/// Pixels that one interpolated value draws on, along each axis.
+pub const TAPS: usize = 8;
+/// Rings that the slope at one ring draws on.
+pub const SLOPE_RINGS: usize = 5;
+
+/// The rings of a quadrant whose points lie at (i + ½, j + ½) from the centre.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct RingGrid {
+    /// Points along each side of a quadrant.
+    pub radius_px: u32,
+    pub shapes: Array<RingShape>,
+    /// The points of each ring in turn, as `i | j << 16`.
+    pub points: Array<u32>,
+}
+
+super::plain_data! {
+    #[repr(align(16))]
+    pub struct RingShape {
+        pub first_point: u32,
+        pub points: u32,
+        /// The mean distance of the points.
+        pub radius_px: f32,
+        /// The variance of their distances.
+        pub radius_variance: f32,
+        /// The slope is the sum of these weights times the means of the rings from `first_neighbour` on.
+        pub slope_weights: [f32; SLOPE_RINGS],
+        pub first_neighbour: u32,
+        /// The slope's variance for pixels of unit variance.
+        pub slope_noise: f32,
+        pub inverse_radius: f32,
+    }
+
+    /// One ring of the folded quadrants, in pixel values less the ROI's mean and times [`Levels::scale`].
+    #[repr(align(16))]
+    pub struct Ring {
+        pub mean: f32,
+        /// What neither the mean nor an offset explains.
+        pub variance: f32,
+        /// The right half less the left, weighted by the cosine; likewise the lower half less the upper.
+        pub imbalance: [f32; 2],
+        /// The sums of the squared cosine and sine.
+        pub leverage: [f32; 2],
+        /// How many of the ring's points have all four mirror images in the ROI.
+        pub points: f32,
+        pub slope: f32,
+    }
+
+    /// What one pass tells about a centre.
+    #[repr(align(16))]
+    pub struct Fit {
+        /// From the centre to the bead.
+        pub step: Point,
+        /// The standard error of the centre.
+        pub error_px: f32,
+        /// The share of the pattern's variance that is round.
+        pub quality: f32,
+        /// The radial profile's variance over what noise alone would give.
+        pub significance: f32,
+        /// Rings with a variance above this hold something other than the bead.
+        pub clutter_variance: f32,
+        pub unused: [f32; 2],
+    }
+}
+
+/// Interpolates along one axis at points that all lie the same fraction past a pixel.
+#[derive(Clone, Copy)]
+pub struct Interpolator {
+    /// The first pixel that the first point draws on. It may lie outside the ROI.
+    pub first_pixel: i32,
+    pub weights: [f32; TAPS],
+}
+
+impl Interpolator {
+    /// For the `2 * radius_px` points about `centre`.
+    ///
+    /// The kernel is a quintic B-spline, which shifts every frequency alike and so does not lock onto pixels,
+    /// sharpened to undo its blur. It damps the highest frequencies, where a camera's images are aliased.
+    #[inline(always)]
+    pub fn new(centre: f32, radius_px: u32) -> Self {
+        let whole = floor(centre + 0.5);
+        let after = centre + 0.5 - whole;
+        let spline_half = |t: f32| {
+            let fifth = t * t * t * t * t;
+            let middle = 1.0 + t * (5.0 + t * (10.0 + t * (10.0 + t * (5.0 - 5.0 * t))));
+            [fifth, middle, 26.0 + t * (50.0 + t * (20.0 + t * (-20.0 + t * (-20.0 + 10.0 * t))))]
+        };
+        let ([a, b, c], [f, e, d]) = (spline_half(1.0 - after), spline_half(after));
+        let sharpen = |before: f32, own: f32, next: f32| (6.0 * own - before - next) * (1.0 / 480.0);
+        Self {
+            first_pixel: whole as i32 - radius_px as i32 - 3,
+            weights: [
+                sharpen(0.0, 0.0, a),
+                sharpen(0.0, a, b),
+                sharpen(a, b, c),
+                sharpen(b, c, d),
+                sharpen(c, d, e),
+                sharpen(d, e, f),
+                sharpen(e, f, 0.0),
+                sharpen(f, 0.0, 0.0),
+            ],
+        }
+    }
+}
+
+/// The weight of a point `offset_px` from the centre, with `room_px` to the nearest edge. It fades to zero,
+/// so that the result moves smoothly with the centre.
+#[inline(always)]
+pub fn edge_fade(room_px: f32, offset_px: f32) -> f32 {
+    (room_px - offset_px).clamp(0.0, 1.0)
+}
+
+impl Ring {
+    /// From sums over the ring's points (x, y), each weighted by its fade. `values` sums, over the four mirror
+    /// images, the value, the value times x, the value times y and its square; `geometry` sums 1, x² and y².
+    #[inline(always)]
+    pub fn from_sums(shape: &RingShape, values: [f32; 4], geometry: [f32; 3]) -> Self {
+        let (per_point, per_radius) = (fast_recip(geometry[0].max(1e-6)), shape.inverse_radius);
+        let mean = 0.25 * values[0] * per_point;
+        let imbalance = [0.25 * values[1] * per_radius, 0.25 * values[2] * per_radius];
+        let leverage = [geometry[1] * per_radius * per_radius, geometry[2] * per_radius * per_radius];
+        let explained =
+            |axis: usize| imbalance[axis] * imbalance[axis] * fast_recip(leverage[axis].max(1e-6));
+        let variance = (0.25 * values[3] - explained(0) - explained(1)) * per_point - mean * mean;
+        Self { mean, variance, imbalance, leverage, points: geometry[0], slope: 0.0 }
+    }
+
+    /// Near 1 for a ring that holds the bead alone, and near 0 for one that crosses a neighbour or dust.
+    #[inline(always)]
+    pub fn trust(&self, clutter_variance: f32) -> f32 {
+        let ratio = self.variance * fast_recip(clutter_variance);
+        fast_recip(1.0 + ratio * ratio)
+    }
+}
+
+/// Fits the step to the rings.
+#[inline(always)]
+pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels) -> Fit {
+    let (rings, shapes) = (plan.arrays.rings, plan.rings.shapes);
+    let count = shapes.count();
+    // A slope is sound only if the rings beyond it have points.
+    let support = |index: u32| team.get(rings, (index + 2).min(count - 1)).points.min(1.0);
+
+    let [points, level, power, power_squared, information, weighted_variance] = team.sum(
+        count,
+        #[inline(always)]
+        |index| {
+            let (shape, ring) = (team.constant(shapes, index), team.get(rings, index));
+            let (slope, variance) = slope_and_variance(team, rings, &shape, &ring);
+            team.set(plan.arrays.z_profile, index, super::Pair { first: slope, second: variance });
+            let points = ring.points * support(index);
+            let (square, information) =
+                (ring.mean * ring.mean, points * slope * slope * fast_recip(shape.radius_px + 2.0));
+            [
+                points,
+                points * ring.mean,
+                points * square,
+                points * square * square,
+                information,
+                information * variance,
+            ]
+        },
+    );
+    team.sync();
+    team.for_each(count, |index| {
+        let found = team.get(plan.arrays.z_profile, index);
+        team.set(rings, index, Ring { slope: found.first, variance: found.second, ..team.get(rings, index) });
+    });
+    team.sync();
+    let level = level * fast_recip(points);
+    let amplitude_squared = power_squared * fast_recip(power + 1e-30);
+    let noise = weighted_variance * fast_recip(information + 1e-30);
+    let clutter_variance = 3.0 * noise + 0.003 * amplitude_squared + 1e-12;
+
+    let sums: [f32; 26] = team.sum(
+        count,
+        #[inline(always)]
+        |index| {
+            let (shape, ring) = (team.constant(shapes, index), team.get(rings, index));
+            let weight = support(index) * ring.trust(clutter_variance);
+            let slope_variance =
+                ring.variance.min(2.0 * noise) * shape.slope_noise * fast_recip(ring.points.max(0.5));
+            let [x, y] =
+                [0, 1].map(|axis| AxisSums::terms(&ring, axis, weight, shape.radius_px, slope_variance));
+            let contrast = (ring.mean - level) * (ring.mean - level);
+            let (signal, sharp) =
+                (weight * ring.points * contrast, weight * ring.points * ring.slope * ring.slope);
+            let round =
+                [signal, signal * contrast, signal * ring.variance, sharp, sharp * ring.variance, weight];
+            bytemuck::cast(Sums { axes: [x, y], round })
+        },
+    );
+    let Sums { axes, round: [signal, round, not_round, sharp, sharp_noise, used_rings] } =
+        bytemuck::cast(sums);
+    let brightness = levels.mean * levels.scale();
+    let ([step_x, information_x], [step_y, information_y]) =
+        (axes[0].solve(brightness, amplitude_squared), axes[1].solve(brightness, amplitude_squared));
+    // Interpolation lowers the variance of single values more than that of the step.
+    let pixel_variance = 2.0 * sharp_noise * fast_recip(sharp + 1e-30);
+    Fit {
+        step: [step_x, step_y],
+        error_px: sqrt(0.25 * pixel_variance * fast_recip(information_x.min(information_y))),
+        quality: round * fast_recip(round + not_round + 1e-30),
+        significance: 4.0 * signal * fast_recip(used_rings * pixel_variance + 1e-30),
+        clutter_variance,
+        unused: [0.0; 2],
+    }
+}
+
+/// The profile's slope at a ring, and the ring's variance without the part that the slope causes.
+#[inline(always)]
+fn slope_and_variance(team: impl Reduce, rings: Array<Ring>, shape: &RingShape, ring: &Ring) -> (f32, f32) {
+    let mut slope = 0.0;
+    for (offset, weight) in (0..).zip(shape.slope_weights) {
+        const VALUES_PER_RING: u32 = (size_of::<Ring>() / 4) as u32;
+        slope += weight * team.get(rings.cast::<f32>(), (shape.first_neighbour + offset) * VALUES_PER_RING);
+    }
+    // The mean and the two imbalances use up three of the ring's values.
+    let values = 4.0 * ring.points;
+    let variance = (ring.variance - slope * slope * shape.radius_variance).max(0.0);
+    (slope, variance * values * fast_recip((values - 3.0).max(1.0)))
+}
+
+super::plain_data! {
+    /// The normal equations of one axis. The imbalance is fitted by three shapes: `shift`, minus the slope, for
+    /// the bead's offset; `ramp`, the radius, for a sloping background; and `tilt`, the radius times the
+    /// profile, for light that is stronger on one side.
+    pub struct AxisSums {
+        pub shift_shift: f32,
+        pub shift_ramp: f32,
+        pub shift_tilt: f32,
+        pub ramp_ramp: f32,
+        pub ramp_tilt: f32,
+        pub tilt_tilt: f32,
+        pub shift_data: f32,
+        pub ramp_data: f32,
+        pub tilt_data: f32,
+        /// The part of `shift_shift` that is noise.
+        pub shift_noise: f32,
+    }
+
+    pub struct Sums {
+        pub axes: [AxisSums; 2],
+        pub round: [f32; 6],
+    }
+}
+
+impl AxisSums {
+    #[inline(always)]
+    fn terms(ring: &Ring, axis: usize, weight: f32, radius_px: f32, slope_variance: f32) -> Self {
+        let (shift, ramp, tilt) = (-ring.slope, radius_px, radius_px * ring.mean);
+        let (leverage, data) = (weight * ring.leverage[axis], weight * ring.imbalance[axis]);
+        Self {
+            shift_shift: leverage * shift * shift,
+            shift_ramp: leverage * shift * ramp,
+            shift_tilt: leverage * shift * tilt,
+            ramp_ramp: leverage * ramp * ramp,
+            ramp_tilt: leverage * ramp * tilt,
+            tilt_tilt: leverage * tilt * tilt,
+            shift_data: data * shift,
+            ramp_data: data * ramp,
+            tilt_data: data * tilt,
+            shift_noise: leverage * slope_variance,
+        }
+    }
+
+    /// The step, and the information behind it.
+    #[inline(always)]
+    fn solve(&self, brightness: f32, amplitude_squared: f32) -> [f32; 2] {
+        let per_ramp = fast_recip(self.ramp_ramp);
+        let (shift_on_ramp, tilt_on_ramp) = (self.shift_ramp * per_ramp, self.ramp_tilt * per_ramp);
+        let signal = (self.shift_shift - self.shift_noise).max(0.4 * self.shift_shift);
+        let shift_shift = (signal - shift_on_ramp * self.shift_ramp).max(0.05 * signal);
+        let shift_tilt = self.shift_tilt - shift_on_ramp * self.ramp_tilt;
+        let tilt_tilt = self.tilt_tilt - tilt_on_ramp * self.ramp_tilt;
+        let shift_data = self.shift_data - shift_on_ramp * self.ramp_data;
+        let tilt_data = self.tilt_data - tilt_on_ramp * self.ramp_data;
+        let per_shift = fast_recip(shift_shift);
+        let overlap = shift_tilt * shift_tilt * per_shift * fast_recip(tilt_tilt);
+
+        // Rings tell a tilt from a shift. A plain spot cannot, so there the tilt is taken to be that of the
+        // background, which is the only place where the camera's offset matters.
+        let fitted_tilt = (tilt_data - shift_data * per_shift * shift_tilt)
+            * fast_recip(tilt_tilt * (1.0 - overlap).max(0.5));
+        let background_slope = self.ramp_data * per_ramp - shift_on_ramp * shift_data * per_shift;
+        let background = brightness + tilt_on_ramp - shift_on_ramp * shift_tilt * per_shift;
+        let background_tilt =
+            background_slope * background * fast_recip(background * background + 0.01 * amplitude_squared);
+        let like_a_spot = 0.5 + limit((overlap - 0.4) * 5.0, 0.5);
+        let tilt = fitted_tilt + like_a_spot * (background_tilt - fitted_tilt);
+        [(shift_data - shift_tilt * tilt) * per_shift, shift_shift]
+    }
+}

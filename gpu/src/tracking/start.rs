@@ -1,0 +1,98 @@
+//! Finding the bead with no previous position.
+//!
+//! The gradients of a round pattern point at its centre, whether it is bright or dark, cut off by the edge or
+//! unevenly lit. Gradients are summed in cells; each cell votes for the cells that its gradients point at;
+//! and from the winner the gradients' lines are intersected. Unlike a centre of symmetry, this never picks
+//! the point between two beads.
+
+use super::locate::limit;
+use super::{Array, Bead, Pair, Plan, Point, Reduce};
+use crate::math::{fast_recip, fast_rsqrt};
+
+const REFINEMENTS: u32 = 3;
+
+/// Square cells that cover the ROI.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct CellGrid {
+    /// 4, 8 or 16.
+    pub size_px: u32,
+    pub columns: u32,
+    pub rows: u32,
+    /// What a cell's orientation counts for at each offset from the candidate, in `2 * rows - 1` rows of
+    /// `2 * columns - 1`.
+    pub vote_weights: Array<Pair>,
+    /// The centre of each cell.
+    pub centres: Array<Pair>,
+}
+
+impl CellGrid {
+    #[inline(always)]
+    pub fn count(&self) -> u32 {
+        self.columns * self.rows
+    }
+}
+
+super::plain_data! {
+    /// Sums over a cell of products of the gradient (gx, gy) and its torque about the cell's centre,
+    /// `t = x * gy - y * gx`.
+    pub struct Cell {
+        pub xx: f32,
+        pub xy: f32,
+        pub yy: f32,
+        pub xt: f32,
+        pub yt: f32,
+    }
+}
+
+impl Cell {
+    /// The gradients' direction as a doubled angle, and their strength. The square root keeps a hot pixel or
+    /// a stronger neighbour from outvoting a whole bead.
+    #[inline(always)]
+    pub fn orientation(&self) -> Pair {
+        let damping = fast_rsqrt(self.xx + self.yy + 1e-30);
+        Pair { first: (self.xx - self.yy) * damping, second: 2.0 * self.xy * damping }
+    }
+}
+
+/// The centre, from the cells and their votes.
+#[inline(always)]
+pub(super) fn intersect_gradients(team: impl Reduce, plan: &Plan, bead: &Bead) -> Point {
+    let grid = &plan.cells;
+    let offset_from = |[x, y]: Point, cell: u32| {
+        let centre = team.constant(grid.centres, cell);
+        [centre.first - x, centre.second - y]
+    };
+    let spread = 2.0 * bead.uncertainty_px * bead.uncertainty_px;
+    let winner = team.arg_max(grid.count(), |cell| {
+        let [dx, dy] = offset_from(bead.expected, cell);
+        team.get(plan.arrays.votes, cell) * fast_recip(spread + dx * dx + dy * dy)
+    });
+
+    let mut centre = offset_from([0.0; 2], winner);
+    let size_px = grid.size_px as f32;
+    let area = size_px * size_px;
+    for _ in 0..REFINEMENTS {
+        let [xx, xy, yy, pull_x, pull_y] = team.sum(
+            grid.count(),
+            #[inline(always)]
+            |index| {
+                let Cell { xx, xy, yy, xt, yt } = team.get(plan.arrays.cells, index);
+                let [dx, dy] = offset_from(centre, index);
+                let (energy, distance_squared) = (xx + yy, dx * dx + dy * dy);
+                // 1 where the gradients point at the centre. Nearby cells hold all directions, and count too.
+                let radial = (xx - yy) * (dx * dx - dy * dy) + 4.0 * xy * dx * dy + energy * area;
+                let alignment = (radial * fast_recip(energy * (distance_squared + area) + 1e-30)).max(0.0);
+                let squared = alignment * alignment;
+                let weight = squared * squared * fast_recip(distance_squared + 4.0 * area);
+                let pull = [yt + yy * dx - xy * dy, xx * dy - xy * dx - xt];
+                [weight * xx, weight * xy, weight * yy, weight * pull[0], weight * pull[1]]
+            },
+        );
+        let inverse = fast_recip((xx * yy - xy * xy).max(1e-36));
+        let step = [(xx * pull_x + xy * pull_y) * inverse, (yy * pull_y + xy * pull_x) * inverse];
+        centre =
+            plan.keep_inside([centre[0] + limit(step[0], size_px), centre[1] + limit(step[1], size_px)], 1.0);
+    }
+    centre
+}

@@ -1,0 +1,137 @@
+//! The threads that work on one ROI together, and the arrays they share.
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+
+super::plain_data! {
+    /// Two values that move in one access.
+    #[repr(align(8))]
+    pub struct Pair {
+        pub first: f32,
+        pub second: f32,
+    }
+}
+
+/// An array in a ROI's working memory or among a plan's constant tables, placed by an [`ArrayLayout`].
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Array<V> {
+    offset_bytes: u32,
+    len: u32,
+    element: PhantomData<V>,
+}
+
+impl<V> Array<V> {
+    #[inline(always)]
+    pub fn count(self) -> u32 {
+        self.len
+    }
+
+    /// The same bytes as elements of another type.
+    #[inline(always)]
+    pub fn cast<W>(self) -> Array<W> {
+        let len = self.len * size_of::<V>() as u32 / size_of::<W>() as u32;
+        Array { offset_bytes: self.offset_bytes, len, element: PhantomData }
+    }
+
+    /// The byte offset of an element. The index is checked everywhere but on the GPU.
+    #[inline(always)]
+    #[track_caller]
+    pub fn offset_of(self, index: u32) -> u32 {
+        if cfg!(not(target_arch = "nvptx64")) {
+            assert!(index < self.len, "an index is out of range");
+        }
+        self.offset_bytes + index * size_of::<V>() as u32
+    }
+
+    pub fn byte_range(self) -> core::ops::Range<usize> {
+        self.offset_bytes as usize..self.offset_bytes as usize + self.len as usize * size_of::<V>()
+    }
+}
+
+/// Places arrays one after the other, each on a 16-byte boundary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ArrayLayout {
+    pub size_bytes: u32,
+}
+
+impl ArrayLayout {
+    pub fn array<V>(&mut self, len: u32) -> Array<V> {
+        let offset_bytes = self.size_bytes;
+        self.size_bytes += (len * size_of::<V>() as u32).next_multiple_of(16);
+        Array { offset_bytes, len, element: PhantomData }
+    }
+}
+
+/// A warp or a block on the GPU, or one thread on the CPU. Every member makes the same calls.
+///
+/// Making a team on the GPU is `unsafe`; it vouches that the plan's arrays fit the team's memory.
+pub trait Team: Copy {
+    /// This member's index.
+    fn rank(self) -> u32;
+    fn size(self) -> u32;
+    /// Waits for all members, and makes their writes visible.
+    #[track_caller]
+    fn sync(self);
+
+    #[track_caller]
+    fn get<V: Pod>(self, array: Array<V>, index: u32) -> V;
+    #[track_caller]
+    fn set<V: Pod>(self, array: Array<V>, index: u32, value: V);
+    /// Reads one of the plan's tables.
+    #[track_caller]
+    fn constant<V: Pod>(self, table: Array<V>, index: u32) -> V;
+
+    /// Shares the indices below `count` among the members. The same index always goes to the same member.
+    #[inline(always)]
+    fn for_each(self, count: u32, mut work: impl FnMut(u32)) {
+        let mut index = self.rank();
+        while index < count {
+            work(index);
+            index += self.size();
+        }
+    }
+}
+
+/// A team small enough to combine values cheaply: a warp, or one thread.
+pub trait Reduce: Team {
+    /// Combines the values of all members in a fixed order, and gives each the result.
+    fn reduce<V: Pod>(self, value: V, combine: impl Fn(V, V) -> V) -> V;
+
+    /// The sums of `N` terms over the indices below `count`.
+    #[inline(always)]
+    fn sum<const N: usize>(self, count: u32, mut terms: impl FnMut(u32) -> [f32; N]) -> [f32; N] {
+        let mut sums = [0.0; N];
+        self.for_each(
+            count,
+            #[inline(always)]
+            |index| sums = add(sums, terms(index)),
+        );
+        self.reduce(sums, add)
+    }
+
+    /// The first index below `count` with the largest value. NaN never wins; if all are NaN, it is 0.
+    #[inline(always)]
+    fn arg_max(self, count: u32, value: impl Fn(u32) -> f32) -> u32 {
+        let better = |a: [u32; 2], b: [u32; 2]| {
+            let (a_value, b_value) = (f32::from_bits(a[0]), f32::from_bits(b[0]));
+            if (b_value > a_value) | ((b_value == a_value) & (b[1] < a[1])) { b } else { a }
+        };
+        let mut best = [f32::NEG_INFINITY.to_bits(), 0];
+        self.for_each(
+            count,
+            #[inline(always)]
+            |index| best = better(best, [value(index).to_bits(), index]),
+        );
+        self.reduce(best, better)[1]
+    }
+}
+
+#[inline(always)]
+pub(super) fn add<const N: usize>(mut sums: [f32; N], terms: [f32; N]) -> [f32; N] {
+    for index in 0..N {
+        sums[index] += terms[index];
+    }
+    sums
+}
