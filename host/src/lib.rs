@@ -7,6 +7,7 @@ mod driver;
 mod error;
 #[cfg(feature = "io")]
 pub mod io;
+pub mod tracking;
 pub mod volume;
 
 pub use device::{Device, DeviceChoice, DeviceInfo, Event, Pending, PinnedBuffer, Stream};

@@ -1,0 +1,217 @@
+//! The ROI as padded f32 rows, and the sums over its pixels.
+
+use beadvox_gpu::tracking::gaussian::Spot;
+use beadvox_gpu::tracking::pixels::Job;
+use beadvox_gpu::tracking::{Levels, PAD_COLUMNS};
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use crate::tracking::work::Work;
+
+/// Values in the widest vector. Rows are padded so that a vector may start at any pixel.
+pub(super) const LANES: usize = 16;
+
+/// Values that start on a cache line.
+#[derive(Clone, Default)]
+pub(super) struct AlignedValues(Vec<CacheLine>);
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct CacheLine([f32; LANES]);
+
+// SAFETY: sixteen floats fill the 64 bytes, and all zeros is a value.
+unsafe impl bytemuck::Zeroable for CacheLine {}
+// SAFETY: there is no padding, and every bit pattern is a value.
+unsafe impl bytemuck::Pod for CacheLine {}
+
+impl AlignedValues {
+    pub fn zeroed(len: usize) -> Self {
+        Self(vec![CacheLine([0.0; LANES]); len.div_ceil(LANES)])
+    }
+}
+
+impl std::ops::Deref for AlignedValues {
+    type Target = [f32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl std::ops::DerefMut for AlignedValues {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+/// The vector that starts at `values[start]`.
+#[inline(always)]
+pub(super) fn vector_at<S: Simd, V: SimdBase<S, Element = f32>>(simd: S, values: &[f32], start: usize) -> V {
+    V::from_slice(simd, &values[start..start + V::LEN])
+}
+
+/// `first`, `first + 1` and so on.
+#[inline(always)]
+pub(super) fn counting_from<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, first: f32) -> V {
+    const COUNT: [f32; LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+    vector_at::<S, V>(simd, &COUNT, 0) + V::splat(simd, first)
+}
+
+/// Beyond the copies of the edge pixels, the padding holds rubbish, which must be masked and not multiplied away.
+pub(super) struct Image {
+    pub width: usize,
+    pub height: usize,
+    pub pitch: usize,
+    pub values: AlignedValues,
+}
+
+impl Image {
+    pub fn new(width: usize, height: usize) -> Self {
+        let pitch = (width + 2 * PAD_COLUMNS as usize).next_multiple_of(LANES);
+        Self { width, height, pitch, values: AlignedValues::zeroed(pitch * height + 3 * LANES) }
+    }
+
+    #[inline(always)]
+    pub fn row_start(&self, y: usize) -> usize {
+        LANES + y * self.pitch
+    }
+
+    #[inline(always)]
+    fn row_mut(&mut self, y: usize) -> &mut [f32] {
+        let start = self.row_start(y);
+        &mut self.values[start..start + self.width]
+    }
+
+    /// `bytes` start at the ROI's first pixel.
+    #[inline(always)]
+    pub fn load<S: Simd>(&mut self, simd: S, work: &Work, job: &Job, bytes: &[u8]) -> Levels {
+        let plan = &work.model.plan;
+        for (y, row) in bytes.chunks(work.row_stride_bytes).enumerate() {
+            work.format.convert(row, job.skipped_pixels as usize, self.row_mut(y));
+        }
+        self.blank(plan.blank_pixels as usize, plan.is_classic());
+        let mut levels = self.levels(simd, work.saturation_level());
+        if let Some(calibration) = &work.model.calibration {
+            let rows = calibration.pixels[job.calibration_index as usize..].chunks(calibration.width);
+            for (y, row) in rows.take(self.height).enumerate() {
+                self.row_mut(y)
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(value, pixel)| *value = (*value + pixel.first) * pixel.second);
+            }
+            if !plan.is_classic() {
+                self.blank(plan.blank_pixels as usize, false);
+            }
+            levels = Levels { saturated_pixels: levels.saturated_pixels, ..self.levels(simd, f32::INFINITY) };
+        }
+        const PAD: usize = PAD_COLUMNS as usize;
+        for y in 0..self.height {
+            let (start, width) = (self.row_start(y), self.width);
+            let row = &mut self.values[start - PAD..start + width + PAD];
+            let (first, last) = (row[PAD], row[PAD + width - 1]);
+            row[..PAD].fill(first);
+            row[PAD + width..][..PAD].fill(last);
+        }
+        levels
+    }
+
+    fn blank(&mut self, pixels: usize, with_zeros: bool) {
+        let (first, below) = (self.row_start(0), self.row_start(1));
+        match with_zeros {
+            true => self.values[first..first + pixels].fill(0.0),
+            false => self.values.copy_within(below..below + pixels, first),
+        }
+    }
+
+    /// Sums `terms(pixels, x, y)` over the image. Columns are summed in f32, and their totals in f64.
+    #[inline(always)]
+    fn sum<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        mut terms: impl FnMut(f32x16<S>, usize, usize) -> [f32x16<S>; N],
+    ) -> [f32; N] {
+        let (mut totals, zero) = ([0.0f64; N], f32x16::splat(simd, 0.0));
+        for x in (0..self.width).step_by(LANES) {
+            // The last vector overlaps the one before, so that all its lanes are pixels.
+            let start = x.min(self.width - LANES);
+            let mut sums = [zero; N];
+            for y in 0..self.height {
+                let terms = terms(vector_at(simd, &self.values, self.row_start(y) + start), start, y);
+                for k in 0..N {
+                    sums[k] += terms[k];
+                }
+            }
+            for k in 0..N {
+                totals[k] += sums[k].as_slice()[x - start..].iter().map(|&sum| f64::from(sum)).sum::<f64>();
+            }
+        }
+        totals.map(|total| total as f32)
+    }
+
+    #[inline(always)]
+    fn levels<S: Simd>(&self, simd: S, saturation_level: f32) -> Levels {
+        let splat = |value| f32x16::splat(simd, value);
+        let (mut min, mut max, zero, one) =
+            (splat(f32::INFINITY), splat(f32::NEG_INFINITY), splat(0.0), splat(1.0));
+        let [sum, saturated_pixels] = self.sum(
+            simd,
+            #[inline(always)]
+            |pixels, _, _| {
+                (min, max) = (min.min(pixels), max.max(pixels));
+                [pixels, pixels.simd_ge(saturation_level).select(one, zero)]
+            },
+        );
+        Levels {
+            mean: sum / (self.width * self.height) as f32,
+            min: min.reduce_min(),
+            max: max.reduce_max(),
+            saturated_pixels,
+        }
+    }
+
+    #[inline(always)]
+    pub fn sum_squares<S: Simd>(&self, simd: S, mean: f32) -> f32 {
+        self.sum(
+            simd,
+            #[inline(always)]
+            |pixels, _, _| [(pixels - mean) * (pixels - mean)],
+        )[0]
+    }
+
+    #[inline(always)]
+    pub fn sum_mass<S: Simd>(&self, simd: S, mean: f32, threshold: f32) -> [f32; 3] {
+        self.sum(
+            simd,
+            #[inline(always)]
+            |pixels, x, y| {
+                let weight = ((pixels - mean).abs() - threshold).max(0.0);
+                [weight, weight * counting_from::<S, f32x16<S>>(simd, x as f32), weight * y as f32]
+            },
+        )
+    }
+
+    /// `axes` holds the columns' integrals and then the rows'. The lanes are left to the auto-vectoriser.
+    #[inline(always)]
+    pub fn sum_gaussian_terms<S: Simd>(&self, simd: S, spot: &Spot, axes: &[[f32; 3]]) -> [f32; 8] {
+        let mut columns = [[0.0; LANES]; 3];
+        self.sum(
+            simd,
+            #[inline(always)]
+            |pixels, x, y| {
+                if y == 0 {
+                    columns = [0, 1, 2].map(|order| std::array::from_fn(|lane| axes[x + lane][order]));
+                }
+                let (pixels, along_y, mut terms) = (pixels.to_array(), axes[self.width + y], [[0.0; LANES]; 8]);
+                for lane in 0..LANES {
+                    let own = spot.pixel_terms(pixels[lane], [columns[0][lane], columns[1][lane], columns[2][lane]], along_y);
+                    beadvox_gpu::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7] { terms[k][lane] = own[k]; });
+                }
+                let mut vectors = [f32x16::splat(simd, 0.0); 8];
+                beadvox_gpu::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7] { vectors[k] = f32x16::load_array(simd, terms[k]); });
+                vectors
+            },
+        )
+    }
+}

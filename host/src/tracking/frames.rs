@@ -1,0 +1,136 @@
+//! Borrowed frames, on the host or on a device.
+
+use std::fmt;
+
+use super::{FrameLayout, Pixel};
+use crate::device::Buffer;
+use crate::error::{ensure, error};
+use crate::{Device, Result};
+
+/// Any number of frames, one after the other. Pixels in a [`PinnedBuffer`](crate::PinnedBuffer) reach a GPU
+/// with no copy on the host.
+///
+/// ```
+/// use beadvox::tracking::{FrameLayout, Frames, PixelFormat};
+///
+/// let layout = FrameLayout::new(PixelFormat::Mono12p, 2, 1)?;
+/// assert_eq!(Frames::from_bytes(layout, &[0x12, 0x34, 0x56])?.values(0)?, [0x412 as f32, 0x563 as f32]);
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Frames<'a> {
+    layout: FrameLayout,
+    count: usize,
+    pub(crate) memory: Memory<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Memory<'a> {
+    Host(&'a [u8]),
+    Device(&'a DeviceFrames),
+}
+
+impl<'a> Memory<'a> {
+    pub fn host_bytes(self) -> Result<&'a [u8]> {
+        match self {
+            Self::Host(bytes) => Ok(bytes),
+            Self::Device(frames) => {
+                Err(error!(Mismatch, "the frames are on {}, but are needed on the host", frames.device))
+            }
+        }
+    }
+}
+
+impl<'a> Frames<'a> {
+    /// Frames with no padding. The length of `pixels` gives their number.
+    pub fn new<P: Pixel>(pixels: &'a [P], width: usize, height: usize) -> Result<Self> {
+        let (layout, len) = (FrameLayout::new(P::FORMAT, width, height)?, pixels.len());
+        let whole = len.is_multiple_of(width * height);
+        ensure!(whole, Mismatch, "{len} pixels are not a whole number of images of {width}×{height}");
+        Self::from_bytes(layout, bytemuck::cast_slice(pixels))
+    }
+
+    /// Frames in any layout. The padding of the very last row may be missing.
+    pub fn from_bytes(layout: FrameLayout, bytes: &'a [u8]) -> Result<Self> {
+        let (len, frame_bytes) = (bytes.len(), layout.frame_bytes());
+        let count = len.div_ceil(frame_bytes);
+        let whole = count * frame_bytes - len <= layout.row_stride_bytes() - layout.row_bytes();
+        ensure!(whole, Mismatch, "{len} bytes are not a whole number of frames of {frame_bytes} bytes");
+        Ok(Self { layout, count, memory: Memory::Host(bytes) })
+    }
+
+    /// The layout of each frame.
+    pub fn layout(&self) -> FrameLayout {
+        self.layout
+    }
+
+    /// The number of frames.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Whether there are no frames.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// The pixel values of one frame on the host, row by row.
+    pub fn values(&self, frame: usize) -> Result<Vec<f32>> {
+        ensure!(frame < self.count, InvalidInput, "there is no frame {frame} among {}", self.count);
+        let layout = self.layout;
+        let rows = self.host_bytes()?[frame * layout.frame_bytes()..].chunks(layout.row_stride_bytes());
+        let mut values = vec![0.0; layout.width() * layout.height()];
+        for (values, row) in values.chunks_mut(layout.width()).zip(rows) {
+            layout.format().convert(row, 0, values);
+        }
+        Ok(values)
+    }
+
+    pub(crate) fn host_bytes(&self) -> Result<&'a [u8]> {
+        self.memory.host_bytes()
+    }
+}
+
+impl fmt::Debug for Frames<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Frames")
+            .field("layout", &self.layout)
+            .field("len", &self.count)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Frames kept in a GPU's memory, to be tracked more than once.
+pub struct DeviceFrames {
+    layout: FrameLayout,
+    count: usize,
+    pub(crate) device: Device,
+    pub(crate) buffer: Buffer,
+}
+
+impl DeviceFrames {
+    /// Copies `frames` to the GPU `device`.
+    pub fn upload(device: &Device, frames: &Frames) -> Result<Self> {
+        ensure!(
+            device.is_gpu(),
+            Unsupported,
+            "the CPU tracks frames where they are; only a GPU needs an upload"
+        );
+        let (bytes, stream) = (frames.host_bytes()?, device.default_stream());
+        let buffer = Buffer::new(device, bytes.len().next_multiple_of(4) as u64)?;
+        buffer.zero(&stream)?;
+        buffer.write(&stream, bytes)?;
+        Ok(Self { layout: frames.layout, count: frames.count, device: device.clone(), buffer })
+    }
+
+    /// The frames, for a tracker on the same GPU.
+    pub fn frames(&self) -> Frames<'_> {
+        Frames { layout: self.layout, count: self.count, memory: Memory::Device(self) }
+    }
+}
+
+impl fmt::Debug for DeviceFrames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} on {}", self.frames(), self.device)
+    }
+}

@@ -1,0 +1,154 @@
+//! One stream with its buffers, which takes one chunk of ROIs at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use beadvox_gpu::tracking::Measurement;
+use beadvox_gpu::tracking::kernels::{Batch, Source, TrackFused, TrackFusedAnyMethod};
+use beadvox_gpu::{Global, GlobalMut};
+
+use super::Resident;
+use super::staged::Staged;
+use super::upload::{Twin, Uploader};
+use crate::driver::{Geometry, Place, Transfer};
+use crate::tracking::tuning::block_threads;
+use crate::tracking::work::Work;
+use crate::tracking::{GpuPath, QiIteration};
+use crate::{Device, Result, Stream};
+
+pub(in crate::tracking) struct Lane {
+    stream: Stream,
+    resident: Arc<Resident>,
+    uploader: Uploader,
+    results: Twin<Measurement>,
+    staged: Staged,
+    /// The ROIs that were started and are not yet finished.
+    in_flight: Option<usize>,
+}
+
+impl Lane {
+    pub fn new(resident: &Arc<Resident>) -> Result<Self> {
+        Ok(Self {
+            stream: Stream::new(&resident.device)?,
+            resident: resident.clone(),
+            uploader: Uploader::default(),
+            results: Twin::default(),
+            staged: Staged::default(),
+            in_flight: None,
+        })
+    }
+
+    pub fn device(&self) -> &Device {
+        self.stream.device()
+    }
+
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
+    /// The device memory that this lane holds, the work area of its FFT plans included.
+    pub fn device_bytes(&self) -> u64 {
+        self.uploader.device_bytes() + self.results.device_bytes() + self.staged.device_bytes()
+    }
+
+    /// Queues the upload, the kernels and the download for some ROIs, of which there is at least one.
+    ///
+    /// # Safety
+    /// `work` has the resident's model. Even after an error, its frames stay as they are until
+    /// [`finish`](Self::finish) or drop.
+    pub unsafe fn start(&mut self, work: &Work, rois: Range<usize>) -> Result<()> {
+        let (count, model) = (rois.len(), work.model);
+        // SAFETY: passed on to the caller.
+        let batch = unsafe { self.prepare(work, rois) }?;
+        let (stream, gpu) = (&self.stream, &self.resident.gpu);
+        let geometry = Geometry {
+            grid: [count as u32, 1, 1],
+            block_threads: block_threads(gpu, model.roi_pixels(), model.working_bytes, count),
+            shared_bytes: model.working_bytes,
+        };
+        // SAFETY: the batch was made from a checked placement and from buffers that outlive the stream's work.
+        unsafe {
+            match self.resident.path {
+                GpuPath::Staged => self.staged.run(stream, gpu, model, batch, None),
+                _ if model.is_default_qi() => stream.launch::<TrackFused>(geometry, &batch),
+                _ => stream.launch::<TrackFusedAnyMethod>(geometry, &batch),
+            }?;
+            let (pinned, mapped) = self.results.host(stream.device(), count)?;
+            if batch.results.address() != mapped {
+                let (from, to) = (Place::device(batch.results.address()), Place::host(pinned.as_mut_ptr()));
+                stream.copy(Transfer::linear(from, to, (count * size_of::<Measurement>()) as u64))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs one ROI through the staged path, and reads back every iteration.
+    pub fn inspect(&mut self, work: &Work, roi: usize) -> Result<Vec<QiIteration>> {
+        let mut iterations = Vec::new();
+        // SAFETY: the lane is finished before this returns, and the batch is as in `start`.
+        let queued = unsafe {
+            let batch = self.prepare(work, roi..roi + 1);
+            batch.and_then(|batch| {
+                self.staged.run(&self.stream, &self.resident.gpu, work.model, batch, Some(&mut iterations))
+            })
+        };
+        queued.and(self.finish().map(|_| iterations))
+    }
+
+    /// # Safety
+    /// As for [`start`](Self::start).
+    unsafe fn prepare(&mut self, work: &Work, rois: Range<usize>) -> Result<Batch> {
+        self.finish()?;
+        let (stream, resident, count) = (&self.stream, &self.resident, rois.len());
+        let mapped_results = self.results.host(stream.device(), count)?.1;
+        let results = if Uploader::is_direct(work, count) {
+            mapped_results
+        } else {
+            self.results.device(stream, count)?
+        };
+        self.in_flight = Some(count);
+        // SAFETY: the stream is idle, and the caller vouches for the frames.
+        let chunk = unsafe { self.uploader.send(stream, work, rois) }?;
+        Ok(Batch {
+            plan: work.model.plan,
+            tables: resident.tables.for_reading(stream)?,
+            z_stack: resident.z_stack(stream)?,
+            source: Source {
+                words: chunk.words,
+                first_byte: chunk.first_byte,
+                frame_stride_bytes: chunk.frame_stride_bytes,
+                row_stride_bytes: chunk.row_stride_bytes,
+                calibration: resident
+                    .calibration
+                    .as_ref()
+                    .map_or(Ok(Global::EMPTY), |buffer| buffer.for_reading(stream))?,
+                calibration_stride: work
+                    .model
+                    .calibration
+                    .as_ref()
+                    .map_or(0, |calibration| calibration.width as u32),
+                saturation_level: work.saturation_level(),
+                format: work.format.code(),
+            },
+            jobs: chunk.jobs,
+            first_job: chunk.first_job,
+            results: GlobalMut::new(results, count as u64),
+            scratch: GlobalMut::EMPTY,
+            scratch_stride_bytes: 0,
+        })
+    }
+
+    /// Waits for the chunk in flight, and returns its measurements. With none in flight they are empty.
+    pub fn finish(&mut self) -> Result<&[Measurement]> {
+        let Some(count) = self.in_flight.take() else { return Ok(&[]) };
+        self.stream.synchronize()?;
+        Ok(self.results.host(self.stream.device(), count)?.0)
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // The pinned buffers must outlive the work. If the device is lost, freeing them fails and they leak.
+        let _ = self.finish();
+    }
+}

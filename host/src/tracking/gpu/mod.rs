@@ -1,0 +1,154 @@
+//! The GPU backend: chunks of ROIs go round a set of streams, each with its own buffers.
+
+mod lane;
+mod staged;
+mod upload;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use beadvox_gpu::tracking::kernels::ZStack;
+pub(super) use lane::Lane;
+
+use super::frames::Memory;
+use super::plan::Model;
+use super::tuning::{DEVICE_CHUNK_BYTES, HOST_CHUNK_BYTES, MAX_CHUNK_ROIS, STREAMS_PER_GPU};
+use super::work::Work;
+use super::{GpuPath, Localization};
+use crate::device::Buffer;
+use crate::driver::{Place, Properties, Transfer};
+use crate::error::{ensure, error};
+use crate::{Device, Result, Stream};
+
+/// A model's constant data on one GPU.
+pub(super) struct Resident {
+    device: Device,
+    gpu: Properties,
+    pub path: GpuPath,
+    tables: Buffer,
+    /// With its pitch in bytes.
+    z_stack: Option<(Buffer, u64)>,
+    calibration: Option<Buffer>,
+}
+
+impl Resident {
+    pub fn new(device: &Device, model: &Model) -> Result<Arc<Self>> {
+        let gpu = *device
+            .properties()
+            .ok_or_else(|| error!(Mismatch, "a tracker cannot mix the CPU with other devices"))?;
+        let (needed_bytes, limit_bytes) = (model.working_bytes, gpu.shared_bytes_per_block);
+        let path = match model.settings.gpu_path {
+            GpuPath::Auto if needed_bytes <= limit_bytes => GpuPath::Fused,
+            GpuPath::Auto => GpuPath::Staged,
+            chosen => chosen,
+        };
+        ensure!(
+            path == GpuPath::Staged || needed_bytes <= limit_bytes,
+            LimitExceeded,
+            "the fused path needs {needed_bytes} bytes of shared memory for this ROI, and {device} has {limit_bytes}"
+        );
+        let stream = device.default_stream();
+        let z_stack =
+            model.z.as_ref().map(|lookup| upload_rows(&stream, &lookup.values, lookup.pitch)).transpose()?;
+        let calibration = model
+            .calibration
+            .as_ref()
+            .map(|images| Buffer::from_slice(&stream, &images.pixels))
+            .transpose()?;
+        let tables = Buffer::from_slice(&stream, model.tables.bytes())?;
+        Ok(Arc::new(Self { device: device.clone(), gpu, path, tables, z_stack, calibration }))
+    }
+
+    fn z_stack(&self, stream: &Stream) -> Result<ZStack> {
+        Ok(match &self.z_stack {
+            Some((buffer, pitch_bytes)) => {
+                ZStack { packets: buffer.for_reading(stream)?, pitch_packets: (pitch_bytes / 16) as u32 }
+            }
+            None => ZStack { packets: beadvox_gpu::Global::EMPTY, pitch_packets: 0 },
+        })
+    }
+}
+
+/// Copies rows of `row_length` values into a pitched allocation.
+fn upload_rows(stream: &Stream, values: &[f32], row_length: usize) -> Result<(Buffer, u64)> {
+    let (row_bytes, rows) = (4 * row_length as u64, (values.len() / row_length) as u64);
+    let (buffer, pitch_bytes) = Buffer::pitched(stream.device(), row_bytes, rows, 4)?;
+    let from = Place::host(values.as_ptr()).pitched(row_bytes, row_bytes * rows);
+    let to =
+        Place::device(buffer.for_writing::<u8>(stream)?.address()).pitched(pitch_bytes, pitch_bytes * rows);
+    // SAFETY: both places hold the rows.
+    unsafe { stream.copy_and_wait(Transfer { from, to, row_bytes, rows, slices: 1 }) }?;
+    Ok((buffer, pitch_bytes))
+}
+
+pub(super) struct GpuEngine {
+    pub residents: Vec<Arc<Resident>>,
+    /// Neighbours are on different GPUs.
+    pub lanes: Vec<Lane>,
+}
+
+impl GpuEngine {
+    pub fn new(devices: &[Device], model: &Model) -> Result<Self> {
+        let residents =
+            devices.iter().map(|device| Resident::new(device, model)).collect::<Result<Vec<_>>>()?;
+        let lanes = residents
+            .iter()
+            .cycle()
+            .take(STREAMS_PER_GPU * devices.len())
+            .map(Lane::new)
+            .collect::<Result<_>>()?;
+        Ok(Self { residents, lanes })
+    }
+
+    /// Appends the results of `work`.
+    pub fn run(&mut self, work: &Work, results: &mut Vec<Localization>) -> Result<()> {
+        let holds_frames = |lane: &&mut Lane| match work.memory {
+            Memory::Device(frames) => frames.device == *lane.device(),
+            Memory::Host(_) => true,
+        };
+        let chunk = chunk_rois(work, self.residents.len());
+        let mut lanes =
+            Finishing(self.lanes.iter_mut().filter(holds_frames).take(work.count.div_ceil(chunk)).collect());
+        let lanes = &mut lanes.0;
+        ensure!(!lanes.is_empty(), Mismatch, "the frames are on another device than the tracker");
+        let range = |index: usize| -> Range<usize> { index * chunk..((index + 1) * chunk).min(work.count) };
+        let (chunks, width) = (work.count.div_ceil(chunk), lanes.len());
+        for index in 0..chunks + width {
+            let lane = &mut lanes[index % width];
+            if let Some(earlier) = index.checked_sub(width) {
+                results.extend(work.placement.localizations(
+                    work.model,
+                    range(earlier).start,
+                    lane.finish()?,
+                ));
+            }
+            if index < chunks {
+                // SAFETY: `Finishing` waits for the lane before the frames' borrow ends.
+                unsafe { lane.start(work, range(index)) }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Waits for its lanes on every way out of a blocking call.
+struct Finishing<'a>(Vec<&'a mut Lane>);
+
+impl Drop for Finishing<'_> {
+    fn drop(&mut self) {
+        self.0.iter_mut().for_each(|lane| drop(lane.finish()));
+    }
+}
+
+/// The ROIs that a stream takes at a time: whole frames where possible, and some for every GPU.
+fn chunk_rois(work: &Work, gpus: usize) -> usize {
+    let chunk_bytes = match work.memory {
+        Memory::Host(_) => HOST_CHUNK_BYTES,
+        Memory::Device(_) => DEVICE_CHUNK_BYTES,
+    };
+    let rois = (chunk_bytes / work.format.size_bytes(work.model.roi_pixels()))
+        .min(MAX_CHUNK_ROIS)
+        .min(work.count.div_ceil(gpus));
+    let per_frame = work.placement.jobs.len();
+    if rois >= per_frame && rois < work.count { rois / per_frame * per_frame } else { rois }
+}

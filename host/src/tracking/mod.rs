@@ -1,0 +1,37 @@
+//! Tracking microscope beads: x and y to thousandths of a pixel, and z from a lookup table.
+//!
+//! Make a [`Tracker`] from [`Settings`], and give it [`Frames`] and [`Roi`]s; it returns a [`Localization`] for
+//! each bead in each frame. A [`ZTable`] adds z, a [`BeadSet`] follows drifting beads, and a [`Pipeline`]
+//! overlaps tracking with acquisition.
+//!
+//! x grows with the column and y with the row. The centre of a frame's first pixel is (0, 0).
+
+mod calibration;
+mod cpu;
+mod following;
+mod frames;
+mod gpu;
+mod inspection;
+mod layout;
+mod localization;
+mod pipeline;
+mod plan;
+mod roi;
+mod settings;
+pub mod simulation;
+mod tracker;
+mod tuning;
+mod work;
+mod z;
+
+pub use calibration::Calibration;
+pub use following::BeadSet;
+pub use frames::{DeviceFrames, Frames};
+pub use inspection::QiIteration;
+pub use layout::{FrameLayout, Pixel, PixelFormat};
+pub use localization::{Localization, Status};
+pub use pipeline::{Collected, Pipeline, Slot};
+pub use roi::Roi;
+pub use settings::{GpuPath, Method, Preset, Sampling, Settings, ZWeights};
+pub use tracker::Tracker;
+pub use z::{ZTable, ZTableBuilder, ZTableReport};

@@ -1,0 +1,68 @@
+//! Where to look for a bead.
+
+use super::Settings;
+
+/// A region of interest: the place in a frame where one bead is tracked. Its size is in the [`Settings`].
+///
+/// A ROI that overhangs the frame is moved inside. If its middle lies outside, the bead is lost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Roi {
+    left: i32,
+    top: i32,
+    bead: Option<u32>,
+    expected: Option<[f64; 2]>,
+}
+
+impl Roi {
+    /// The ROI whose first pixel is column `left` of row `top`.
+    pub fn new(left: i32, top: i32) -> Self {
+        Self { left, top, bead: None, expected: None }
+    }
+
+    /// The ROI whose middle is nearest to (`x`, `y`). One for a point that is not finite lies outside any frame.
+    pub fn centred_on(x: f64, y: f64, settings: &Settings) -> Self {
+        let start = |middle: f64, size: usize| match middle.is_finite() {
+            true => (middle - (size as f64 - 1.0) / 2.0).round() as i32,
+            false => i32::MIN,
+        };
+        Self::new(start(x, settings.roi_width), start(y, settings.roi_height))
+    }
+
+    /// Names the bead, which picks its Z table and its calibration. By default it is the ROI's place in the list.
+    #[must_use]
+    pub fn with_bead(self, bead: u32) -> Self {
+        Self { bead: Some(bead), ..self }
+    }
+
+    /// Where in the frame the bead was last seen. Of several in the ROI, the default preset prefers the one
+    /// near this point, or without it the one near the middle.
+    #[must_use]
+    pub fn expecting(self, x: f64, y: f64) -> Self {
+        Self { expected: (x.is_finite() && y.is_finite()).then_some([x, y]), ..self }
+    }
+
+    /// The first column.
+    pub fn left(&self) -> i32 {
+        self.left
+    }
+
+    /// The first row.
+    pub fn top(&self) -> i32 {
+        self.top
+    }
+
+    /// The bead, if it has been named.
+    pub fn bead(&self) -> Option<u32> {
+        self.bead
+    }
+
+    /// Where the bead is expected, as x and y, if that has been said.
+    pub fn expected(&self) -> Option<[f64; 2]> {
+        self.expected
+    }
+
+    pub(crate) fn middle(&self, settings: &Settings) -> [f64; 2] {
+        [(self.left, settings.roi_width), (self.top, settings.roi_height)]
+            .map(|(start, size)| f64::from(start) + (size as f64 - 1.0) / 2.0)
+    }
+}

@@ -1,0 +1,80 @@
+//! What a bead does to the light around it.
+
+use rustfft::num_complex::Complex64;
+
+/// A bead's round pattern, which widens with its defocus z. Useful z run from about 1.5 to 7.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BeadShape {
+    kind: Kind,
+    size_px: f64,
+    contrast: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    /// The field that a Gaussian object takes from the light.
+    Hologram(Complex64),
+    Rings,
+    Spot,
+}
+
+impl BeadShape {
+    /// The hologram of an absorbing Gaussian object of this radius: a dark core in rings that get finer outward.
+    /// z is in units of the wavenumber times the radius squared.
+    pub fn dark(radius_px: f64) -> Self {
+        Self { kind: Kind::Hologram(Complex64::new(1.0, 1.5)), size_px: radius_px, contrast: 1.0 }
+    }
+
+    /// The hologram of a refracting object, with a bright core.
+    pub fn bright(radius_px: f64) -> Self {
+        Self { kind: Kind::Hologram(Complex64::new(0.0, -1.0)), size_px: radius_px, contrast: 1.0 }
+    }
+
+    /// Evenly spaced, fading rings that move outward with z.
+    pub fn rings(period_px: f64) -> Self {
+        Self { kind: Kind::Rings, size_px: period_px, contrast: 1.0 }
+    }
+
+    /// A Gaussian spot whose standard deviation at z = 0 is `sigma_px`, and whose peak then doubles the light.
+    pub fn spot(sigma_px: f64) -> Self {
+        Self { kind: Kind::Spot, size_px: sigma_px, contrast: 1.0 }
+    }
+
+    /// Multiplies the pattern's departure from the background. A negative factor inverts it.
+    #[must_use]
+    pub fn with_contrast(self, contrast: f64) -> Self {
+        Self { contrast, ..self }
+    }
+
+    fn envelope_px(&self, z: f64) -> f64 {
+        self.size_px.abs()
+            * match self.kind {
+                Kind::Hologram(_) => z.hypot(1.0),
+                Kind::Rings => 0.8 + 0.1 * z.abs(),
+                Kind::Spot => (0.3 * z).hypot(1.0),
+            }
+    }
+
+    /// Beyond this distance the pattern is below a ten-thousandth of its peak.
+    pub(super) fn reach_px(&self, z: f64) -> f64 {
+        4.5 * self.envelope_px(z)
+    }
+
+    /// The light at `radius_px` from the centre, as a share of the background.
+    pub(super) fn transmission(&self, radius_px: f64, z: f64) -> f64 {
+        let bell = (-0.5 * (radius_px / self.envelope_px(z)).powi(2)).exp();
+        let departure = match self.kind {
+            Kind::Hologram(strength) => {
+                let spread = Complex64::new(1.0, z);
+                (1.0 - strength / spread * (-0.5 * (radius_px / self.size_px).powi(2) / spread).exp())
+                    .norm_sqr()
+                    - 1.0
+            }
+            Kind::Rings => {
+                0.6 * bell * (std::f64::consts::TAU * radius_px.hypot(1.0) / self.size_px - 0.7 * z).cos()
+            }
+            Kind::Spot => bell * (self.size_px / self.envelope_px(z)).powi(2),
+        };
+        (1.0 + self.contrast * departure).max(0.0)
+    }
+}

@@ -1,0 +1,195 @@
+//! The blocking tracker.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::cpu::CpuEngine;
+use super::gpu::{GpuEngine, Lane};
+use super::plan::{Model, ZUse};
+use super::work::{Placement, Work};
+use super::z::Lookup;
+use super::{
+    Calibration, Frames, GpuPath, Localization, Pixel, QiIteration, Roi, Settings, ZTable, inspection,
+};
+use crate::error::{ensure, error};
+use crate::{Device, Result};
+
+pub(super) enum Engine {
+    Cpu(CpuEngine),
+    Gpu(GpuEngine),
+}
+
+/// Finds beads' positions. Each call returns when its results are ready and its frames are free again.
+///
+/// A tracker can move between threads, and several can share a GPU. To overlap tracking with acquisition, put
+/// it in a [`Pipeline`](super::Pipeline).
+///
+/// ```
+/// use beadvox::Device;
+/// use beadvox::tracking::simulation::{BeadShape, Scene};
+/// use beadvox::tracking::{Frames, Roi, Settings, Tracker};
+///
+/// let scene = Scene::new(300, 200)?.with_bead(BeadShape::dark(2.0), [140.25, 90.5, 3.0]);
+/// let pixels: Vec<u8> = scene.render(150.0, 1);
+///
+/// let mut tracker = Tracker::new(&Device::cpu(), &Settings::new(64, 64))?;
+/// let mut beads = Vec::new();
+/// tracker.track_frames(&Frames::new(&pixels, 300, 200)?, &[Roi::new(110, 60)], &mut beads)?;
+/// assert!(beads[0].status.is_ok() && (beads[0].x - 140.25).abs() < 0.03);
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+pub struct Tracker {
+    devices: Vec<Device>,
+    pub(super) model: Model,
+    pub(super) engine: Engine,
+    placement: Placement,
+}
+
+impl Tracker {
+    /// The most ROIs in a frame, and the most beads in a Z table.
+    pub const MAX_BEADS: usize = 1 << 20;
+
+    /// A tracker on one device.
+    pub fn new(device: &Device, settings: &Settings) -> Result<Self> {
+        Self::on_devices(std::slice::from_ref(device), settings)
+    }
+
+    /// A tracker that shares each call's work among several GPUs, or runs on the one device listed.
+    pub fn on_devices(devices: &[Device], settings: &Settings) -> Result<Self> {
+        Self::with_model(devices, Model::new(settings, ZUse::None)?)
+    }
+
+    pub(super) fn with_model(devices: &[Device], model: Model) -> Result<Self> {
+        let engine = match devices {
+            [] => return Err(error!(InvalidSetting, "a tracker needs a device")),
+            [device] if !device.is_gpu() => Engine::Cpu(CpuEngine::new(device)),
+            gpus => Engine::Gpu(GpuEngine::new(gpus, &model)?),
+        };
+        Ok(Self { devices: devices.to_vec(), model, engine, placement: Placement::default() })
+    }
+
+    /// Finds z from now on, or with `None` no longer. After an error the tracker is as it was.
+    ///
+    /// The table must have been made for the same ROI size, preset and rings.
+    pub fn set_z_table(&mut self, table: Option<&ZTable>) -> Result<()> {
+        let lookup =
+            table.map(|table| Lookup::new(table, &self.model.settings, &self.devices[0])).transpose()?;
+        self.rebuild(lookup.map(Arc::new), self.model.calibration.clone())
+    }
+
+    /// Corrects pixels from now on, or with `None` no longer. After an error the tracker is as it was.
+    pub fn set_calibration(&mut self, calibration: Option<&Calibration>) -> Result<()> {
+        self.rebuild(self.model.z.clone(), calibration.cloned().map(Arc::new))
+    }
+
+    fn rebuild(&mut self, z: Option<Arc<Lookup>>, calibration: Option<Arc<Calibration>>) -> Result<()> {
+        let model = Model::new(&self.model.settings, z.map_or(ZUse::None, ZUse::Match))?;
+        *self = Self::with_model(&self.devices, Model { calibration, ..model })?;
+        Ok(())
+    }
+
+    /// A tracker with the same settings, Z table and calibration on another device, such as the CPU after a GPU
+    /// is lost.
+    pub fn clone_to(&self, device: &Device) -> Result<Self> {
+        let mut tracker = Self::new(device, &self.model.settings)?;
+        tracker.rebuild(self.model.z.clone(), self.model.calibration.clone())?;
+        Ok(tracker)
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &Settings {
+        &self.model.settings
+    }
+
+    /// The devices, of which there is at least one.
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// The path that runs on the first GPU, fused or staged. `None` on the CPU.
+    pub fn gpu_path(&self) -> Option<GpuPath> {
+        match &self.engine {
+            Engine::Cpu(_) => None,
+            Engine::Gpu(engine) => Some(engine.residents[0].path),
+        }
+    }
+
+    /// The device memory that each stream holds now, with its FFT work area. It grows to the largest batch.
+    pub fn stream_memory_bytes(&self) -> Vec<u64> {
+        match &self.engine {
+            Engine::Cpu(_) => Vec::new(),
+            Engine::Gpu(engine) => engine.lanes.iter().map(Lane::device_bytes).collect(),
+        }
+    }
+
+    /// Tracks ROIs that are already cut out and lie one after the other. x and y are in the ROI's pixels.
+    ///
+    /// If the Z table or the calibration has several beads, the ROIs belong to them in turn.
+    pub fn track_rois<P: Pixel>(&mut self, pixels: &[P]) -> Result<Vec<Localization>> {
+        let frames = Frames::new(pixels, self.model.settings.roi_width, self.model.settings.roi_height)?;
+        self.placement.place_stack(&self.model, frames.layout())?;
+        let mut results = Vec::new();
+        self.engine.run(&Work::new(&self.model, &self.placement, &frames), &mut results)?;
+        Ok(results)
+    }
+
+    /// Tracks every ROI in every frame. `results` is emptied, then gets a row for each, frame by frame.
+    ///
+    /// Once warmed up, a call for a few beads on the CPU stays on the caller's thread and makes no allocation,
+    /// lock or system call. So does any call on a device with one thread.
+    pub fn track_frames(
+        &mut self,
+        frames: &Frames,
+        rois: &[Roi],
+        results: &mut Vec<Localization>,
+    ) -> Result<()> {
+        results.clear();
+        self.placement.place(&self.model, frames.layout(), rois)?;
+        self.engine
+            .run(&Work::new(&self.model, &self.placement, frames), results)
+            .inspect_err(|_| results.clear())
+    }
+
+    /// The quadrants, profiles and correlations of qtrk's QI for one ROI of the first frame. A GPU reads them
+    /// back from its staged path.
+    pub fn inspect(&mut self, frames: &Frames, roi: Roi) -> Result<Vec<QiIteration>> {
+        ensure!(
+            self.model.is_qtrk_qi(),
+            Unsupported,
+            "only the method qi of the preset qtrk can be inspected"
+        );
+        ensure!(!frames.is_empty(), InvalidInput, "there is no frame to inspect");
+        self.placement.place(&self.model, frames.layout(), &[roi])?;
+        let work = Work::new(&self.model, &self.placement, frames);
+        match &mut self.engine {
+            Engine::Cpu(_) => Ok(inspection::on_cpu(&work, frames.host_bytes()?)),
+            Engine::Gpu(engine) => engine.lanes[0].inspect(&work, 0),
+        }
+    }
+}
+
+impl Engine {
+    /// Appends the results of `work`.
+    pub fn run(&mut self, work: &Work, results: &mut Vec<Localization>) -> Result<()> {
+        if work.count == 0 {
+            return Ok(());
+        }
+        results
+            .try_reserve(work.count)
+            .map_err(|_| error!(OutOfMemory, "no memory for {} results", work.count))?;
+        match self {
+            Self::Cpu(engine) => engine.run(work, work.memory.host_bytes()?, results),
+            Self::Gpu(engine) => engine.run(work, results)?,
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Tracker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tracker")
+            .field("devices", &self.devices)
+            .field("settings", self.settings())
+            .finish_non_exhaustive()
+    }
+}

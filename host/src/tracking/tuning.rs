@@ -1,0 +1,48 @@
+//! The tuning constants of tracking. None of them changes a result.
+
+use beadvox_gpu::WARP_SIZE;
+
+use crate::driver::Properties;
+
+/// Pixels that are worth waking another thread for: about 60 µs of work.
+const PIXELS_PER_CPU_THREAD: usize = 40_000;
+
+/// The threads to use for `items` of `item_pixels` each, and the items that one takes at a time.
+pub(super) fn cpu_threads(available: usize, items: usize, item_pixels: usize) -> (usize, usize) {
+    let threads = (items.saturating_mul(item_pixels) / PIXELS_PER_CPU_THREAD).clamp(1, available);
+    (threads, (items / (8 * threads)).min(2 * PIXELS_PER_CPU_THREAD / item_pixels.max(1)).max(1))
+}
+
+/// Streams per GPU in a blocking call, so that staging, upload, compute and download all overlap.
+pub(super) const STREAMS_PER_GPU: usize = 4;
+/// The pixels that one stream takes at a time from the host, and from the device's own memory.
+pub(super) const HOST_CHUNK_BYTES: usize = 8 << 20;
+pub(super) const DEVICE_CHUNK_BYTES: usize = 64 << 20;
+/// The most ROIs in one launch.
+pub(super) const MAX_CHUNK_ROIS: usize = 1 << 15;
+/// Up to this size the kernel reads and writes pinned memory itself, which saves the latency of the copies.
+pub(super) const DIRECT_BYTES: usize = 2 << 20;
+/// The piece of a copy into pinned memory that one thread takes.
+pub(super) const STAGING_PIECE_BYTES: usize = 256 << 10;
+/// The scratch memory of one stream on the staged path.
+pub(super) const STAGED_SCRATCH_BYTES: usize = 256 << 20;
+/// Threads in the staged path's kernels that touch each profile value once.
+pub(super) const PROFILE_BLOCK_THREADS: u32 = 128;
+
+/// The tracking kernels are capped at 64 registers, which lets a multiprocessor hold this many threads.
+const RESIDENT_THREADS: u32 = 1024;
+/// What the driver sets aside for each block.
+const RESERVED_SHARED_BYTES: u32 = 1024;
+
+/// Threads for each of `rois` blocks. The blocks that a multiprocessor holds share its threads, so large ROIs
+/// and small batches get more.
+pub(super) fn block_threads(gpu: &Properties, roi_pixels: usize, shared_bytes: u32, rois: usize) -> u32 {
+    if let Some(threads) = std::env::var("TUNE_THREADS").ok().and_then(|text| text.parse().ok()) {
+        return threads;
+    }
+    let by_memory = gpu.shared_bytes_per_multiprocessor / (shared_bytes + RESERVED_SHARED_BYTES);
+    let blocks = by_memory.min(rois.div_ceil(gpu.multiprocessors as usize) as u32).max(1);
+    let threads = (RESIDENT_THREADS.min(gpu.threads_per_multiprocessor) / blocks).min(roi_pixels as u32 / 4);
+    let least = if shared_bytes == 0 { 256 } else { WARP_SIZE };
+    (threads / WARP_SIZE * WARP_SIZE).clamp(least, 512)
+}

@@ -1,0 +1,221 @@
+//! Measuring a Z table while the stage steps.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::table::ring_sizes;
+use super::{ZTable, normalise};
+use crate::error::ensure;
+use crate::tracking::cpu::CpuEngine;
+use crate::tracking::plan::{Model, ZUse};
+use crate::tracking::work::{Placement, Work};
+use crate::tracking::{Calibration, Frames, Method, Roi, Settings, Status, ZWeights};
+use crate::{Device, Result};
+
+/// A ring that some good plane saw less of than this is not used.
+const LEAST_COVERAGE: f32 = 1e-3;
+
+/// Collects frames at known stage positions, and makes a [`ZTable`] of them. It runs on the host's threads.
+///
+/// ```
+/// use beadvox::Device;
+/// use beadvox::tracking::simulation::{BeadShape, Scene};
+/// use beadvox::tracking::{Frames, Roi, Settings, Tracker, ZTableBuilder};
+///
+/// let (device, settings) = (Device::cpu(), Settings::new(64, 64));
+/// let image = |z, seed| Scene::new(64, 64).map(|scene| scene.with_bead(BeadShape::dark(2.0), [31.2, 32.1, z]).render::<u16>(2000.0, seed));
+///
+/// let mut builder = ZTableBuilder::new(&device, &settings)?;
+/// for step in 0..30 {
+///     let stage_position = 2.0 + 0.1 * step as f64;
+///     builder.add(&Frames::new(&image(stage_position, step)?, 64, 64)?, &[Roi::new(0, 0)], stage_position)?;
+/// }
+/// let mut tracker = Tracker::new(&device, &settings)?;
+/// tracker.set_z_table(Some(&builder.finish()?))?;
+/// assert!((tracker.track_rois(&image(3.33, 99)?)?[0].z - 3.33).abs() < 0.03);
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+pub struct ZTableBuilder {
+    model: Model,
+    engine: CpuEngine,
+    placement: Placement,
+    ring_sizes: Vec<f32>,
+    planes: Vec<Plane>,
+    beads: usize,
+}
+
+#[derive(Clone)]
+struct Plane {
+    position: f64,
+    /// By id.
+    beads: Vec<Sums>,
+}
+
+/// One bead at one plane. Empty until it has been found there.
+#[derive(Clone, Default)]
+struct Sums {
+    /// For each ring, the sums of its coverage times its value, and of its coverage.
+    rings: Vec<[f32; 2]>,
+    frames: f32,
+}
+
+impl Sums {
+    fn add(&mut self, rings: impl ExactSizeIterator<Item = [f32; 2]>, frames: f32) {
+        self.rings.resize(self.rings.len().max(rings.len()), [0.0; 2]);
+        self.rings
+            .iter_mut()
+            .zip(rings)
+            .for_each(|(sums, [value, coverage])| *sums = [sums[0] + value, sums[1] + coverage]);
+        self.frames += frames;
+    }
+}
+
+impl ZTableBuilder {
+    /// A builder for trackers with `settings`. Centres are always found by QI. Of `device` only the threads count.
+    pub fn new(device: &Device, settings: &Settings) -> Result<Self> {
+        let iterations = settings.iterations.filter(|_| settings.method == Method::Qi);
+        let settings = Settings {
+            method: Method::Qi,
+            iterations,
+            com_background: 0.0,
+            z_weights: ZWeights::Uniform,
+            ..settings.clone()
+        };
+        let model = Model::new(&settings, ZUse::Profile)?;
+        let (engine, placement, ring_sizes) =
+            (CpuEngine::new(device), Placement::default(), ring_sizes(&settings)?);
+        Ok(Self { model, engine, placement, ring_sizes, planes: Vec::new(), beads: 0 })
+    }
+
+    /// Corrects the pixels of the frames that are added from now on.
+    pub fn set_calibration(&mut self, calibration: Option<&Calibration>) {
+        self.model.calibration = calibration.cloned().map(Arc::new);
+    }
+
+    /// Adds frames that were taken at one measured `stage_position`, in any unit and any order.
+    ///
+    /// Positions that differ by jitter alone become one plane. A frame in which a bead is lost does not count
+    /// for that bead.
+    pub fn add(&mut self, frames: &Frames, rois: &[Roi], stage_position: f64) -> Result<()> {
+        ensure!(
+            stage_position.is_finite(),
+            InvalidInput,
+            "the stage position must be finite, and is {stage_position}"
+        );
+        self.placement.place(&self.model, frames.layout(), rois)?;
+        let (bytes, work) = (frames.host_bytes()?, Work::new(&self.model, &self.placement, frames));
+        let beads =
+            self.placement.jobs.iter().map(|job| job.bead.index as usize + 1).fold(self.beads, usize::max);
+        let is_new = self.planes.last().is_none_or(|plane| plane.position != stage_position);
+        let (planes, rings) = (self.planes.len() + usize::from(is_new), self.ring_sizes.len());
+        let fits = beads.saturating_mul(planes * rings) <= ZTable::MAX_VALUES
+            && beads <= crate::tracking::Tracker::MAX_BEADS;
+        ensure!(
+            fits,
+            LimitExceeded,
+            "a Z table of {beads} beads, {planes} planes and {rings} rings is too large"
+        );
+
+        let mut found = vec![Sums::default(); rois.len()];
+        let (model, classic) = (&self.model, self.model.settings.is_qtrk());
+        self.engine.for_each(model, &mut found, frames.len(), |worker, index, sums| {
+            for roi in (index..work.count).step_by(rois.len()) {
+                let result = work.placement.localization(model, index, &worker.measure(&work, bytes, roi));
+                // qtrk takes every frame, but a constant one has no profile.
+                let usable = if classic {
+                    result.x.is_finite()
+                } else {
+                    result.status.is_found() && !result.status.has(Status::NOT_CONVERGED)
+                };
+                let profile = worker.z_profile(model);
+                if usable && profile.iter().all(|ring| ring.first.is_finite()) {
+                    let shares =
+                        || profile.iter().zip(&self.ring_sizes).map(|(ring, size)| ring.second / size);
+                    let fullest = shares().fold(0.0, f32::max);
+                    sums.add(
+                        profile
+                            .iter()
+                            .zip(shares())
+                            .map(|(ring, share)| [ring.first * share / fullest, share / fullest]),
+                        1.0,
+                    );
+                }
+            }
+        });
+
+        if is_new {
+            self.planes.push(Plane { position: stage_position, beads: Vec::new() });
+        }
+        self.beads = beads;
+        let plane = self.planes.last_mut().expect("there is a plane for this position");
+        plane.beads.resize(beads, Sums::default());
+        for (job, sums) in self.placement.jobs.iter().zip(found) {
+            plane.beads[job.bead.index as usize].add(sums.rings.into_iter(), sums.frames);
+        }
+        Ok(())
+    }
+
+    /// The table of what has been added. See [`ZTable::report`] for what each bead got.
+    pub fn finish(&self) -> Result<ZTable> {
+        ensure!(self.beads > 0, InvalidInput, "no bead has been added to the Z table");
+        let (planes, rings) = (merge_jitter(&self.planes, self.beads), self.ring_sizes.len());
+        let (mut profiles, mut coverage) = (Vec::new(), Vec::new());
+        for bead in 0..self.beads {
+            let seen: Vec<&Sums> =
+                planes.iter().map(|plane| &plane.beads[bead]).filter(|sums| sums.frames > 0.0).collect();
+            let ring_coverage = |ring: usize| {
+                let shares = seen.iter().map(|sums| sums.rings[ring][1] / sums.frames);
+                let is_covered = !seen.is_empty() && shares.clone().all(|share| share >= LEAST_COVERAGE);
+                if is_covered { (shares.sum::<f32>() / seen.len() as f32).min(1.0) } else { 0.0 }
+            };
+            coverage.extend((0..rings).map(ring_coverage));
+            let weights: Vec<f32> = coverage[bead * rings..]
+                .iter()
+                .zip(&self.ring_sizes)
+                .map(|(share, size)| share * size)
+                .collect();
+            for plane in &planes {
+                let means =
+                    plane.beads[bead].rings.iter().map(|[sum, weight]| sum / weight.max(f32::MIN_POSITIVE));
+                let mut profile: Vec<f32> = means.chain(std::iter::repeat(f32::NAN)).take(rings).collect();
+                normalise(&mut profile, &weights);
+                profiles.extend(profile);
+            }
+        }
+        ZTable::new(&self.model.settings, planes.iter().map(|plane| plane.position).collect(), profiles)?
+            .with_ring_coverage(coverage)
+    }
+}
+
+impl fmt::Debug for ZTableBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ZTableBuilder({} beads, {} positions)", self.beads, self.planes.len())
+    }
+}
+
+/// Sorts the planes, and joins those within a tenth of the usual step and a two-hundredth of the whole range.
+fn merge_jitter(planes: &[Plane], beads: usize) -> Vec<Plane> {
+    let mut sorted: Vec<&Plane> = planes.iter().collect();
+    sorted.sort_by(|a, b| a.position.total_cmp(&b.position));
+    let gaps = || sorted.windows(2).map(|pair| pair[1].position - pair[0].position);
+    let range: f64 = gaps().sum();
+    // Weighted by their length, so that the many small gaps within a plane do not count.
+    let usual_step = gaps().map(|gap| gap * (gap / range)).sum::<f64>();
+    let jitter = if range > 0.0 { (usual_step / 10.0).min(range / 200.0) } else { 0.0 };
+    let mut merged = Vec::new();
+    while let Some(first) = sorted.first().map(|plane| plane.position) {
+        let group: Vec<_> =
+            sorted.drain(..sorted.partition_point(|plane| plane.position - first <= jitter)).collect();
+        let position =
+            first + group.iter().map(|plane| plane.position - first).sum::<f64>() / group.len() as f64;
+        let mut totals = vec![Sums::default(); beads];
+        for plane in group {
+            totals
+                .iter_mut()
+                .zip(&plane.beads)
+                .for_each(|(total, sums)| total.add(sums.rings.iter().copied(), sums.frames));
+        }
+        merged.push(Plane { position, beads: totals });
+    }
+    merged
+}

@@ -1,0 +1,137 @@
+//! Profiles between planes, by local polynomial regression along z.
+//!
+//! This copes with uneven spacing and missing planes. The window is chosen by leaving out one plane at a time:
+//! a clean, coarse table is interpolated, and a noisy, fine one is smoothed.
+
+pub(super) const LEAST_PLANES: usize = 5;
+/// The planes on each side that a fit may draw on.
+const REACHES: [usize; 7] = [2, 3, 5, 8, 12, 18, 27];
+const TERMS: usize = 5;
+/// A plane is an outlier if its miss is this many times the median, and this share of a profile's variance.
+const OUTLIER_RATIO: f64 = 25.0;
+const OUTLIER_MISS: f64 = 0.02;
+
+pub(super) struct Smoother<'a> {
+    positions: &'a [f64],
+    profiles: &'a [Vec<f32>],
+    ring_weights: &'a [f32],
+}
+
+impl<'a> Smoother<'a> {
+    pub fn new(positions: &'a [f64], profiles: &'a [Vec<f32>], ring_weights: &'a [f32]) -> Self {
+        Self { positions, profiles, ring_weights }
+    }
+
+    /// The reach that best predicts each of `planes` from the others.
+    pub fn best_reach(&self, planes: &[usize]) -> usize {
+        let score =
+            |reach| (0..planes.len()).map(|left_out| self.miss(planes, reach, left_out).0).sum::<f64>();
+        let mut best = (REACHES[0], score(REACHES[0]));
+        for reach in REACHES.into_iter().skip(1).filter(|reach| 2 * reach < planes.len()) {
+            match score(reach) {
+                better if better < best.1 => best = (reach, better),
+                far_worse if far_worse > 2.0 * best.1 => break,
+                _ => {}
+            }
+        }
+        best.0
+    }
+
+    /// Removes from `planes` those that their neighbours predict badly, the worst first.
+    pub fn drop_outliers(&self, planes: &mut Vec<usize>) {
+        for _ in 0..(planes.len() / 5).min(planes.len().saturating_sub(LEAST_PLANES + 2)).min(64) {
+            let scaled_miss = |left_out| {
+                let (miss, noise_gain) = self.miss(planes, REACHES[1], left_out);
+                (miss / noise_gain, left_out)
+            };
+            let mut misses: Vec<_> = (0..planes.len()).map(scaled_miss).collect();
+            misses.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let ((worst, place), (median, _)) = (misses[misses.len() - 1], misses[misses.len() / 2]);
+            if worst <= OUTLIER_MISS.max(OUTLIER_RATIO * median) {
+                return;
+            }
+            planes.remove(place);
+        }
+    }
+
+    /// The profile at `position`.
+    pub fn profile_at(&self, planes: &[usize], reach: usize, position: f64) -> Vec<f32> {
+        self.blend(&self.plane_weights(planes, reach, position, None))
+    }
+
+    /// The mean squared error of predicting one plane from the others, and what unit noise would make of it.
+    fn miss(&self, planes: &[usize], reach: usize, left_out: usize) -> (f64, f64) {
+        let plane = planes[left_out];
+        let weights = self.plane_weights(planes, reach, self.positions[plane], Some(plane));
+        let (predicted, total) = (self.blend(&weights), self.ring_weights.iter().sum::<f32>());
+        let rings = predicted.iter().zip(&self.profiles[plane]).zip(self.ring_weights);
+        let miss = rings.map(|((a, b), weight)| weight * (a - b) * (a - b)).sum::<f32>() / total;
+        let noise_gain = 1.0 + weights.iter().map(|(_, weight)| weight * weight).sum::<f64>();
+        // The end planes are extrapolated here but never in use, so they have no say in the reach.
+        let is_end = left_out == 0 || left_out + 1 == planes.len();
+        if is_end { (f64::from(miss) / noise_gain, 1.0) } else { (miss.into(), noise_gain) }
+    }
+
+    fn blend(&self, weights: &[(usize, f64)]) -> Vec<f32> {
+        let mut blend = vec![0.0; self.ring_weights.len()];
+        for &(plane, weight) in weights {
+            blend
+                .iter_mut()
+                .zip(&self.profiles[plane])
+                .for_each(|(sum, value)| *sum += weight as f32 * value);
+        }
+        blend
+    }
+
+    /// The weight of each nearby plane in the fitted value at `position`.
+    fn plane_weights(
+        &self,
+        planes: &[usize],
+        reach: usize,
+        position: f64,
+        left_out: Option<usize>,
+    ) -> Vec<(usize, f64)> {
+        let offset = |plane: usize| self.positions[plane] - position;
+        let after = planes.partition_point(|&plane| offset(plane) < 0.0);
+        let nearby = &planes[after.saturating_sub(2 * reach + 1)..(after + 2 * reach + 1).min(planes.len())];
+        let mut distances: Vec<f64> = nearby.iter().map(|&plane| offset(plane).abs()).collect();
+        distances.sort_by(f64::total_cmp);
+        // The window holds the nearest planes, and reaches across a gap to both sides.
+        let sides = planes[after.saturating_sub(2)..(after + 2).min(planes.len())]
+            .iter()
+            .map(|&plane| offset(plane).abs());
+        let half_width = sides.fold(distances[(2 * reach).min(distances.len() - 1)], f64::max)
+            * (1.0 + 0.5 / reach as f64);
+        let members: Vec<_> = (nearby.iter().filter(|&&plane| Some(plane) != left_out))
+            .map(|&plane| (plane, offset(plane) / half_width))
+            .filter(|(_, t)| t.abs() < 0.999)
+            .map(|(plane, t)| (plane, t, (1.0 - t * t).powi(2)))
+            .collect();
+
+        // Polynomials orthogonal over the members, by their three-term recurrence.
+        let mut weights: Vec<_> = members.iter().map(|member| (member.0, 0.0)).collect();
+        let (mut before, mut own) = (vec![0.0; members.len()], vec![1.0; members.len()]);
+        let (mut before_at_zero, mut own_at_zero, mut norm_before) = (0.0, 1.0, 1.0);
+        for _ in 0..TERMS.min(members.len()) {
+            let moment = |power| {
+                members
+                    .iter()
+                    .zip(&own)
+                    .map(|(&(_, t, weight), p)| weight * p * p * t.powi(power))
+                    .sum::<f64>()
+            };
+            let norm = moment(0);
+            if norm < 1e-4 * norm_before {
+                break;
+            }
+            let (shift, carry) = (moment(1) / norm, norm / norm_before);
+            for (index, &(_, t, weight)) in members.iter().enumerate() {
+                weights[index].1 += weight * own[index] * own_at_zero / norm;
+                (before[index], own[index]) = (own[index], (t - shift) * own[index] - carry * before[index]);
+            }
+            (before_at_zero, own_at_zero, norm_before) =
+                (own_at_zero, -shift * own_at_zero - carry * before_at_zero, norm);
+        }
+        weights
+    }
+}

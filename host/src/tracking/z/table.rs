@@ -1,0 +1,256 @@
+//! The measured radial profiles of each bead at each stage position.
+
+use std::ops::RangeInclusive;
+
+use super::normalise;
+use super::smoothing::{LEAST_PLANES, Smoother};
+use crate::Result;
+use crate::error::ensure;
+use crate::tracking::plan::RingGeometry;
+use crate::tracking::{Settings, Tracker};
+
+/// The most bad planes in a row that the usable range bridges.
+const LONGEST_BRIDGED_GAP: usize = 2;
+
+/// A lookup table for z: each bead's radial profile at each stage position. Make one with a
+/// [`ZTableBuilder`](super::ZTableBuilder), and give it to [`Tracker::set_z_table`].
+#[derive(Clone, Debug)]
+pub struct ZTable {
+    settings: Settings,
+    rings: usize,
+    stage_positions: Vec<f64>,
+    profiles: Vec<f32>,
+    ring_coverage: Vec<f32>,
+    focal_shift: f64,
+    unit: String,
+}
+
+/// How good one bead's table is, from [`ZTable::report`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ZTableReport {
+    /// The planes where the bead was not found, or that are unlike their neighbours. They are left out.
+    pub bad_planes: Vec<usize>,
+    /// The z that the tracker reports with this table, if any: the longest stretch with no three bad planes in
+    /// a row.
+    pub usable_range: Option<RangeInclusive<f64>>,
+}
+
+/// One bead's good planes.
+pub(super) struct Survey {
+    pub bad_planes: Vec<usize>,
+    /// The good planes of the usable range. Empty if they are too few.
+    pub usable: Vec<usize>,
+    /// Every plane, normalised as the tracker compares it.
+    pub profiles: Vec<Vec<f32>>,
+    pub weights: Vec<f32>,
+}
+
+impl ZTable {
+    /// The most planes.
+    pub const MAX_PLANES: usize = 4096;
+    /// The most values in all: beads × planes × rings.
+    pub const MAX_VALUES: usize = 1 << 30;
+    /// The unit of a table whose stage positions are 0, 1, 2 and so on.
+    pub const PLANES: &str = "planes";
+
+    /// A table from profiles that were measured elsewhere, or stored.
+    ///
+    /// `stage_positions` rise strictly. `profiles` holds [`Settings::z_rings`] values for each plane of each
+    /// bead; a plane with a NaN is bad. Of the settings, only the ROI's size, the preset and the rings are kept.
+    pub fn new(settings: &Settings, stage_positions: Vec<f64>, profiles: Vec<f32>) -> Result<Self> {
+        let (settings, planes, len) = (geometry_of(settings), stage_positions.len(), profiles.len());
+        let rings = settings.z_rings()?;
+        ensure!(
+            planes >= LEAST_PLANES,
+            InvalidInput,
+            "a Z table needs at least {LEAST_PLANES} planes, and has {planes}"
+        );
+        ensure!(
+            planes <= Self::MAX_PLANES,
+            LimitExceeded,
+            "a Z table of {planes} planes exceeds {}",
+            Self::MAX_PLANES
+        );
+        let rising = stage_positions.windows(2).all(|pair| pair[0] < pair[1])
+            && (stage_positions[planes - 1] - stage_positions[0]).is_finite();
+        ensure!(rising, InvalidInput, "the stage positions of a Z table must be finite and rise strictly");
+        ensure!(
+            len > 0 && len.is_multiple_of(planes * rings),
+            Mismatch,
+            "{len} values are not whole tables of {planes} planes and the {rings} rings that these settings have"
+        );
+        let beads = len / (planes * rings);
+        ensure!(
+            beads <= Tracker::MAX_BEADS && len <= Self::MAX_VALUES,
+            LimitExceeded,
+            "a Z table of {beads} beads and {len} values is too large"
+        );
+        let ring_coverage = vec![1.0; beads * rings];
+        Ok(Self {
+            settings,
+            rings,
+            stage_positions,
+            profiles,
+            ring_coverage,
+            focal_shift: 1.0,
+            unit: Self::PLANES.into(),
+        })
+    }
+
+    /// Says for each ring of each bead how well it was seen, from 0 to 1. A ring counts in that proportion.
+    pub fn with_ring_coverage(self, ring_coverage: Vec<f32>) -> Result<Self> {
+        let (given, needed) = (ring_coverage.len(), self.ring_coverage.len());
+        ensure!(given == needed, Mismatch, "the Z table has {needed} rings in all, but {given} coverages");
+        ensure!(
+            ring_coverage.iter().all(|share| (0.0..=1.0).contains(share)),
+            InvalidInput,
+            "a ring's coverage must be 0 to 1"
+        );
+        Ok(Self { ring_coverage, ..self })
+    }
+
+    /// Multiplies every z by `focal_shift`: the bead's travel per travel of the stage, such as 0.88 for oil
+    /// immersion into water. A negative factor turns the axis round.
+    pub fn with_focal_shift(self, focal_shift: f64) -> Result<Self> {
+        ensure!(
+            focal_shift.is_normal(),
+            InvalidSetting,
+            "the focal shift must be finite and not zero, and is {focal_shift}"
+        );
+        Ok(Self { focal_shift, ..self })
+    }
+
+    /// Names the unit of the stage positions, such as `nm`. It is a label, and changes no number.
+    #[must_use]
+    pub fn with_unit(self, unit: &str) -> Self {
+        Self { unit: unit.into(), ..self }
+    }
+
+    /// Default settings with the ROI size, preset and rings of this table.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The number of beads.
+    pub fn beads(&self) -> usize {
+        self.ring_coverage.len() / self.rings
+    }
+
+    /// The number of values in a profile.
+    pub fn rings(&self) -> usize {
+        self.rings
+    }
+
+    /// The stage position of each plane, rising.
+    pub fn stage_positions(&self) -> &[f64] {
+        &self.stage_positions
+    }
+
+    /// The profiles as measured, by bead, plane and ring.
+    pub fn profiles(&self) -> &[f32] {
+        &self.profiles
+    }
+
+    /// How well each ring was seen, by bead and ring.
+    pub fn ring_coverage(&self) -> &[f32] {
+        &self.ring_coverage
+    }
+
+    /// The factor from stage position to z.
+    pub fn focal_shift(&self) -> f64 {
+        self.focal_shift
+    }
+
+    /// The unit of the stage positions and of z.
+    pub fn unit(&self) -> &str {
+        &self.unit
+    }
+
+    /// The bad planes and the usable range of one bead.
+    pub fn report(&self, bead: usize) -> Result<ZTableReport> {
+        ensure!(
+            bead < self.beads(),
+            InvalidInput,
+            "there is no bead {bead} in a Z table of {}",
+            self.beads()
+        );
+        let Survey { bad_planes, usable, .. } = self.survey(bead, &self.ring_sizes()?);
+        let z_of = |plane: &usize| self.stage_positions[*plane] * self.focal_shift;
+        let usable_range =
+            usable.first().map(z_of).zip(usable.last().map(z_of)).map(|(a, b)| a.min(b)..=a.max(b));
+        Ok(ZTableReport { bad_planes, usable_range })
+    }
+
+    /// Fails unless a tracker with `settings` measures the same rings.
+    pub(super) fn check_fits(&self, settings: &Settings) -> Result<()> {
+        let differences = self
+            .settings
+            .entries()
+            .into_iter()
+            .zip(geometry_of(settings).entries())
+            .filter(|(own, other)| own != other);
+        let differences: Vec<_> =
+            differences.map(|((name, own), (_, other))| format!("{name} {own}, not {other}")).collect();
+        ensure!(differences.is_empty(), Mismatch, "the Z table was made with {}", differences.join(", and "));
+        Ok(())
+    }
+
+    /// What each ring counts for by its size.
+    pub(super) fn ring_sizes(&self) -> Result<Vec<f32>> {
+        ring_sizes(&self.settings)
+    }
+
+    /// `ring_weights` are those of a fully covered bead.
+    pub(super) fn survey(&self, bead: usize, ring_weights: &[f32]) -> Survey {
+        let (planes, classic) = (self.stage_positions.len(), self.settings.is_qtrk());
+        let coverage = &self.ring_coverage[bead * self.rings..][..self.rings];
+        let weights: Vec<f32> =
+            ring_weights.iter().zip(coverage).map(|(weight, share)| weight * share).collect();
+        let rows = self.profiles.chunks_exact(self.rings).skip(bead * planes).take(planes);
+        let mut profiles: Vec<Vec<f32>> = rows.map(<[f32]>::to_vec).collect();
+        let is_good = |profile: &mut Vec<f32>| {
+            let mut normalised = profile.clone();
+            normalise(&mut normalised, &weights);
+            let good = normalised.iter().all(|value| value.is_finite());
+            // qtrk compares its tables as they are.
+            if !classic {
+                *profile = normalised;
+            }
+            good
+        };
+        let mut good: Vec<usize> = profiles
+            .iter_mut()
+            .map(is_good)
+            .enumerate()
+            .filter(|plane| plane.1)
+            .map(|plane| plane.0)
+            .collect();
+        if !classic {
+            Smoother::new(&self.stage_positions, &profiles, &weights).drop_outliers(&mut good);
+        }
+        let bad_planes = (0..planes).filter(|plane| good.binary_search(plane).is_err()).collect();
+        let stretches = good
+            .chunk_by(|a, b| b - a <= LONGEST_BRIDGED_GAP + 1)
+            .filter(|stretch| stretch.len() >= LEAST_PLANES);
+        let usable = stretches.max_by_key(|stretch| stretch.len()).unwrap_or_default().to_vec();
+        Survey { bad_planes, usable, profiles, weights }
+    }
+}
+
+/// The default preset counts each ring by its points, and qtrk counts them alike.
+pub(super) fn ring_sizes(settings: &Settings) -> Result<Vec<f32>> {
+    Ok(match settings.is_qtrk() {
+        true => vec![1.0; settings.z_rings()?],
+        false => RingGeometry::new(settings)?.points.iter().map(|ring| ring.len() as f32).collect(),
+    })
+}
+
+/// The settings that decide what a radial profile means.
+fn geometry_of(settings: &Settings) -> Settings {
+    let geometry = Settings::new(settings.roi_width, settings.roi_height).with_preset(settings.preset);
+    match settings.is_qtrk() {
+        true => geometry.with_z_sampling(settings.z_sampling),
+        false => geometry.with_qi_sampling(settings.qi_sampling),
+    }
+}
