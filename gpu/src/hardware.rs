@@ -199,6 +199,30 @@ impl Thread for GpuThread {
         }
         before
     }
+
+    #[inline(always)]
+    unsafe fn fetch_texel(self, texture: u64, [z, y, x]: [f32; 3]) -> f32 {
+        let value;
+        // SAFETY: the caller vouches for the texture.
+        unsafe {
+            asm!("tex.3d.v4.f32.f32 {{{0}, {1}, {2}, {3}}}, [{4}, {{{5}, {6}, {7}, {7}}}];", out(reg32) value,
+                out(reg32) _, out(reg32) _, out(reg32) _, in(reg64) texture, in(reg32) x, in(reg32) y,
+                in(reg32) z, options(pure, readonly));
+        }
+        value
+    }
+
+    #[inline(always)]
+    unsafe fn gather_texels(self, texture: u64, layer: u32, [y, x]: [f32; 2]) -> [[f32; 2]; 2] {
+        let (bottom_left, bottom_right, top_right, top_left);
+        // SAFETY: the caller vouches for the texture.
+        unsafe {
+            asm!("tld4.r.a2d.v4.f32.f32 {{{0}, {1}, {2}, {3}}}, [{4}, {{{5}, {6}, {7}, {7}}}];",
+                out(reg32) bottom_left, out(reg32) bottom_right, out(reg32) top_right, out(reg32) top_left,
+                in(reg64) texture, in(reg32) layer, in(reg32) x, in(reg32) y, options(pure, readonly));
+        }
+        [[top_left, top_right], [bottom_left, bottom_right]]
+    }
 }
 
 /// Defines functions that are one instruction on 32-bit registers.
@@ -226,7 +250,7 @@ instructions! {
     dot_bytes(a: u32, b: u32, sum: u32) -> u32 = "dp4a.u32.u32 {}, {}, {}, {};";
 }
 
-pub(crate) use core::intrinsics::{floorf32 as floor, fmaf32 as fma, sqrtf32 as sqrt};
+pub(crate) use core::intrinsics::{floorf32 as floor, fmaf32 as fma, sqrtf32 as sqrt, sqrtf64 as sqrt_f64};
 
 /// Ends the launch with an error. The panic handler of a kernel crate calls it.
 #[inline(always)]

@@ -27,9 +27,12 @@ mod thread;
 #[doc(hidden)]
 pub mod tracking;
 #[doc(hidden)]
+#[allow(missing_docs)]
 pub mod volume;
 pub mod warp;
 
 pub use kernel::Kernel;
 pub use memory::{Global, GlobalMut, Packet, Shared, SharedLayout};
 pub use thread::{Thread, WARP_SIZE};
+pub use volume::texture::TextureRef;
+pub use volume::views::{StackMut, StackRef, VolumeMut, VolumeRef};

@@ -78,6 +78,18 @@ pub trait Thread: Copy {
     /// The place is aligned and inside a live allocation.
     #[track_caller]
     unsafe fn atomic_add(self, address: u64, value: u32) -> u32;
+    /// Samples a 3D texture at (z, y, x), where texel centres lie at one half.
+    ///
+    /// # Safety
+    /// `texture` is a live 3D texture of `f32`.
+    #[track_caller]
+    unsafe fn fetch_texel(self, texture: u64, position: [f32; 3]) -> f32;
+    /// The two rows of two texels around (y, x) in a layer, where texel centres lie at one half.
+    ///
+    /// # Safety
+    /// `texture` is a live layered texture of `f32`.
+    #[track_caller]
+    unsafe fn gather_texels(self, texture: u64, layer: u32, position: [f32; 2]) -> [[f32; 2]; 2];
 
     /// This thread's index in its warp.
     #[inline(always)]

@@ -10,5 +10,5 @@ pub mod io;
 pub mod tracking;
 pub mod volume;
 
-pub use device::{Device, DeviceChoice, DeviceInfo, Event, Pending, PinnedBuffer, Stream};
+pub use device::{Device, DeviceChoice, DeviceInfo, Event, KernelLaunch, Pending, PinnedBuffer, Stream};
 pub use error::{Error, ErrorKind, Result};

@@ -1,5 +1,40 @@
 //! The volume kernels, and the arithmetic that they share with the CPU backend.
 
-mod voxel;
+/// Runs the body for each index below a constant of at most 6, unrolled so that arrays stay in registers.
+macro_rules! unrolled {
+    (for $index:ident in 0..$count:tt $body:block) => {
+        const { assert!($count <= 6) };
+        unrolled!(@each $index $count $body 0 1 2 3 4 5)
+    };
+    (@each $index:ident $count:tt $body:block $($value:literal)+) => {{$(
+        if let Some($index) = (0..$count as usize).nth($value) $body
+    )+}};
+}
 
-pub use voxel::VoxelType;
+/// Marks `repr(C)` structs of floats of one size as plain data.
+macro_rules! plain_data {
+    ($($type:ty),+) => {$(
+        // SAFETY: all zeros is a value of each field.
+        unsafe impl bytemuck::Zeroable for $type {}
+        // SAFETY: fields of one size leave no padding, and any bits are a float.
+        unsafe impl bytemuck::Pod for $type {}
+    )+};
+}
+
+pub mod blur;
+pub mod edge;
+pub mod elementary;
+pub mod filter;
+pub mod formula;
+pub mod layout;
+pub mod map;
+pub mod peak;
+pub mod reduce;
+pub mod remap;
+pub mod resample;
+pub mod statistics;
+pub mod tensor;
+pub mod texture;
+pub(crate) mod views;
+pub mod voxel;
+pub mod zip;

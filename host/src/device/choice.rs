@@ -88,12 +88,27 @@ impl DeviceInfo {
 impl Device {
     /// Opens a device. One that is named, here or in the environment, is never swapped for another.
     pub fn open(choice: DeviceChoice) -> Result<Self> {
+        Self::open_with(choice, false)
+    }
+
+    /// Opens a device as [`open`](Self::open) does, and takes an advisory lock on it if it is a GPU.
+    ///
+    /// `Auto` passes over GPUs that are locked, and naming one is an error. The lock is on a file in the
+    /// system's temporary folder, and binds only those who ask for it. It ends when the device and all that was
+    /// made from it are dropped, or when the process ends in any way.
+    pub fn open_exclusive(choice: DeviceChoice) -> Result<Self> {
+        Self::open_with(choice, true)
+    }
+
+    fn open_with(choice: DeviceChoice, exclusive: bool) -> Result<Self> {
         match choice.resolved()? {
-            DeviceChoice::Auto => {
-                Ok((0..gpus().len()).find_map(|index| Self::cuda(index).ok()).unwrap_or_else(Self::cpu))
-            }
+            DeviceChoice::Auto => Ok((0..gpus().len())
+                .find_map(|index| Self::cuda(index, exclusive).ok())
+                .unwrap_or_else(Self::cpu)),
             DeviceChoice::Cpu => Ok(Self::cpu()),
-            gpu @ DeviceChoice::Cuda(index) => Self::cuda(index).map_err(|error| error.context(gpu)),
+            gpu @ DeviceChoice::Cuda(index) => {
+                Self::cuda(index, exclusive).map_err(|error| error.context(gpu))
+            }
         }
     }
 

@@ -63,8 +63,17 @@ impl FftPlan {
             Mismatch,
             "a real transform cannot run in place"
         );
-        let work = work.for_writing::<u8>(&self.stream)?.address();
         // SAFETY: the sizes were checked, and each buffer waits for the stream before it is freed.
+        unsafe { self.execute_at(input, output, work, inverse) }
+    }
+
+    /// [`execute`](Self::execute) on addresses, which may be equal for every kind.
+    ///
+    /// # Safety
+    /// Both are aligned to 8 bytes and hold the layout until the stream has finished. `work` is large enough.
+    pub unsafe fn execute_at(&mut self, input: u64, output: u64, work: &Buffer, inverse: bool) -> Result<()> {
+        let work = work.for_writing::<u8>(&self.stream)?.address();
+        // SAFETY: passed on to the caller.
         unsafe { self.engine.execute(input, output, work, inverse) }
     }
 }

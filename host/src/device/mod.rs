@@ -4,12 +4,16 @@
 
 mod buffer;
 mod choice;
+mod custom;
 mod fft;
+mod lock;
 mod pending;
 mod pinned;
+mod scratch;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod texture;
 mod workers;
 
 use std::fmt;
@@ -17,11 +21,14 @@ use std::sync::Arc;
 
 pub(crate) use buffer::Buffer;
 pub use choice::{DeviceChoice, DeviceInfo};
+pub use custom::KernelLaunch;
 pub(crate) use fft::FftPlan;
 pub use pending::Pending;
 pub use pinned::PinnedBuffer;
+pub(crate) use scratch::Scratch;
 use stream::Queue;
 pub use stream::{Event, Stream};
+pub(crate) use texture::TextureMemory;
 pub(crate) use workers::Workers;
 
 use crate::Result;
@@ -47,6 +54,7 @@ pub struct Device {
     properties: Option<Properties>,
     default_queue: Arc<Queue>,
     workers: Arc<Workers>,
+    lock: Option<Arc<lock::GpuLock>>,
 }
 
 /// Tells apart devices that cannot use each other's memory.
@@ -77,6 +85,7 @@ impl Device {
             properties,
             default_queue: Queue::new(driver)?,
             workers: Arc::new(Workers::new(threads.min(Self::MAX_THREADS))),
+            lock: None,
         })
     }
 
@@ -86,19 +95,17 @@ impl Device {
     }
 
     #[cfg(feature = "cuda")]
-    fn cuda(index: usize) -> Result<Self> {
+    fn cuda(index: usize, exclusive: bool) -> Result<Self> {
         use crate::driver::cuda::{CudaDriver, Gpu};
         let gpu = Gpu::find(index)?;
-        Self::with_driver(
-            Identity::Cuda(index),
-            &gpu.name,
-            Some(gpu.properties()?),
-            Arc::new(CudaDriver::open(&gpu)?),
-        )
+        let take_lock = || lock::GpuLock::try_take(&std::env::temp_dir(), gpu.uuid()?).map(Arc::new);
+        let lock = exclusive.then(take_lock).transpose()?;
+        let (properties, driver) = (gpu.properties()?, Arc::new(CudaDriver::open(&gpu)?));
+        Ok(Self { lock, ..Self::with_driver(Identity::Cuda(index), &gpu.name, Some(properties), driver)? })
     }
 
     #[cfg(not(feature = "cuda"))]
-    fn cuda(_: usize) -> Result<Self> {
+    fn cuda(_: usize, _: bool) -> Result<Self> {
         Err(choice::built_without_cuda())
     }
 
@@ -144,6 +151,11 @@ impl Device {
     /// Whether work runs in GPU kernels.
     pub fn is_gpu(&self) -> bool {
         self.properties.is_some()
+    }
+
+    /// Whether this device holds the lock that [`open_exclusive`](Self::open_exclusive) takes.
+    pub fn is_exclusive(&self) -> bool {
+        self.lock.is_some()
     }
 
     /// The number of host threads in use, the caller's included.

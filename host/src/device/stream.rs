@@ -1,11 +1,11 @@
 //! Streams and events.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use beadvox_gpu::{Kernel, WARP_SIZE};
 
-use super::Device;
+use super::{Device, Scratch};
 use crate::Result;
 use crate::driver::{Driver, Geometry, Handle, Launch, Transfer};
 use crate::error::ensure;
@@ -18,11 +18,12 @@ const MAX_BLOCK_THREADS: u32 = 1024;
 pub(super) struct Queue {
     driver: Arc<dyn Driver>,
     handle: Handle,
+    scratch: Mutex<Scratch>,
 }
 
 impl Queue {
     pub fn new(driver: Arc<dyn Driver>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { handle: driver.create_stream()?, driver }))
+        Ok(Arc::new(Self { handle: driver.create_stream()?, driver, scratch: Mutex::default() }))
     }
 
     pub fn driver(&self) -> &Arc<dyn Driver> {
@@ -49,7 +50,10 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // A failure means that the device is lost, and its work with it.
-        let _ = self.synchronize();
+        if self.synchronize().is_ok() {
+            // SAFETY: only this stream used the scratch, and it has finished.
+            unsafe { self.scratch.get_mut().unwrap_or_else(PoisonError::into_inner).free(&*self.driver) }
+        }
         // SAFETY: the handle is ours, and is not used again.
         unsafe { self.driver.destroy_stream(self.handle) }
     }
@@ -107,6 +111,14 @@ impl Stream {
         self.queue.handle
     }
 
+    /// The stream's scratch, with at least this much device and pinned memory.
+    pub(crate) fn scratch(&self, device_bytes: u64, host_bytes: u64) -> Result<MutexGuard<'_, Scratch>> {
+        let mut scratch = self.queue.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the scratch is this stream's own.
+        unsafe { scratch.reserve(&*self.queue.driver, self.handle(), device_bytes, host_bytes) }?;
+        Ok(scratch)
+    }
+
     /// Queues a copy.
     ///
     /// # Safety
@@ -135,8 +147,20 @@ impl Stream {
     /// # Safety
     /// `params` and `geometry` meet the kernel's requirements until the stream has finished.
     pub(crate) unsafe fn launch<K: Kernel>(&self, geometry: Geometry, params: &K::Params) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.launch_from::<K>(None, geometry, params) }
+    }
+
+    /// [`launch`](Self::launch), or the same from a user's PTX.
+    pub(super) unsafe fn launch_from<K: Kernel>(
+        &self,
+        ptx: Option<&'static str>,
+        geometry: Geometry,
+        params: &K::Params,
+    ) -> Result<()> {
         let launch = Launch {
             name: K::NAME,
+            ptx,
             geometry,
             params: std::ptr::from_ref(params).cast(),
             #[cfg(feature = "emulator")]

@@ -7,9 +7,10 @@ use crate::Result;
 pub(crate) enum FftKind {
     /// Complex to complex in either direction, in place or not.
     Complex,
-    /// Real to the `n / 2 + 1` first frequencies of the last axis, out of place.
+    /// Real to the `n / 2 + 1` first frequencies of the last axis. In place, each real row is padded to
+    /// the length of a complex one.
     RealToComplex,
-    /// The reverse, out of place. It overwrites its input.
+    /// The reverse. It overwrites its input.
     ComplexToReal,
 }
 

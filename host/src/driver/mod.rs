@@ -10,13 +10,16 @@ pub(crate) mod emulator;
 mod fft;
 pub(crate) mod host;
 mod region;
+mod texture;
 
 use std::ptr::NonNull;
 
 pub(crate) use fft::{FftEngine, FftKind, FftLayout};
 pub(crate) use region::{Place, Transfer};
+pub(crate) use texture::{RawTexture, TextureKind};
 
 use crate::Result;
+use crate::error::error;
 
 /// A stream, an event or a loaded kernel, as its driver knows it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +47,9 @@ pub(crate) struct Geometry {
 /// One launch, with the kernel's type erased.
 pub(crate) struct Launch {
     pub name: &'static str,
+    /// A user's PTX, or `None` for ours.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+    pub ptx: Option<&'static str>,
     pub geometry: Geometry,
     /// Points to the kernel's one argument.
     pub params: *const u8,
@@ -112,8 +118,18 @@ pub(crate) trait Driver: Send + Sync {
     unsafe fn copy(&self, stream: Handle, transfer: &Transfer) -> Result<()>;
     /// Queues the zeroing of device memory.
     unsafe fn zero(&self, stream: Handle, address: u64, size_bytes: u64) -> Result<()>;
-    /// Queues one of beadvox's own kernels, whose requirements the launch must meet.
+    /// Queues a kernel, whose requirements the launch must meet.
     unsafe fn launch(&self, stream: Handle, launch: &Launch) -> Result<()>;
     /// Plans a transform that will run on `stream`, which must outlive the plan.
     unsafe fn plan_fft(&self, stream: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>>;
+
+    /// The shape is within the kind's limits.
+    fn create_texture(&self, _shape: [usize; 3], _kind: TextureKind) -> Result<RawTexture> {
+        Err(error!(Unsupported, "texture memory needs a GPU, but the device is the CPU"))
+    }
+    unsafe fn destroy_texture(&self, _texture: RawTexture) {}
+    /// Queues a copy from device memory that holds the texture's shape.
+    unsafe fn write_texture(&self, _stream: Handle, _texture: RawTexture, _from: Place) -> Result<()> {
+        Ok(())
+    }
 }

@@ -2,12 +2,20 @@
 
 use std::marker::PhantomData;
 
+use sealed::Token;
+
+use super::region::Region;
+use super::{Stack, Volume};
+
 pub(super) mod sealed {
     /// Keeps other crates from implementing a trait.
     pub trait Sealed {}
+
+    /// Keeps other crates from calling a method.
+    pub struct Token(pub(in crate::volume) ());
 }
 
-/// How a [`Volume`](super::Volume) holds its voxels: [`Owned`], [`Borrowed`] or [`BorrowedMut`].
+/// How a [`Volume`] holds its voxels: [`Owned`], [`Borrowed`] or [`BorrowedMut`].
 pub trait Access: sealed::Sealed {}
 
 /// An [`Access`] that may change the voxels.
@@ -33,3 +41,36 @@ impl Access for Borrowed<'_> {}
 impl Access for BorrowedMut<'_> {}
 impl Writable for Owned {}
 impl Writable for BorrowedMut<'_> {}
+
+/// What an operation on batches reads: a [`Volume`], which is one box, or a [`Stack`] of them.
+pub trait Boxes<T>: sealed::Sealed {
+    #[doc(hidden)]
+    fn region(&self, _: Token) -> &Region;
+}
+
+/// What an operation on batches writes: a writable [`Volume`], or a [`Stack`].
+pub trait BoxesMut<T>: Boxes<T> {
+    #[doc(hidden)]
+    fn region_mut(&mut self, _: Token) -> &mut Region;
+}
+
+macro_rules! boxes {
+    ($type:ty $(, $access:ident)?) => {
+        impl<T $(, $access)?> sealed::Sealed for $type {}
+
+        impl<T $(, $access: Access)?> Boxes<T> for $type {
+            fn region(&self, _: Token) -> &Region {
+                &self.region
+            }
+        }
+
+        impl<T $(, $access: Writable)?> BoxesMut<T> for $type {
+            fn region_mut(&mut self, _: Token) -> &mut Region {
+                &mut self.region
+            }
+        }
+    };
+}
+
+boxes!(Volume<T, A>, A);
+boxes!(Stack<T>);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::region::{Region, check_spacing, checked_voxel_count};
+use super::region::{Region, checked_voxel_count};
 use super::{Access, Borrowed, BorrowedMut, Owned, Voxel, Writable};
 use crate::error::ensure;
 use crate::{Device, Result, Stream};
@@ -54,7 +54,7 @@ pub type VolumeViewMut<'a, T> = Volume<T, BorrowedMut<'a>>;
 
 /// The size of a `T`, which kernels and allocations must be able to handle.
 pub(super) const fn voxel_bytes<T>() -> usize {
-    const { assert!(matches!(size_of::<T>(), 1..=256) && align_of::<T>() <= 64, "a voxel has 1 to 256 bytes") };
+    const { assert!(matches!(size_of::<T>(), 1..=64) && align_of::<T>() <= 64, "a voxel has 1 to 64 bytes") };
     size_of::<T>()
 }
 
@@ -110,9 +110,7 @@ impl<T: Voxel, A: Access> Volume<T, A> {
 
     /// Sets the spacing, which must be positive and finite.
     pub fn set_spacing(&mut self, spacing: [f64; 3]) -> Result<()> {
-        check_spacing(spacing)?;
-        self.region.spacing = spacing;
-        Ok(())
+        self.region.set_spacing(spacing)
     }
 
     /// The position of the first voxel's centre, in the unit of the spacing.
@@ -140,9 +138,7 @@ impl<T: Voxel, A: Access> Volume<T, A> {
 
     /// Moves later operations to another stream of the same device. On the CPU this picks their threads.
     pub fn set_stream(&mut self, stream: impl Into<Stream>) -> Result<()> {
-        let stream = stream.into();
-        self.region.check_device(&stream)?;
-        self.region.stream = stream;
+        self.region = self.region.on(&stream.into())?;
         Ok(())
     }
 

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use beadvox_gpu::volume::layout::{Pitched, Typed};
+
+use super::VoxelType;
 use crate::device::Buffer;
 use crate::driver::Place;
 use crate::error::{ensure, error};
 use crate::{Device, Result, Stream};
 
-/// The most voxels along one axis, and the most layers in a stack: 2²⁴.
+/// The most voxels along one axis, and the most images in a stack: 2²⁴.
 pub const MAX_AXIS_LENGTH: usize = 1 << 24;
 
 /// The most voxels in a volume or a stack: 2⁴⁰.
@@ -38,9 +41,9 @@ pub(super) fn checked_voxel_count(layers: usize, shape: [usize; 3]) -> Result<us
     let named = &lengths[usize::from(layers == 1)..];
     ensure!(!lengths.contains(&0), InvalidInput, "the shape {named:?} has no voxels");
     ensure!(
-        lengths.iter().all(|&length| length <= MAX_AXIS_LENGTH),
+        [layers.saturating_mul(shape[0]), shape[1], shape[2]].iter().all(|&length| length <= MAX_AXIS_LENGTH),
         LimitExceeded,
-        "the shape {named:?} has an axis longer than {MAX_AXIS_LENGTH}"
+        "the shape {named:?} has more than {MAX_AXIS_LENGTH} slices, rows or columns"
     );
     (lengths.into_iter().try_fold(1, usize::checked_mul).filter(|&count| count as u64 <= MAX_VOXELS))
         .ok_or_else(|| error!(LimitExceeded, "the shape {named:?} has more than {MAX_VOXELS} voxels"))
@@ -145,8 +148,61 @@ impl Region {
             "a box of {shape:?} at {start:?} does not fit in {:?}",
             self.shape
         );
-        let origin = std::array::from_fn(|axis| self.origin[axis] + start[axis] as f64 * self.spacing[axis]);
+        let origin = self.position_of(start.map(|index| index as f64));
         Ok(Self { address: self.address_of(start), layers: 1, shape, origin, ..self.clone() })
+    }
+
+    pub(super) fn first_layer(&self) -> Self {
+        Self { layers: 1, ..self.clone() }
+    }
+
+    pub(super) fn merged_layers(&self) -> Self {
+        Self { layers: 1, shape: [self.slice_count(), self.shape[1], self.shape[2]], ..self.clone() }
+    }
+
+    /// The same rows as voxels of another size, which divides theirs.
+    pub(super) fn as_units(&self, voxel_bytes: usize) -> Self {
+        let shape = [self.shape[0], self.shape[1], self.row_bytes() as usize / voxel_bytes];
+        Self { shape, voxel_bytes, ..self.clone() }
+    }
+
+    pub(super) fn row_as_voxel(&self) -> Self {
+        self.as_units(self.row_bytes() as usize)
+    }
+
+    /// The same voxels, for work on another stream of their device.
+    pub(super) fn on(&self, stream: &Stream) -> Result<Self> {
+        self.check_device(stream)?;
+        Ok(Self { stream: stream.clone(), ..self.clone() })
+    }
+
+    /// Slices in all layers, height and width.
+    pub(super) fn lengths(&self) -> [u64; 3] {
+        [self.slice_count(), self.shape[1], self.shape[2]].map(|length| length as u64)
+    }
+
+    pub(super) fn layer_pitch_bytes(&self) -> u64 {
+        self.slice_pitch_bytes * self.shape[0] as u64
+    }
+
+    pub(super) fn rows(&self) -> Pitched {
+        let &Self { address, row_pitch_bytes, slice_pitch_bytes, .. } = self;
+        Pitched { address, row_pitch_bytes, slice_pitch_bytes }
+    }
+
+    pub(super) fn typed(&self, voxel_type: VoxelType) -> Typed {
+        Typed { rows: self.rows(), voxel_type }
+    }
+
+    /// The physical position of a place that is given in voxels.
+    pub(super) fn position_of(&self, place: [f64; 3]) -> [f64; 3] {
+        std::array::from_fn(|axis| self.origin[axis] + place[axis] * self.spacing[axis])
+    }
+
+    pub(super) fn set_spacing(&mut self, spacing: [f64; 3]) -> Result<()> {
+        check_spacing(spacing)?;
+        self.spacing = spacing;
+        Ok(())
     }
 
     pub(super) fn copy_placement(&mut self, other: &Self) {

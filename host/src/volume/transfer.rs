@@ -1,5 +1,7 @@
 //! Copies between the host and a device, and between volumes.
 
+use super::engine::acquire_alike;
+use super::engine::remap::copy_within_device;
 use super::region::Region;
 use super::{Access, Volume, Voxel, Writable};
 use crate::driver::{Place, Transfer};
@@ -41,7 +43,15 @@ pub(super) fn fetch_vec<T: Voxel>(region: &Region) -> Result<Vec<T>> {
 /// Copies between regions of one shape and voxel size, on any two devices. It waits if they differ.
 pub(super) fn copy(source: &Region, target: &Region) -> Result<()> {
     target.check_same_shape(source)?;
-    if source.device() != target.device() && source.device().is_gpu() && target.device().is_gpu() {
+    if source.device() == target.device() {
+        if !(target.device().is_gpu() && source.is_packed() && target.is_packed()) {
+            return copy_within_device(source, target);
+        }
+        acquire_alike(&[source], &[target])?;
+        // SAFETY: the regions have one shape and wait for the stream, and a target never overlaps a source.
+        return unsafe { target.stream.copy(transfer(source, source.place(), target.place())) };
+    }
+    if source.device().is_gpu() && target.device().is_gpu() {
         let host = crate::Device::cpu().default_stream();
         let staged = Region::zeros(host, source.voxel_bytes, source.layers, source.shape, true)?;
         return copy(source, &staged).and_then(|()| copy(&staged, target));

@@ -1,5 +1,7 @@
 //! Volumes that borrow their voxels: from another volume, a slice, or a foreign pointer.
 
+use beadvox_gpu::{VolumeMut, VolumeRef};
+
 use super::array::{host_region, voxel_bytes};
 use super::region::Region;
 use super::{Access, Volume, VolumeView, VolumeViewMut, Voxel, Writable};
@@ -29,6 +31,15 @@ impl<T: Voxel, A: Access> Volume<T, A> {
         self.region.acquire_for_reading(self.stream())?;
         Ok(self.region.address as *const T)
     }
+
+    /// The volume as an argument of the next [launch](crate::KernelLaunch) of your own kernel on `stream`.
+    ///
+    /// Ask again for each launch: the call orders it after earlier work on other streams, and makes the volume
+    /// wait for it before it is freed.
+    pub fn kernel_view(&self, stream: &Stream) -> Result<VolumeRef<T>> {
+        self.region.acquire_for_reading(stream)?;
+        Ok(VolumeRef::new(self.region.rows(), self.region.lengths()))
+    }
 }
 
 impl<T: Voxel, A: Writable> Volume<T, A> {
@@ -51,6 +62,12 @@ impl<T: Voxel, A: Writable> Volume<T, A> {
     pub fn as_mut_ptr(&mut self) -> Result<*mut T> {
         self.region.acquire_for_writing(self.stream())?;
         Ok(self.region.address as *mut T)
+    }
+
+    /// The writable form of [`kernel_view`](Self::kernel_view).
+    pub fn kernel_view_mut(&mut self, stream: &Stream) -> Result<VolumeMut<T>> {
+        self.region.acquire_for_writing(stream)?;
+        Ok(VolumeMut::new(self.region.rows(), self.region.lengths()))
     }
 }
 

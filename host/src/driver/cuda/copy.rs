@@ -32,7 +32,7 @@ pub(super) unsafe fn enqueue(stream: Opaque, transfer: &Transfer, max_pitch_byte
     failure.unwrap_or(sys::CUDA_SUCCESS)
 }
 
-fn descriptor(transfer: &Transfer) -> sys::CUDA_MEMCPY3D {
+pub(super) fn descriptor(transfer: &Transfer) -> sys::CUDA_MEMCPY3D {
     let &Transfer { from, to, row_bytes, rows, slices } = transfer;
     let memory_type = |place: Place| match place.on_host {
         true => CUmemorytype::CU_MEMORYTYPE_HOST,

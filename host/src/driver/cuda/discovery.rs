@@ -35,6 +35,14 @@ impl Gpu {
         describe().map_err(|cause| cust_error(cause, "query the GPU"))
     }
 
+    /// Names the GPU whatever `CUDA_VISIBLE_DEVICES` says.
+    pub fn uuid(&self) -> Result<u128> {
+        let mut uuid = [0; 16];
+        // SAFETY: the pointer and the device are valid.
+        check(unsafe { sys::cuDeviceGetUuid_v2(&mut uuid, self.device.as_raw()) }, "identify the GPU")?;
+        Ok(u128::from_be_bytes(uuid))
+    }
+
     pub(super) fn attribute(&self, attribute: DeviceAttribute) -> Result<u32> {
         let value =
             self.device.get_attribute(attribute).map_err(|cause| cust_error(cause, "query the GPU"))?;

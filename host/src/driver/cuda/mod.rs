@@ -7,6 +7,7 @@ mod discovery;
 mod module;
 mod status;
 mod sys;
+mod texture;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -21,7 +22,9 @@ pub(crate) use discovery::{Gpu, gpu_count};
 use module::LoadedKernel;
 use sys::Opaque;
 
-use super::{Driver, FftEngine, FftLayout, Geometry, Handle, Launch, Transfer};
+use super::{
+    Driver, FftEngine, FftLayout, Geometry, Handle, Launch, Place, RawTexture, TextureKind, Transfer,
+};
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -29,9 +32,12 @@ fn cust_error(cause: cust::error::CudaError, request: &str) -> Error {
     error!(Driver, "cannot {request}: {cause:?}").with_driver_code(cause as i32)
 }
 
+type KernelKey = (Option<(usize, usize)>, &'static str);
+
 pub(crate) struct CudaDriver {
     context: Arc<Context>,
-    kernels: Mutex<HashMap<&'static str, LoadedKernel>>,
+    /// By the address and length of a user's PTX, and by name.
+    kernels: Mutex<HashMap<KernelKey, LoadedKernel>>,
     cufft: OnceLock<Arc<Cufft>>,
     shared_limit_bytes: u32,
     max_pitch_bytes: u64,
@@ -48,11 +54,12 @@ impl CudaDriver {
         })
     }
 
-    fn builtin_function(&self, name: &'static str) -> Result<Opaque> {
-        Ok(match self.kernels.lock().unwrap_or_else(PoisonError::into_inner).entry(name) {
+    fn function(&self, ptx: Option<&'static str>, name: &'static str) -> Result<Opaque> {
+        let key = (ptx.map(|ptx| (ptx.as_ptr().addr(), ptx.len())), name);
+        Ok(match self.kernels.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
             Entry::Occupied(known) => known.get().function,
             Entry::Vacant(new) => {
-                new.insert(LoadedKernel::builtin(&self.context, name, self.shared_limit_bytes)?).function
+                new.insert(LoadedKernel::load(&self.context, ptx, name, self.shared_limit_bytes)?).function
             }
         })
     }
@@ -212,7 +219,7 @@ impl Driver for CudaDriver {
     }
 
     unsafe fn launch(&self, stream: Handle, launch: &Launch) -> Result<()> {
-        let function = self.builtin_function(launch.name)?;
+        let function = self.function(launch.ptx, launch.name)?;
         let Geometry { grid: [x, y, z], block_threads, shared_bytes } = launch.geometry;
         let mut params = [launch.params.cast_mut().cast::<c_void>()];
         // SAFETY: the kernel takes one argument, of the type behind `params`. The caller vouches for the rest.
@@ -232,6 +239,21 @@ impl Driver for CudaDriver {
                 null_mut(),
             )
         })
+    }
+
+    fn create_texture(&self, shape: [usize; 3], kind: TextureKind) -> Result<RawTexture> {
+        texture::create(&self.context, shape, kind)
+    }
+
+    unsafe fn destroy_texture(&self, texture: RawTexture) {
+        // SAFETY: the caller passes a live texture that is not in use.
+        unsafe { texture::destroy(&self.context, texture) }
+    }
+
+    unsafe fn write_texture(&self, stream: Handle, texture: RawTexture, from: Place) -> Result<()> {
+        // SAFETY: the context is current, and the caller vouches for the source.
+        self.context
+            .call("copy into a texture", || unsafe { texture::enqueue_write(stream.0, texture, from) })
     }
 
     unsafe fn plan_fft(&self, stream: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>> {

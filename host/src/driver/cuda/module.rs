@@ -19,11 +19,14 @@ pub(super) struct LoadedKernel {
 }
 
 impl LoadedKernel {
-    pub fn builtin(context: &Arc<Context>, name: &str, shared_limit_bytes: u32) -> Result<Self> {
-        Self::load(context, &only_entry(BUILTIN_PTX, name), name, shared_limit_bytes)
-    }
-
-    pub fn load(context: &Arc<Context>, ptx: &str, name: &str, shared_limit_bytes: u32) -> Result<Self> {
+    /// From a user's PTX, or else from ours.
+    pub fn load(
+        context: &Arc<Context>,
+        ptx: Option<&str>,
+        name: &str,
+        shared_limit_bytes: u32,
+    ) -> Result<Self> {
+        let ptx = &*only_entry(ptx.unwrap_or(BUILTIN_PTX), name);
         let c_text = |text| CString::new(text).map_err(|_| error!(InvalidInput, "the PTX holds a zero byte"));
         let (c_ptx, c_name) = (c_text(ptx)?, c_text(name)?);
         let mut log = [0u8; 2048];

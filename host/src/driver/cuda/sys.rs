@@ -47,12 +47,51 @@ pub const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub const CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
+pub const CU_AD_FORMAT_FLOAT: c_int = 0x20;
+pub const CUDA_ARRAY3D_LAYERED: c_uint = 1;
+pub const CU_RESOURCE_TYPE_ARRAY: c_int = 0;
+pub const CU_TR_ADDRESS_MODE_CLAMP: c_int = 1;
+pub const CU_TR_FILTER_MODE_LINEAR: c_int = 1;
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[repr(C)]
+pub struct ArrayDescriptor {
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+    pub format: c_int,
+    pub channels: c_uint,
+    pub flags: c_uint,
+}
+
+/// `CUDA_RESOURCE_DESC`, for an array.
+#[repr(C)]
+pub struct ResourceDescriptor {
+    pub kind: c_int,
+    pub array: Opaque,
+    pub unused: [c_int; 31],
+}
+
+/// `CUDA_TEXTURE_DESC`.
+#[repr(C)]
+pub struct TextureDescriptor {
+    pub address_modes: [c_int; 3],
+    pub filter_mode: c_int,
+    pub unused: [c_int; 22],
+}
+
+const _: () = {
+    assert!(size_of::<ArrayDescriptor>() == size_of::<cust::sys::CUDA_ARRAY3D_DESCRIPTOR>());
+    assert!(size_of::<ResourceDescriptor>() == size_of::<cust::sys::CUDA_RESOURCE_DESC>());
+    assert!(size_of::<TextureDescriptor>() == size_of::<cust::sys::CUDA_TEXTURE_DESC>());
+};
 
 unsafe extern "system" {
     pub fn cuInit(flags: c_uint) -> Status;
     pub fn cuGetErrorName(code: Status, name: *mut *const c_char) -> Status;
     pub fn cuGetErrorString(code: Status, text: *mut *const c_char) -> Status;
     pub fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: CUdevice) -> Status;
+    pub fn cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: CUdevice) -> Status;
     pub fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice) -> Status;
     pub fn cuDevicePrimaryCtxRelease_v2(device: CUdevice) -> Status;
     pub fn cuCtxGetCurrent(context: *mut CUcontext) -> Status;
@@ -75,6 +114,16 @@ unsafe extern "system" {
     pub fn cuMemcpyAsync(to: u64, from: u64, size_bytes: usize, stream: Opaque) -> Status;
     pub fn cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: Opaque) -> Status;
     pub fn cuMemsetD8Async(address: u64, value: u8, size_bytes: usize, stream: Opaque) -> Status;
+
+    pub fn cuArray3DCreate_v2(array: *mut Opaque, layout: *const ArrayDescriptor) -> Status;
+    pub fn cuArrayDestroy(array: Opaque) -> Status;
+    pub fn cuTexObjectCreate(
+        object: *mut u64,
+        resource: *const ResourceDescriptor,
+        sampling: *const TextureDescriptor,
+        view: *const c_void,
+    ) -> Status;
+    pub fn cuTexObjectDestroy(object: u64) -> Status;
 
     pub fn cuStreamCreate(stream: *mut Opaque, flags: c_uint) -> Status;
     pub fn cuStreamDestroy_v2(stream: Opaque) -> Status;

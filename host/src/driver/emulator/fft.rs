@@ -59,7 +59,11 @@ impl FftEngine for Plan {
         // of them are alive at once.
         unsafe {
             let complex = |address: u64, count| slice::from_raw_parts_mut(address as *mut Complex32, count);
-            let real = |address: u64| slice::from_raw_parts_mut(address as *mut f32, count);
+            let pitch = if input == output { 2 * half } else { width };
+            let real = |address: u64| {
+                let values = slice::from_raw_parts_mut(address as *mut f32, rows * pitch);
+                values.chunks_mut(pitch).flat_map(|row| &mut row[..width])
+            };
             match self.layout.kind {
                 FftKind::Complex => {
                     let direction = if inverse { FftDirection::Inverse } else { FftDirection::Forward };
@@ -69,7 +73,8 @@ impl FftEngine for Plan {
                     complex(output, count).copy_from_slice(&values);
                 }
                 FftKind::RealToComplex => {
-                    let mut values: Vec<Complex32> = real(input).iter().map(Complex32::from).collect();
+                    let mut values: Vec<Complex32> =
+                        real(input).map(|value| Complex32::from(*value)).collect();
                     self.transform_axis(&mut values, width, 1, FftDirection::Forward);
                     let mut halves: Vec<_> =
                         values.chunks(width).flat_map(|row| &row[..half]).copied().collect();
@@ -85,7 +90,7 @@ impl FftEngine for Plan {
                         halves.chunks(half).flat_map(|row| (0..width).map(move |k| at(row, k))).collect();
                     halves.fill(Complex32::new(f32::NAN, f32::NAN));
                     self.transform_axis(&mut values, width, 1, FftDirection::Inverse);
-                    real(output).iter_mut().zip(values).for_each(|(place, value)| *place = value.re);
+                    real(output).zip(values).for_each(|(place, value)| *place = value.re);
                 }
             }
         }

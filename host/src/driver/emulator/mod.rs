@@ -9,6 +9,7 @@ mod scheduler;
 mod shared_memory;
 #[cfg(test)]
 mod tests;
+mod texture;
 mod thread;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,9 @@ use beadvox_gpu::Kernel;
 use thread::EmulatedThread;
 
 use super::host::HostDriver;
-use super::{Driver, FftEngine, FftLayout, Handle, Launch, Properties, Transfer};
+use super::{
+    Driver, FftEngine, FftLayout, Handle, Launch, Place, Properties, RawTexture, TextureKind, Transfer,
+};
 use crate::Result;
 use crate::error::{ensure, error};
 
@@ -166,6 +169,25 @@ impl Driver for Emulator {
             self.fault.get_or_init(|| format!("kernel {}: {fault}", launch.name));
         }
         self.check_alive()
+    }
+
+    fn create_texture(&self, shape: [usize; 3], kind: TextureKind) -> Result<RawTexture> {
+        let object = self.allocate(texture::size_bytes(shape))?;
+        // SAFETY: the allocation is host memory, aligned, and starts with room for the header.
+        unsafe { (object as *mut texture::Header).write(texture::header(shape, kind)) }
+        Ok(RawTexture { array: Handle(object as usize + size_of::<texture::Header>()), object, shape })
+    }
+
+    unsafe fn destroy_texture(&self, texture: RawTexture) {
+        // SAFETY: `create_texture` made this allocation.
+        unsafe { self.free(texture.object, texture::size_bytes(texture.shape)) }
+    }
+
+    unsafe fn write_texture(&self, stream: Handle, texture: RawTexture, from: Place) -> Result<()> {
+        let [slices, rows, width] = texture.shape.map(|length| length as u64);
+        let to = Place::device(texture.array.0 as u64).pitched(4 * width, 4 * width * rows);
+        // SAFETY: the texture holds this box, and the caller vouches for the source.
+        unsafe { self.copy(stream, &Transfer { from, to, row_bytes: 4 * width, rows, slices }) }
     }
 
     unsafe fn plan_fft(&self, _: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>> {

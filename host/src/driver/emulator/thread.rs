@@ -165,6 +165,14 @@ impl Thread for EmulatedThread<'_> {
         unsafe { (address as *mut V).write(value) }
     }
 
+    unsafe fn fetch_texel(self, texture: u64, position: [f32; 3]) -> f32 {
+        super::texture::fetch(self, texture, position)
+    }
+
+    unsafe fn gather_texels(self, texture: u64, layer: u32, position: [f32; 2]) -> [[f32; 2]; 2] {
+        super::texture::gather(self, texture, layer, position)
+    }
+
     unsafe fn atomic_add(self, address: u64, value: u32) -> u32 {
         // SAFETY: the requirements are the same, and threads switch only where they wait.
         unsafe {

@@ -1,0 +1,225 @@
+//! Finding voxels in pitched memory, and moving them four at a time.
+
+use core::mem::transmute_copy;
+
+use bytemuck::Pod;
+
+use super::voxel::VoxelType;
+use crate::{Packet, Thread};
+
+/// Loads and stores by address: a kernel's thread, or the host.
+pub trait Memory: Copy {
+    /// # Safety
+    /// The value is aligned, live and not being written.
+    unsafe fn load<V: Pod>(self, address: u64) -> V;
+}
+
+impl<T: Thread> Memory for T {
+    #[inline(always)]
+    unsafe fn load<V: Pod>(self, address: u64) -> V {
+        // SAFETY: passed on to the caller.
+        unsafe { self.load_global(address) }
+    }
+}
+
+/// The memory of the CPU backend.
+#[derive(Clone, Copy)]
+pub struct HostMemory;
+
+impl Memory for HostMemory {
+    #[inline(always)]
+    unsafe fn load<V: Pod>(self, address: u64) -> V {
+        // SAFETY: passed on to the caller.
+        unsafe { (address as *const V).read() }
+    }
+}
+
+/// Division by a number that is known before the launch, as a multiplication.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Divisor {
+    pub value: u64,
+    reciprocal: u64,
+}
+
+impl Divisor {
+    /// `value` is not zero.
+    pub fn new(value: u64) -> Self {
+        Self { value, reciprocal: u64::MAX / value }
+    }
+
+    /// Quotient and remainder of a number below 2⁶³.
+    #[inline(always)]
+    pub fn divide(self, number: u64) -> (u64, u64) {
+        let estimate = ((u128::from(number) * u128::from(self.reciprocal)) >> 64) as u64;
+        let remainder = number - estimate * self.value;
+        if remainder >= self.value { (estimate + 1, remainder - self.value) } else { (estimate, remainder) }
+    }
+}
+
+/// Where a volume's rows are. Slices count on through the layers of a stack.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Pitched {
+    pub address: u64,
+    pub row_pitch_bytes: u64,
+    pub slice_pitch_bytes: u64,
+}
+
+impl Pitched {
+    #[inline(always)]
+    pub fn row(self, slice: u64, y: u64) -> u64 {
+        self.address + slice * self.slice_pitch_bytes + y * self.row_pitch_bytes
+    }
+
+    #[inline(always)]
+    pub fn at(self, run: Run, voxel_bytes: usize) -> u64 {
+        self.row(run.slice, run.y) + run.x * voxel_bytes as u64
+    }
+}
+
+/// Pitched voxels and their type.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Typed {
+    pub rows: Pitched,
+    pub voxel_type: VoxelType,
+}
+
+impl Typed {
+    #[inline(always)]
+    pub fn at(self, run: Run) -> u64 {
+        self.rows.at(run, self.voxel_type.size_bytes())
+    }
+
+    /// One real voxel.
+    ///
+    /// # Safety
+    /// It lies inside the volume, which is live and not being written.
+    #[inline(always)]
+    pub unsafe fn real(self, memory: impl Memory, [slice, y, x]: [u64; 3]) -> f64 {
+        let address = self.at(Run { slice, y, x, len: 1 });
+        // SAFETY: passed on to the caller.
+        crate::with_real_type!(self.voxel_type, T => f64::from(unsafe { memory.load::<T>(address) }))
+    }
+}
+
+/// Neighbours in one row.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub slice: u64,
+    pub y: u64,
+    pub x: u64,
+    pub len: u32,
+}
+
+/// Numbers the runs into which the rows of a box are cut. Only the last of a row can be short.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Walk {
+    pub run_count: u64,
+    pub width: u64,
+    runs_per_row: Divisor,
+    pub height: Divisor,
+    run_len: u64,
+}
+
+/// The run length of the kernels.
+pub const QUAD: u64 = 4;
+
+impl Walk {
+    pub fn new([slices, height, width]: [u64; 3], run_len: u64) -> Self {
+        let runs_per_row = width.div_ceil(run_len);
+        Self {
+            run_count: slices * height * runs_per_row,
+            width,
+            runs_per_row: Divisor::new(runs_per_row),
+            height: Divisor::new(height),
+            run_len,
+        }
+    }
+
+    /// The run with this number. Beyond the last it is empty.
+    #[inline(always)]
+    pub fn run(&self, index: u64) -> Run {
+        let (mut slice, mut y, mut column) = (0, 0, index);
+        if self.runs_per_row.value != self.run_count {
+            let row;
+            (row, column) = self.runs_per_row.divide(index);
+            (slice, y) = self.height.divide(row);
+        }
+        let x = column * self.run_len;
+        let len = if index < self.run_count { (self.width - x).min(self.run_len) as u32 } else { 0 };
+        Run { slice, y, x, len }
+    }
+
+    /// How many voxels precede the run.
+    #[inline(always)]
+    pub fn flat_index(&self, run: Run) -> u64 {
+        (run.slice * self.height.value + run.y) * self.width + run.x
+    }
+}
+
+/// The number of a thread's `item`, when each thread has `items` and a block's lie together.
+#[inline(always)]
+pub fn item_index(thread: impl Thread, item: usize, items: usize) -> u64 {
+    let first = u64::from(thread.block_index()[0]) * u64::from(thread.block_size() * items as u32);
+    first + u64::from(item as u32 * thread.block_size() + thread.index())
+}
+
+#[inline(always)]
+fn is_whole_quad<T>(address: u64, len: u32) -> bool {
+    const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8)) };
+    len == 4 && address.is_multiple_of((4 * size_of::<T>()).min(16) as u64)
+}
+
+/// Reads up to four values, at once if they are aligned. Spare lanes repeat the first, or are zero if none.
+///
+/// # Safety
+/// The `len` values at `address` are live, aligned and not being written.
+#[inline(always)]
+pub unsafe fn load_quad<T: Pod>(thread: impl Thread, address: u64, len: u32) -> [T; 4] {
+    let mut quad = [T::zeroed(); 4];
+    // SAFETY: only the `len` values are read, and each wide type has the size of four.
+    unsafe {
+        if is_whole_quad::<T>(address, len) {
+            quad = match size_of::<T>() {
+                1 => transmute_copy(&thread.load_global::<u32>(address)),
+                2 => transmute_copy(&thread.load_global::<u64>(address)),
+                4 => transmute_copy(&thread.load_global::<Packet>(address)),
+                _ => transmute_copy(&thread.load_global::<[Packet; 2]>(address)),
+            };
+        } else if len > 0 {
+            unrolled!(for lane in 0..4 {
+                let offset = if (lane as u32) < len { (lane * size_of::<T>()) as u64 } else { 0 };
+                quad[lane] = thread.load_global(address + offset);
+            });
+        }
+    }
+    quad
+}
+
+/// Writes the first `len` of four values, at once if they are aligned.
+///
+/// # Safety
+/// The `len` places at `address` are live, aligned and this thread's alone.
+#[inline(always)]
+pub unsafe fn store_quad<T: Pod>(thread: impl Thread, address: u64, len: u32, quad: [T; 4]) {
+    // SAFETY: only the `len` places are written, and each wide type has the size of four.
+    unsafe {
+        if is_whole_quad::<T>(address, len) {
+            match size_of::<T>() {
+                1 => thread.store_global::<u32>(address, transmute_copy(&quad)),
+                2 => thread.store_global::<u64>(address, transmute_copy(&quad)),
+                4 => thread.store_global::<Packet>(address, transmute_copy(&quad)),
+                _ => thread.store_global::<[Packet; 2]>(address, transmute_copy(&quad)),
+            }
+        } else {
+            unrolled!(for lane in 0..4 {
+                if (lane as u32) < len {
+                    thread.store_global(address + (lane * size_of::<T>()) as u64, quad[lane]);
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! Fitting the adaptive filter into memory, and running it tile by tile.
+
+use std::array::from_fn;
+use std::fmt;
+
+use beadvox_gpu::volume::tensor::TensorNorm;
+
+use super::stages::{Buffers, Responses, STEPS, flat};
+use super::thresholds::Sample;
+use super::tiling::{Axis, Tile, Tiling};
+use super::{AdaptiveFilter, Thresholds};
+use crate::error::{ensure, error};
+use crate::volume::engine::map::{Second, map, weighted_sum};
+use crate::volume::engine::reduce::summaries;
+use crate::volume::engine::tuning::ADAPTIVE_MEMORY_SHARE;
+use crate::volume::fourier::Transformer;
+use crate::volume::measure::edge_means;
+use crate::volume::padding::extend;
+use crate::volume::region::{Region, check_spacing, checked_voxel_count};
+use crate::volume::transfer::copy;
+use crate::volume::{Access, Border, Padding, Volume, VoxelType::F32, Writable};
+use crate::{Result, Stream};
+
+/// Tiles overlap by at least this many voxels to each side, which is how far the taper rings.
+const LEAST_OVERLAP: usize = 16;
+
+/// An [`AdaptiveFilter`] laid out for one device, shape and spacing. Its memory is allocated by the first run,
+/// and kept for the next.
+///
+/// The volumes need not be on the plan's device. Keep them on the CPU if they are too large for the GPU, which
+/// then gets one tile at a time.
+///
+/// ```
+/// use beadvox::volume::{AdaptiveFilter, Volume};
+///
+/// let device = beadvox::Device::cpu();
+/// let [source, mut denoised, mut norm] = [(); 3].map(|()| Volume::zeros(&device, [96, 8, 8]).unwrap());
+/// let mut plan = AdaptiveFilter::new().memory_budget_bytes(800_000).plan(&device, [96, 8, 8], [1.0; 3])?;
+/// assert!(plan.peak_memory_bytes() <= 800_000 && plan.tile_count() > 1);
+/// plan.run(&source, &mut denoised, Some(&mut norm))?;
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+pub struct AdaptivePlan {
+    settings: AdaptiveFilter,
+    shape: [usize; 3],
+    spacing: [f64; 3],
+    padding: Padding,
+    tiling: Tiling,
+    peak_memory_bytes: u64,
+    responses: Responses,
+    fft: Transformer,
+    buffers: Option<Buffers>,
+}
+
+/// The finest tiling needed to stay within `budget_bytes`, with its transformer and its peak memory.
+fn fit(stream: &Stream, mut tiling: Tiling, budget_bytes: u64) -> Result<(Tiling, Transformer, u64)> {
+    loop {
+        let (shape @ [depth, height, width], finer) = (tiling.tile_shape(), tiling.finer());
+        let mut needed_bytes = Buffers::COUNT * 8 * (depth * height * (width / 2 + 1)) as u64;
+        if needed_bytes <= budget_bytes || finer.is_none() {
+            let mut fft = Transformer::new(stream.clone(), 1, shape)?;
+            needed_bytes += fft.real_work_bytes()?;
+            if needed_bytes <= budget_bytes {
+                return Ok((tiling, fft, needed_bytes));
+            }
+        }
+        tiling = finer.ok_or_else(|| {
+            error!(LimitExceeded, "a memory budget of {budget_bytes} bytes is too small: the smallest tile, {shape:?}, needs {needed_bytes}")
+        })?;
+    }
+}
+
+/// The source, and how it is brought into a tile.
+struct Loader {
+    kept: Region,
+    before: [usize; 3],
+    border: Border,
+    /// A tile on the source's device, if that is not the plan's.
+    staging: Option<Region>,
+}
+
+impl Loader {
+    fn load(&self, tile: &Tile, target: &Region) -> Result<()> {
+        let near = self.staging.as_ref().unwrap_or(target);
+        for [start, start_in_padded, shape] in tile.pieces() {
+            let offset = from_fn(|axis| start_in_padded[axis] as isize - self.before[axis] as isize);
+            extend((&self.kept, F32), &near.part(start, shape)?, offset, self.border)?;
+        }
+        self.staging.iter().try_for_each(|staged| copy(staged, target))
+    }
+}
+
+impl AdaptivePlan {
+    pub(super) fn new(
+        settings: AdaptiveFilter,
+        stream: Stream,
+        shape: [usize; 3],
+        spacing: [f64; 3],
+    ) -> Result<Self> {
+        checked_voxel_count(1, shape)?;
+        check_spacing(spacing)?;
+        settings.thresholds.check()?;
+        settings.steering([0.0, 1.0])?;
+        let (bank, padding) = (settings.bank(shape, spacing), settings.padding_for(shape)?);
+        Responses::new(&bank, shape, spacing, settings.tapered)?;
+        if let Border::Constant(value) = padding.border {
+            ensure!(
+                (value as f32).is_finite(),
+                InvalidSetting,
+                "the padding's value must be finite, not {value}"
+            );
+        }
+        let (padded, crop_start) = (padding.padded_shape(shape)?, padding.crop_start()?);
+        let overlap = |axis: usize| LEAST_OVERLAP.max((bank.reach / spacing[axis]).ceil() as usize);
+        let whole =
+            Tiling(from_fn(|axis| Axis::uncut(shape[axis], crop_start[axis], padded[axis], overlap(axis))));
+        let available =
+            stream.device().free_memory_bytes()?.map(|free| (free as f64 * ADAPTIVE_MEMORY_SHARE) as u64);
+        let budget_bytes = available.into_iter().chain(settings.memory_budget_bytes).fold(u64::MAX, u64::min);
+        let (tiling, fft, peak_memory_bytes) = fit(&stream, whole, budget_bytes)?;
+        let responses = Responses::new(&bank, fft.shape, spacing, settings.tapered)?;
+        Ok(Self {
+            settings,
+            shape,
+            spacing,
+            padding,
+            tiling,
+            peak_memory_bytes,
+            responses,
+            fft,
+            buffers: None,
+        })
+    }
+
+    /// What a run allocates on the plan's device, FFT work area included. The caller's volumes come on top, and so
+    /// does one tile on the source's device if that is another.
+    pub fn peak_memory_bytes(&self) -> u64 {
+        self.peak_memory_bytes
+    }
+
+    /// The number of tiles, which is 1 if the padded volume fits.
+    pub fn tile_count(&self) -> usize {
+        self.tiling.count()
+    }
+
+    /// The shape that is transformed, with its padding and overlap.
+    pub fn tile_shape(&self) -> [usize; 3] {
+        self.fft.shape
+    }
+
+    /// Filters `source` into `target`, and writes the tensor norm into `norm` if that is given. Returns the lower
+    /// and upper threshold that it used, in the volume's unit.
+    ///
+    /// # Errors
+    /// Voxels that are NaN or infinite, and a shape or spacing other than the plan's, are refused before anything
+    /// is written.
+    pub fn run(
+        &mut self,
+        source: &Volume<f32, impl Access>,
+        target: &mut Volume<f32, impl Writable>,
+        norm: Option<&mut Volume<f32>>,
+    ) -> Result<[f64; 2]> {
+        self.run_regions(&source.region, &mut target.region, norm.map(|norm| &mut norm.region), None)
+    }
+
+    /// [`run`](Self::run), calling `progress` now and then with the finished share of the work, up to 1.
+    pub fn run_with_progress(
+        &mut self,
+        source: &Volume<f32, impl Access>,
+        target: &mut Volume<f32, impl Writable>,
+        norm: Option<&mut Volume<f32>>,
+        mut progress: impl FnMut(f64),
+    ) -> Result<[f64; 2]> {
+        self.run_regions(
+            &source.region,
+            &mut target.region,
+            norm.map(|norm| &mut norm.region),
+            Some(&mut progress),
+        )
+    }
+
+    /// The mean of the source, and a power of two that brings its deviation near 1. Working on the difference keeps
+    /// a constant exactly, and keeps every square within an `f32`.
+    fn level_and_scale(&self, source: &Region) -> Result<(f64, f64)> {
+        let (own, given) = ((self.shape, self.spacing), (source.shape, source.spacing));
+        ensure!(own == given, Mismatch, "the plan is for the shape and spacing {own:?}, not {given:?}");
+        let summary = summaries((source, F32))?[0];
+        ensure!(summary.mean.is_finite(), InvalidInput, "the volume holds NaN or infinite voxels");
+        let variance = summary.scatter / source.voxel_count() as f64;
+        let exponent =
+            if variance > 0.0 { (-0.5 * variance.log2()).round().clamp(-120.0, 120.0) } else { 0.0 };
+        Ok((f64::from(summary.mean as f32), exponent.exp2()))
+    }
+
+    fn loader(&self, source: &Region) -> Result<Loader> {
+        let kept = self.padding.kept(source)?;
+        let border = match self.padding.border {
+            Border::EdgeMean => Border::Constant(edge_means((&kept, F32))?[0]),
+            other => other,
+        };
+        let stage = || Region::zeros(source.stream.clone(), 4, 1, self.fft.shape, true);
+        let staging = (source.device() != self.fft.stream.device()).then(stage).transpose()?;
+        Ok(Loader { kept, before: self.padding.before, border, staging })
+    }
+
+    fn run_regions(
+        &mut self,
+        source: &Region,
+        target: &mut Region,
+        norm_target: Option<&mut Region>,
+        mut progress: Option<&mut dyn FnMut(f64)>,
+    ) -> Result<[f64; 2]> {
+        norm_target
+            .as_deref()
+            .into_iter()
+            .chain([&*target])
+            .try_for_each(|region| source.check_same_shape(region))?;
+        let ((level, scale), loader) = (self.level_and_scale(source)?, self.loader(source)?);
+        let Self { settings, tiling, responses, fft, .. } = self;
+        let buffers = match &mut self.buffers {
+            Some(buffers) => &*buffers,
+            empty => empty.insert(Buffers::new(fft)?),
+        };
+        let sampled = !matches!(settings.thresholds, Thresholds::Absolute { .. });
+        // Thresholds from the data need every tile measured first. A single tile need not be measured again.
+        let measured_once = sampled && tiling.count() == 1;
+
+        // Measuring takes four transforms a step, and correcting one.
+        let total = tiling.count() * STEPS * if sampled && !measured_once { 9 } else { 5 };
+        let (stream, mut done) = (fft.stream.clone(), 0);
+        let mut advance = |transforms: usize| {
+            done += transforms;
+            let Some(report) = &mut progress else { return Ok(()) };
+            stream.synchronize().map(|()| report(done as f64 / total as f64))
+        };
+        let measure = |fft: &mut Transformer, tile: &Tile, advance: &mut dyn FnMut(usize) -> Result<()>| {
+            loader.load(tile, &fft.real_rows(&buffers.input))?;
+            let input = flat(&buffers.input);
+            map(
+                (&input, F32),
+                (&input, F32),
+                Second::Constant([level * scale, 0.0]),
+                weighted_sum(scale, -1.0),
+            )?;
+            buffers.measure(fft, responses, &mut || advance(4))
+        };
+        let core = |fft: &Transformer, tile: &Tile, buffer: &Region| {
+            fft.real_rows(buffer).part(tile.start_in_tile, tile.shape)
+        };
+        let norm = |scale: f64| TensorNorm {
+            off_diagonal_gain: settings.off_diagonal_gain as f32,
+            scale: scale as f32,
+        };
+
+        let mut norms = Vec::new();
+        if sampled {
+            let mut sample = Sample::new(source.shape);
+            for tile in tiling.tiles() {
+                measure(fft, &tile, &mut advance)?;
+                if sample.rows_of(&core(fft, &tile, &buffers.spare)?, tile.start).is_some() {
+                    let select = |buffer: &Region| {
+                        Ok(sample.rows_of(&core(fft, &tile, buffer)?, tile.start).expect("it has rows"))
+                    };
+                    sample.record(&buffers.norm(norm(1.0), select)?, tile.start)?;
+                }
+            }
+            norms = sample.into_norms(source)?;
+        }
+        let thresholds = settings.thresholds.resolve(norms, scale);
+        let steering = settings.steering(thresholds)?;
+
+        for tile in tiling.tiles() {
+            if !measured_once {
+                measure(fft, &tile, &mut advance)?;
+            }
+            if let Some(norm_target) = &norm_target {
+                buffers.norm(norm(1.0 / scale), |buffer| Ok(flat(buffer)))?;
+                copy(&core(fft, &tile, &buffers.spare)?, &norm_target.part(tile.start, tile.shape)?)?;
+            }
+            let correction = buffers.correction(fft, responses, steering, &mut || advance(1))?;
+            loader.load(&tile, &fft.real_rows(&buffers.spare))?;
+            let (original, correction) = (core(fft, &tile, &buffers.spare)?, core(fft, &tile, correction)?);
+            let result = target.part(tile.start, tile.shape)?;
+            let near = result.on(&fft.stream).unwrap_or_else(|_| original.clone());
+            map(
+                (&near, F32),
+                (&original, F32),
+                Second::Volume((&correction, F32)),
+                weighted_sum(1.0, 1.0 / scale),
+            )?;
+            if near.device() != result.device() {
+                copy(&near, &result)?;
+            }
+        }
+        norm_target.into_iter().chain([target]).for_each(|region| region.copy_placement(source));
+        Ok(thresholds.map(|threshold| threshold / scale))
+    }
+}
+
+impl fmt::Debug for AdaptivePlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (count, shape, device) = (self.tile_count(), self.tile_shape(), self.fft.stream.device());
+        write!(f, "AdaptivePlan({count} × {shape:?}, {} bytes on {device})", self.peak_memory_bytes)
+    }
+}

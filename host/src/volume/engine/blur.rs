@@ -1,0 +1,205 @@
+//! Separable convolution of `f32` volumes, with the edge repeated.
+
+use beadvox_gpu::volume::blur::{
+    BlurColumns, BlurParams, BlurPlanes, TILE_HEIGHT, TILE_WIDTH, Taps, staged_rows,
+};
+use beadvox_gpu::volume::layout::{Divisor, Pitched};
+
+use super::tuning::{
+    BLUR_COLUMNS_THREADS, BLUR_PLANES_THREADS, CPU_BLUR_ROWS, CPU_BLUR_SLICES, CPU_LANES,
+    blur_shared_limit_bytes,
+};
+use super::{acquire_alike, blocks_in_a_row, for_each_task, host_slice, host_slice_mut, vectorized};
+use crate::device::Buffer;
+use crate::driver::Geometry;
+use crate::volume::region::Region;
+use crate::{Result, Stream};
+
+/// The weights of each axis, an odd number of them, ready for one device.
+pub struct Convolution {
+    weights: [Vec<f32>; 3],
+    /// On a GPU: the padded weights of each axis, and then a single one, with their reach.
+    on_gpu: Vec<(Buffer, u32)>,
+    /// On a GPU: the result of the first pass, kept for the next volume of its shape.
+    between: Option<Region>,
+}
+
+const Z: usize = 0;
+const Y: usize = 1;
+const X: usize = 2;
+const IDENTITY: usize = 3;
+
+impl Convolution {
+    pub fn new(stream: &Stream, weights: [Vec<f32>; 3]) -> Result<Self> {
+        let upload = |(axis, weights): (usize, &Vec<f32>)| {
+            let radius = weights.len() / 2;
+            let reach = if axis == X { radius.next_multiple_of(4) } else { radius };
+            let mut padded = vec![0.0; reach - radius];
+            padded.extend(weights);
+            padded.resize(padded.len().next_multiple_of(4), 0.0);
+            Ok((Buffer::from_slice(stream, &padded)?, reach as u32))
+        };
+        let on_gpu = match stream.device().is_gpu() {
+            true => weights.iter().chain([&vec![1.0]]).enumerate().map(upload).collect::<Result<_>>()?,
+            false => Vec::new(),
+        };
+        Ok(Self { weights, on_gpu, between: None })
+    }
+
+    /// Both regions have one layer, and are apart.
+    pub fn apply(&mut self, source: &Region, target: &Region) -> Result<()> {
+        acquire_alike(&[source], &[target])?;
+        let Some(gpu) = target.device().properties() else {
+            self.apply_on_cpu(source, target);
+            return Ok(());
+        };
+        let fused = staged_rows(self.on_gpu[Y].1).1 <= blur_shared_limit_bytes(gpu);
+        let along_z = target.shape[Z] > 1 && self.weights[Z].len() > 1;
+        let passes = [Some(if fused { Y } else { IDENTITY }), (!fused).then_some(Y), along_z.then_some(Z)];
+        let mut passes_left = passes.iter().flatten().count();
+        if passes_left > 1 && self.between.as_ref().is_none_or(|between| between.shape != target.shape) {
+            self.between = None;
+            self.between = Some(Region::zeros(target.stream.clone(), 4, 1, target.shape, false)?);
+        }
+        let mut from = source;
+        for (index, across) in passes.into_iter().flatten().enumerate() {
+            let to = self.between.as_ref().filter(|_| passes_left.is_multiple_of(2)).unwrap_or(target);
+            self.launch(from, to, across, index == 0)?;
+            (from, passes_left) = (to, passes_left - 1);
+        }
+        Ok(())
+    }
+
+    fn launch(&self, source: &Region, target: &Region, across: usize, with_x: bool) -> Result<()> {
+        let (stream, [depth, height, width]) = (&target.stream, target.shape.map(|length| length as u32));
+        acquire_alike(&[source], &[target])?;
+        let taps = |axis: usize| {
+            let (buffer, reach) = &self.on_gpu[axis];
+            buffer.for_reading(stream).map(|weights| Taps { weights, reach: *reach })
+        };
+        let (slices, height) = if across == Z { (height, depth) } else { (depth, height) };
+        let rows = |region: &Region| match region.rows() {
+            Pitched { address, row_pitch_bytes, slice_pitch_bytes } if across == Z => {
+                Pitched { address, row_pitch_bytes: slice_pitch_bytes, slice_pitch_bytes: row_pitch_bytes }
+            }
+            rows => rows,
+        };
+        let params = BlurParams {
+            source: rows(source),
+            target: rows(target),
+            across: taps(across)?,
+            along: taps(X)?,
+            tiles_per_row: Divisor::new(width.div_ceil(TILE_WIDTH).into()),
+            tiles_per_column: Divisor::new(height.div_ceil(TILE_HEIGHT).into()),
+            width,
+            height,
+        };
+        let blocks = params.tiles_per_row.value * params.tiles_per_column.value * u64::from(slices);
+        let planes = blocks_in_a_row(blocks, BLUR_PLANES_THREADS);
+        // SAFETY: the regions are acquired and apart, each tile has a block, and the weights are padded.
+        unsafe {
+            match with_x {
+                true => stream.launch::<BlurPlanes>(
+                    Geometry { shared_bytes: staged_rows(params.across.reach).1, ..planes },
+                    &params,
+                ),
+                false => stream.launch::<BlurColumns>(blocks_in_a_row(blocks, BLUR_COLUMNS_THREADS), &params),
+            }
+        }
+    }
+
+    /// One pass over memory: each strip of rows is blurred along z into the cache, and from there along y and x.
+    fn apply_on_cpu(&self, source: &Region, target: &Region) {
+        let [depth, height, width] = target.shape;
+        let [along_z, along_y, along_x] = &self.weights;
+        let along_z = if depth == 1 { &[1.0][..] } else { along_z };
+        let [reach_z, reach_y, reach_x] = [along_z, along_y, along_x].map(|weights| weights.len() / 2);
+        let strip_rows = CPU_BLUR_ROWS.max(4 * reach_y);
+        let strips = height.div_ceil(strip_rows);
+        let around = |centre: usize, reach: usize, length: usize| {
+            (centre..=centre + 2 * reach).map(move |index| index.saturating_sub(reach).min(length - 1))
+        };
+        for_each_task(target.device(), strips * depth.div_ceil(CPU_BLUR_SLICES), &|task| {
+            let (top, front) = (task % strips * strip_rows, task / strips * CPU_BLUR_SLICES);
+            let bottom = height.min(top + strip_rows);
+            let halo = top.saturating_sub(reach_y)..height.min(bottom + reach_y);
+            let (mut strip, mut line) = (vec![0f32; halo.len() * width], vec![0f32; width + 2 * reach_x]);
+            let mut starts = Vec::new();
+            for z in front..depth.min(front + CPU_BLUR_SLICES) {
+                // SAFETY: every start has `width` values after it, apart from the sums. The source is not being
+                // written, and the target's rows belong to this task.
+                unsafe {
+                    for (y, sums) in halo.clone().zip(strip.chunks_exact_mut(width)) {
+                        let rows = around(z, reach_z, depth).map(|z| source.address_of([z, y, 0]));
+                        weighted_sum(along_z, rows, &mut starts, sums);
+                    }
+                    for y in top..bottom {
+                        let rows = around(y, reach_y, height)
+                            .map(|y| strip[(y - halo.start) * width..].as_ptr() as u64);
+                        weighted_sum(along_y, rows, &mut starts, &mut line[reach_x..][..width]);
+                        let (first, last) = (line[reach_x], line[reach_x + width - 1]);
+                        line[..reach_x].fill(first);
+                        line[reach_x + width..].fill(last);
+                        let shifts = (0..along_x.len()).map(|shift| line[shift..].as_ptr() as u64);
+                        weighted_sum(
+                            along_x,
+                            shifts,
+                            &mut starts,
+                            host_slice_mut(target.address_of([z, y, 0]), width),
+                        );
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// # Safety
+/// There is a row for each weight, as long as `sums` and apart from it, in host memory that is not being written.
+unsafe fn weighted_sum(
+    weights: &[f32],
+    rows: impl Iterator<Item = u64>,
+    starts: &mut Vec<u64>,
+    sums: &mut [f32],
+) {
+    starts.clear();
+    starts.extend(rows);
+    // SAFETY: passed on to the caller.
+    unsafe { sum_rows(weights, starts, sums) }
+}
+
+/// # Safety
+/// As for [`weighted_sum`].
+#[inline(never)]
+unsafe fn sum_rows(weights: &[f32], starts: &[u64], sums: &mut [f32]) {
+    // SAFETY: passed on to the caller.
+    vectorized(
+        #[inline(always)]
+        || unsafe {
+            match sums.len() {
+                len if len >= 4 * CPU_LANES => sum_in_groups::<{ 4 * CPU_LANES }>(weights, starts, sums),
+                len if len >= CPU_LANES => sum_in_groups::<CPU_LANES>(weights, starts, sums),
+                _ => sum_in_groups::<1>(weights, starts, sums),
+            }
+        },
+    );
+}
+
+/// Keeps `N` sums in registers. The last group overlaps the one before.
+///
+/// # Safety
+/// As for [`weighted_sum`], and there are at least `N` sums.
+#[inline(always)]
+unsafe fn sum_in_groups<const N: usize>(weights: &[f32], starts: &[u64], sums: &mut [f32]) {
+    for group in 0..sums.len().div_ceil(N) {
+        let (x, mut totals) = ((group * N).min(sums.len() - N), [0f32; N]);
+        for (&weight, &start) in weights.iter().zip(starts) {
+            // SAFETY: the group lies in the row.
+            let values = unsafe { host_slice::<f32>(start + 4 * x as u64, N) };
+            for (total, value) in totals.iter_mut().zip(values) {
+                *total += weight * value;
+            }
+        }
+        sums[x..x + N].copy_from_slice(&totals);
+    }
+}

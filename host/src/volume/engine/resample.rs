@@ -1,0 +1,241 @@
+//! Texture storage, and the three ways of sampling it.
+
+use beadvox_gpu::TextureRef;
+use beadvox_gpu::volume::layout::{Divisor, HostMemory, Memory};
+use beadvox_gpu::volume::remap::Extension;
+use beadvox_gpu::volume::resample::{
+    BRICK_HEIGHT, BRICK_WIDTH, Project, Pull, Resample, ResampleParams, SampleAt, SampleParams,
+};
+use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
+
+use super::remap::{Outside, remap};
+use super::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK, RESAMPLE_BRICK_DEPTH};
+use super::{
+    acquire_alike, blocks_in_a_row, covering, for_each_run, for_each_task, host_slice, host_slice_mut,
+    vectorized, walk_over,
+};
+use crate::device::TextureMemory;
+use crate::driver::TextureKind;
+use crate::error::error;
+use crate::volume::region::Region;
+use crate::{Result, Stream};
+
+enum Storage {
+    /// A copy with the last voxel of each axis repeated, so that every cell is whole.
+    Cpu(Region),
+    Gpu(TextureMemory),
+}
+
+pub struct Sampler {
+    storage: Storage,
+    fetch: Fetch,
+    pub bounds: Bounds,
+}
+
+impl Sampler {
+    /// `Gathered` gives way to `EightTexels` where the shape is too deep for it.
+    pub fn new(stream: &Stream, shape: [usize; 3], mut fetch: Fetch, extension: Extension) -> Result<Self> {
+        if fetch == Fetch::Gathered && !TextureKind::Layered.holds(shape) {
+            fetch = Fetch::EightTexels;
+        }
+        let kind = match fetch {
+            Fetch::Gathered => TextureKind::Layered,
+            Fetch::Nearest | Fetch::EightTexels => TextureKind::Nearest,
+            Fetch::Filtered => TextureKind::Linear,
+        };
+        let storage = match stream.device().is_gpu() {
+            true => Storage::Gpu(TextureMemory::new(stream.device(), shape, kind)?),
+            false => Storage::Cpu(Region::zeros(stream.clone(), 4, 1, shape.map(|length| length + 1), true)?),
+        };
+        let bounds = Bounds { lengths: shape.map(|length| length as f32), extension, constant: 0.0 };
+        Ok(Self { storage, fetch, bounds })
+    }
+
+    /// `source` has the texture's shape.
+    pub fn write(&mut self, source: &Region) -> Result<()> {
+        match &self.storage {
+            Storage::Cpu(copy) => remap(source, copy, [0; 3], Outside::Extended(Extension::Edge)),
+            Storage::Gpu(memory) => {
+                source.acquire_for_reading(&source.stream)?;
+                // SAFETY: the source has the shape, and is acquired.
+                unsafe { memory.write(&source.stream, source.place()) }
+            }
+        }
+    }
+
+    pub fn for_kernel(&self, stream: &Stream) -> Result<TextureRef> {
+        match &self.storage {
+            Storage::Gpu(memory) => Ok(TextureRef::new(memory.for_reading(stream)?, self.bounds, self.fetch)),
+            Storage::Cpu(_) => {
+                Err(error!(Unsupported, "a kernel needs a texture on a GPU, but this one is on the CPU"))
+            }
+        }
+    }
+
+    /// The CPU's sampler, if that is where the texture is.
+    fn on_cpu(&self, target: &Region) -> Result<Option<HostSampler>> {
+        target.acquire_for_writing(&target.stream)?;
+        let Storage::Cpu(copy) = &self.storage else { return Ok(None) };
+        copy.check_device(&target.stream)?;
+        let pitches = [copy.slice_pitch_bytes, copy.row_pitch_bytes];
+        Ok(Some(HostSampler {
+            address: copy.address,
+            pitches,
+            bounds: self.bounds,
+            nearest: self.fetch == Fetch::Nearest,
+        }))
+    }
+
+    /// With a `projected_depth`, each pixel of the one slice is the sum of that many.
+    pub fn resample(&self, pull: Pull, target: &Region, projected_depth: Option<usize>) -> Result<()> {
+        if let Some(sampler) = self.on_cpu(target)? {
+            sampler.resample(pull, target, projected_depth);
+            return Ok(());
+        }
+        let [depth, height, width] = target.shape.map(|length| length as u32);
+        let params = ResampleParams {
+            texture: self.for_kernel(&target.stream)?,
+            target: target.rows(),
+            bricks_per_row: Divisor::new(width.div_ceil(BRICK_WIDTH).into()),
+            bricks_per_column: Divisor::new(height.div_ceil(BRICK_HEIGHT).into()),
+            shape: [projected_depth.map_or(depth, |depth| depth as u32), height, width],
+            brick_depth: RESAMPLE_BRICK_DEPTH,
+            pull,
+        };
+        let slabs = u64::from(depth.div_ceil(params.brick_depth));
+        let blocks = params.bricks_per_row.value * params.bricks_per_column.value * slabs;
+        let geometry = blocks_in_a_row(blocks, BRICK_WIDTH * BRICK_HEIGHT);
+        // SAFETY: texture and target are acquired, and each brick has a block.
+        unsafe {
+            match projected_depth {
+                None => target.stream.launch::<Resample>(geometry, &params),
+                Some(_) => target.stream.launch::<Project>(geometry, &params),
+            }
+        }
+    }
+
+    /// `positions` holds three `f32`s for each voxel of the target.
+    pub fn sample_at(&self, positions: &Region, target: &Region) -> Result<()> {
+        acquire_alike(&[positions], &[target])?;
+        let (from, to) = (positions.rows(), target.rows());
+        let Some(sampler) = self.on_cpu(target)? else {
+            let (texture, walk) = (self.for_kernel(&target.stream)?, walk_over([positions, target], 1));
+            let params = SampleParams { texture, walk, positions: from, target: to };
+            // SAFETY: all three are acquired, and the volumes have one shape.
+            return unsafe { target.stream.launch::<SampleAt>(covering(&walk, 1), &params) };
+        };
+        for_each_run(
+            target.device(),
+            &walk_over([positions, target], CPU_LANES as u64),
+            || (),
+            #[inline(always)]
+            |(), run| {
+                let len = run.len as usize;
+                // SAFETY: the run lies in both regions, and belongs to this task.
+                let (positions, values) = unsafe {
+                    (host_slice::<[f32; 3]>(from.at(run, 12), len), host_slice_mut(to.at(run, 4), len))
+                };
+                values.copy_from_slice(&sampler.sample(|lane| positions[lane.min(len - 1)])[..len]);
+            },
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct HostSampler {
+    address: u64,
+    /// Of slices and rows, in bytes.
+    pitches: [u64; 2],
+    bounds: Bounds,
+    nearest: bool,
+}
+
+impl HostSampler {
+    /// Three loops over the lanes, of which only the loads are scalar.
+    #[inline(always)]
+    fn sample(&self, position: impl Fn(usize) -> [f32; 3]) -> [f32; CPU_LANES] {
+        let (mut excluded, mut fractions) = ([0u32; CPU_LANES], [[0f32; CPU_LANES]; 3]);
+        for (lane, excluded) in excluded.iter_mut().enumerate() {
+            let position = position(lane);
+            *excluded = self.bounds.excludes(position).into();
+            [fractions[0][lane], fractions[1][lane], fractions[2][lane]] = position;
+        }
+        if excluded == [1; CPU_LANES] {
+            return [self.bounds.constant; CPU_LANES];
+        }
+        let mut cells = [self.address; CPU_LANES];
+        for (axis, pitch) in [self.pitches[0], self.pitches[1], 4].into_iter().enumerate() {
+            for (cell, fraction) in cells.iter_mut().zip(&mut fractions[axis]) {
+                let position = self.bounds.fold(*fraction, axis);
+                let index = position.floor();
+                *fraction = position - index;
+                let index = if self.nearest & (*fraction >= 0.5) { index + 1.0 } else { index };
+                // SAFETY: a folded position is a number from 0 to below 2²⁴.
+                *cell += u64::from(unsafe { index.to_int_unchecked::<i32>() } as u32) * pitch;
+            }
+        }
+        let mut pairs = [[[0f32; 2]; CPU_LANES]; 4];
+        for (pairs, offset) in
+            pairs.iter_mut().zip([0, self.pitches[1], self.pitches[0], self.pitches[0] + self.pitches[1]])
+        {
+            for (pair, cell) in pairs.iter_mut().zip(cells) {
+                // SAFETY: the cell starts on a voxel of the volume, and the copy has one more along each axis.
+                *pair = unsafe { HostMemory.load(cell + offset) };
+            }
+        }
+        let mut values = [0f32; CPU_LANES];
+        for (lane, value) in values.iter_mut().enumerate() {
+            let corners = [[pairs[0][lane], pairs[1][lane]], [pairs[2][lane], pairs[3][lane]]];
+            let blended = blend(corners, [fractions[0][lane], fractions[1][lane], fractions[2][lane]]);
+            let inside = if self.nearest { corners[0][0][0] } else { blended };
+            *value = if excluded[lane] == 0 { inside } else { self.bounds.constant };
+        }
+        values
+    }
+
+    /// Goes through small bricks, whose sources stay in the cache whatever the rotation.
+    fn resample(self, pull: Pull, target: &Region, projected_depth: Option<usize>) {
+        const BRICK: usize = CPU_RESAMPLE_BRICK;
+        let [depth, height, width] = target.shape;
+        let strips = height.div_ceil(BRICK);
+        for_each_task(target.device(), strips * depth.div_ceil(BRICK), &|task| {
+            let (top, front) = (task % strips * BRICK, task / strips * BRICK);
+            let slices = projected_depth.map_or(front..depth.min(front + BRICK), |depth| 0..depth);
+            let store = |z, y, x: usize, values: [f32; CPU_LANES]| {
+                // SAFETY: the voxels lie in the target, in rows that belong to this task.
+                let row = unsafe { host_slice_mut(target.address_of([z, y, x]), CPU_LANES.min(width - x)) };
+                match row.first_chunk_mut() {
+                    Some(whole) => *whole = values,
+                    None => row.copy_from_slice(&values[..width - x]),
+                }
+            };
+            vectorized(
+                #[inline(always)]
+                || {
+                    for x in (0..width).step_by(CPU_LANES) {
+                        let (rows, mut sums) = (top..height.min(top + BRICK), [[0f64; CPU_LANES]; BRICK]);
+                        for z in slices.clone() {
+                            for (y, sums) in rows.clone().zip(&mut sums) {
+                                let values = self.sample(
+                                    #[inline(always)]
+                                    |lane| pull.position([z as u32, y as u32, x as u32 + lane as u32]),
+                                );
+                                match projected_depth {
+                                    None => store(z, y, x, values),
+                                    Some(_) => sums
+                                        .iter_mut()
+                                        .zip(values)
+                                        .for_each(|(sum, value)| *sum += f64::from(value)),
+                                }
+                            }
+                        }
+                        if projected_depth.is_some() {
+                            rows.zip(sums).for_each(|(y, sums)| store(0, y, x, sums.map(|sum| sum as f32)));
+                        }
+                    }
+                },
+            );
+        });
+    }
+}

@@ -1,0 +1,222 @@
+//! Multidimensional transforms on the CPU's threads, from rustfft's one-dimensional ones.
+
+use std::sync::Arc;
+
+use rustfft::{Fft, FftDirection, FftPlanner};
+
+use crate::Device;
+use crate::volume::Complex32;
+use crate::volume::engine::tuning::{CPU_FFT_LINES as LINES, CPU_TASK_VOXELS};
+use crate::volume::engine::{for_each_task, host_slice, host_slice_mut, vectorized};
+use crate::volume::region::Region;
+
+pub struct CpuPlans {
+    device: Device,
+    /// Forward and inverse, for each axis.
+    plans: [[Arc<dyn Fft<f32>>; 2]; 3],
+}
+
+/// A few lines, gathered from wherever they lie, and what their transform needs.
+struct Lines<'a> {
+    plan: &'a dyn Fft<f32>,
+    values: Vec<Complex32>,
+    scratch: Vec<Complex32>,
+}
+
+impl Lines<'_> {
+    fn transform(&mut self, count: usize) {
+        self.plan.process_with_scratch(&mut self.values[..count * self.plan.len()], &mut self.scratch);
+    }
+}
+
+impl CpuPlans {
+    pub fn new(device: &Device, shape: [usize; 3]) -> Self {
+        let mut planner = FftPlanner::new();
+        let both =
+            |length| [FftDirection::Forward, FftDirection::Inverse].map(|way| planner.plan_fft(length, way));
+        Self { device: device.clone(), plans: shape.map(both) }
+    }
+
+    /// Calls `work` for each of `groups` groups of at most `lines` lines along an axis.
+    fn for_each_group(
+        &self,
+        axis: usize,
+        inverse: bool,
+        [groups, lines]: [usize; 2],
+        work: &(dyn Fn(&mut Lines, usize) + Sync),
+    ) {
+        let plan = &*self.plans[axis][usize::from(inverse)];
+        let per_task = (CPU_TASK_VOXELS as usize / 2).div_ceil(lines * plan.len());
+        for_each_task(&self.device, groups.div_ceil(per_task), &|task| {
+            let zeros = |len| vec![Complex32::ZERO; len];
+            let mut lines = Lines {
+                plan,
+                values: zeros(lines * plan.len()),
+                scratch: zeros(plan.get_inplace_scratch_len()),
+            };
+            (task * per_task..groups.min((task + 1) * per_task)).for_each(|group| work(&mut lines, group));
+        });
+    }
+
+    /// Transforms packed complex values in place along z and y.
+    fn outer_axes(&self, data: &Region, inverse: bool) {
+        let [depth, height, width] = data.shape;
+        for (axis, length, stride) in [(1, height, width), (0, depth, height * width)] {
+            if length == 1 {
+                continue;
+            }
+            let (blocks, per_block) = (data.voxel_count() / (length * stride), stride.div_ceil(LINES));
+            self.for_each_group(axis, inverse, [blocks * per_block, LINES.min(stride)], &|lines, group| {
+                let (block, first) = (group / per_block, group % per_block * LINES);
+                let count = LINES.min(stride - first);
+                let start = (data.address as *mut Complex32).wrapping_add(block * length * stride + first);
+                // SAFETY: the columns lie in the data and belong to this group, and `values` has room for them.
+                unsafe {
+                    transpose(start, stride, lines.values.as_mut_ptr(), length, [length, count]);
+                    lines.transform(count);
+                    transpose(lines.values.as_ptr(), length, start, stride, [count, length]);
+                }
+            });
+        }
+    }
+
+    /// In place, on packed values.
+    pub fn complex(&self, data: &Region, inverse: bool) {
+        let (rows, width) = (data.row_count(), data.shape[2]);
+        self.for_each_group(2, inverse, [rows, 1], &|lines, row| {
+            // SAFETY: the row lies in the data, and belongs to this group.
+            let values = unsafe { host_slice_mut(data.address + (8 * row * width) as u64, width) };
+            lines.plan.process_with_scratch(values, &mut lines.scratch);
+        });
+        self.outer_axes(data, inverse);
+    }
+
+    /// Calls `work` with a line and the addresses of two real rows and their spectra, which share that line as
+    /// its real and imaginary part. An odd last row pairs with itself.
+    fn for_each_row_pair(
+        &self,
+        real: &Region,
+        spectrum: &Region,
+        inverse: bool,
+        work: &(dyn Fn(&mut Lines, [u64; 2], [u64; 2]) + Sync),
+    ) {
+        let (rows, height) = (real.row_count(), real.shape[1]);
+        self.for_each_group(2, inverse, [rows.div_ceil(2), 1], &|lines, pair| {
+            let pair = [2 * pair, (2 * pair + 1).min(rows - 1)].map(|row| [row / height, row % height, 0]);
+            work(lines, pair.map(|row| real.address_of(row)), pair.map(|row| spectrum.address_of(row)));
+        });
+    }
+
+    /// `real` may be the spectrum's own rows.
+    pub fn forward_real(&self, real: &Region, spectrum: &Region) {
+        let (width, half) = (real.shape[2], spectrum.shape[2]);
+        self.for_each_row_pair(real, spectrum, false, &|lines, rows, spectra| {
+            // SAFETY: the rows belong to this pair, and are read before their spectra are written, one at a time.
+            vectorized(
+                #[inline(always)]
+                || unsafe {
+                    let [a, b] = rows.map(|row| host_slice::<f32>(row, width));
+                    for (value, (&a, &b)) in lines.values.iter_mut().zip(a.iter().zip(b)) {
+                        *value = Complex32::new(a, b);
+                    }
+                    lines.transform(1);
+                    let line = &lines.values;
+                    split(line, host_slice_mut(spectra[1], half), |up, down| {
+                        Complex32::new(up.im + down.im, down.re - up.re)
+                    });
+                    split(line, host_slice_mut(spectra[0], half), |up, down| up + down.conj());
+                },
+            );
+        });
+        self.outer_axes(spectrum, false);
+    }
+
+    /// Spoils the spectrum. `real` may be its own rows.
+    pub fn inverse_real(&self, spectrum: &Region, real: &Region) {
+        let (width, half) = (real.shape[2], spectrum.shape[2]);
+        self.outer_axes(spectrum, true);
+        self.for_each_row_pair(real, spectrum, true, &|lines, rows, spectra| {
+            // SAFETY: the spectra belong to this pair, and are read before their rows are written, one at a time.
+            vectorized(
+                #[inline(always)]
+                || unsafe {
+                    let [a, b] = spectra.map(|row| host_slice::<Complex32>(row, half));
+                    let (low, high) = lines.values.split_at_mut(half);
+                    for (value, (a, b)) in low.iter_mut().zip(a.iter().zip(b)) {
+                        *value = Complex32::new(a.re - b.im, a.im + b.re);
+                    }
+                    for (value, (a, b)) in high.iter_mut().rev().zip(a[1..].iter().zip(&b[1..])) {
+                        *value = Complex32::new(a.re + b.im, b.re - a.im);
+                    }
+                    // These bins are their own opposites, so they have no imaginary part.
+                    for bin in [0, if width.is_multiple_of(2) { half - 1 } else { 0 }] {
+                        low[bin] = Complex32::new(a[bin].re, b[bin].re);
+                    }
+                    lines.transform(1);
+                    host_slice_mut(rows[1], width)
+                        .iter_mut()
+                        .zip(&lines.values)
+                        .for_each(|(b, value)| *b = value.im);
+                    host_slice_mut(rows[0], width)
+                        .iter_mut()
+                        .zip(&lines.values)
+                        .for_each(|(a, value)| *a = value.re);
+                },
+            );
+        });
+    }
+}
+
+/// Sets each bin to half of `combine` on the line's values at that frequency and at its opposite.
+#[inline(always)]
+fn split(line: &[Complex32], bins: &mut [Complex32], combine: impl Fn(Complex32, Complex32) -> Complex32) {
+    bins[0] = 0.5 * combine(line[0], line[0]);
+    for (bin, (&up, &down)) in bins[1..].iter_mut().zip(line[1..].iter().zip(line.iter().rev())) {
+        *bin = 0.5 * combine(up, down);
+    }
+}
+
+/// Copies a matrix of `rows` × `columns` to its transpose, in squares that fit in registers.
+///
+/// # Safety
+/// Both matrices lie in live memory with these distances between rows, are apart, and are not in other use.
+#[inline(never)]
+unsafe fn transpose(
+    from: *const Complex32,
+    from_stride: usize,
+    to: *mut Complex32,
+    to_stride: usize,
+    [rows, columns]: [usize; 2],
+) {
+    const SIDE: usize = 4;
+    let (from, to) = (from.cast::<u64>(), to.cast::<u64>());
+    let (whole_rows, whole_columns) = (rows / SIDE * SIDE, columns / SIDE * SIDE);
+    // SAFETY: every access lies in its matrix.
+    vectorized(
+        #[inline(always)]
+        || unsafe {
+            let square = |row: usize, column: usize| {
+                let read = |offset| {
+                    from.add((row + offset) * from_stride + column).cast::<[u64; SIDE]>().read_unaligned()
+                };
+                let [a, b, c, d] = [read(0), read(1), read(2), read(3)];
+                for offset in 0..SIDE {
+                    let place = to.add((column + offset) * to_stride + row).cast::<[u64; SIDE]>();
+                    place.write_unaligned([a[offset], b[offset], c[offset], d[offset]]);
+                }
+            };
+            // The short side is the inner loop, so that each cache line of the volume is visited once.
+            for outer in (0..whole_rows.max(whole_columns)).step_by(SIDE) {
+                for inner in (0..whole_rows.min(whole_columns)).step_by(SIDE) {
+                    if rows >= columns { square(outer, inner) } else { square(inner, outer) }
+                }
+            }
+            for row in 0..rows {
+                for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+                    to.add(column * to_stride + row)
+                        .write_unaligned(from.add(row * from_stride + column).read_unaligned());
+                }
+            }
+        },
+    );
+}

@@ -1,0 +1,233 @@
+//! Filters in physical units.
+
+use std::f64::consts::{LOG2_E, TAU};
+
+use beadvox_gpu::volume::filter::{
+    BINS, FilterParams, FilterSpectrum, MAX_ORDER, Part, Radial, Response, TabulateFilter,
+};
+use beadvox_gpu::volume::layout::{Divisor, Run, Walk};
+use beadvox_gpu::volume::tensor::DIRECTIONS;
+use beadvox_gpu::volume::voxel::Complex;
+
+use crate::Result;
+use crate::error::ensure;
+use crate::volume::engine::tuning::{CPU_LANES, CPU_RUN};
+use crate::volume::engine::{acquire_alike, covering, for_each_run, host_slice, host_slice_mut};
+use crate::volume::region::Region;
+use crate::volume::{Volume, Writable};
+
+/// A gain for each spatial frequency: a function of its length ρ, times one of its direction.
+///
+/// Frequencies are in radians per unit of spacing, so a wavelength λ has ρ = 2π/λ, and the Nyquist frequency of
+/// an axis is π over its spacing. [`Fft::filter`](super::Fft::filter) applies a filter without storing it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Filter {
+    radial: Radial,
+    /// σ, the cutoff or the centre frequency.
+    size: f64,
+    bandwidth_octaves: f64,
+    /// With its order.
+    direction: Option<([f64; 3], u32)>,
+    one_sided: bool,
+}
+
+impl Filter {
+    fn radial(radial: Radial, size: f64) -> Self {
+        Self { radial, size, bandwidth_octaves: 1.0, direction: None, one_sided: false }
+    }
+
+    /// exp(-σ²ρ²/2): a blur of `sigma` in units of the spacing.
+    pub fn gaussian(sigma: f64) -> Self {
+        Self::radial(Radial::Gaussian, sigma)
+    }
+
+    /// cos²(πρ / 2 `cutoff`), and zero beyond the cutoff.
+    pub fn low_pass(cutoff: f64) -> Self {
+        Self::radial(Radial::LowPass, cutoff)
+    }
+
+    /// One minus the low pass.
+    pub fn high_pass(cutoff: f64) -> Self {
+        Self::radial(Radial::HighPass, cutoff)
+    }
+
+    /// exp(-4 ln²(ρ/`centre`) / (`bandwidth_octaves`² ln 2)): the log-normal band of a quadrature filter.
+    pub fn band_pass(centre: f64, bandwidth_octaves: f64) -> Self {
+        Self { bandwidth_octaves, ..Self::radial(Radial::LogNormal, centre) }
+    }
+
+    /// The directional weight alone. See [`along`](Self::along).
+    pub fn directional(direction: [f64; 3], order: u32) -> Self {
+        Self::radial(Radial::One, 1.0).along(direction, order)
+    }
+
+    /// Knutsson's quadrature filter: a [band pass](Self::band_pass), [along](Self::along) a direction and
+    /// [one-sided](Self::one_sided).
+    pub fn quadrature(direction: [f64; 3], order: u32, centre: f64, bandwidth_octaves: f64) -> Self {
+        Self::band_pass(centre, bandwidth_octaves).along(direction, order).one_sided()
+    }
+
+    /// Weights the filter by the squared cosine between the frequency and `direction`, to the power `order`,
+    /// which is 1 to 15. The weight at frequency zero is zero.
+    #[must_use]
+    pub fn along(self, direction: [f64; 3], order: u32) -> Self {
+        Self { direction: Some((direction, order)), ..self }
+    }
+
+    /// Makes a filter that has a direction zero for frequencies that point away from it.
+    #[must_use]
+    pub fn one_sided(self) -> Self {
+        Self { one_sided: true, ..self }
+    }
+
+    /// The six unit vectors along which the adaptive filter measures and filters.
+    pub fn directions() -> [[f64; 3]; 6] {
+        DIRECTIONS.map(|direction| direction.map(f64::from))
+    }
+
+    /// Writes the gains for the target's own shape and spacing into it, with frequency zero first.
+    pub fn tabulate(&self, target: &mut Volume<f32, impl Writable>) -> Result<()> {
+        tabulate(&target.region, self.response(target.shape(), target.spacing(), Part::Whole, 1.0)?)
+    }
+
+    pub(in crate::volume) fn response(
+        &self,
+        shape: [usize; 3],
+        spacing: [f64; 3],
+        part: Part,
+        gain: f64,
+    ) -> Result<Response> {
+        let Self { radial, size, bandwidth_octaves: octaves, direction, one_sided } = *self;
+        let name = match radial {
+            Radial::Gaussian => "σ",
+            Radial::LogNormal => "the centre frequency",
+            _ => "the cutoff",
+        };
+        let positive = size > 0.0 || size == 0.0 && radial == Radial::Gaussian;
+        ensure!(
+            positive && size.is_finite(),
+            InvalidSetting,
+            "{name} must be positive and finite, not {size}"
+        );
+        ensure!(
+            octaves > 0.0 && octaves.is_finite(),
+            InvalidSetting,
+            "the bandwidth must be positive and finite, not {octaves}"
+        );
+        ensure!(direction.is_some() || !one_sided, InvalidSetting, "a one-sided filter needs a direction");
+        let (vector, order) = direction.unwrap_or(([1.0, 0.0, 0.0], 1));
+        let length = vector[0].hypot(vector[1]).hypot(vector[2]);
+        ensure!(length > 0.0 && length.is_finite(), InvalidSetting, "{vector:?} is not a direction");
+        ensure!(
+            (1..=MAX_ORDER).contains(&order),
+            InvalidSetting,
+            "the order must be 1 to {MAX_ORDER}, not {order}"
+        );
+        // Lengths are in the finest spacing, so that no unit is too large or too small for an `f32`.
+        let unit = spacing.into_iter().fold(f64::INFINITY, f64::min);
+        let scale = if radial == Radial::Gaussian {
+            0.5 * LOG2_E * (size / unit).powi(2)
+        } else {
+            (size * unit).powi(-2)
+        };
+        Ok(Response {
+            lengths: shape.map(|length| length as i32),
+            steps: std::array::from_fn(|axis| (TAU * unit / (shape[axis] as f64 * spacing[axis])) as f32),
+            radial,
+            scale: scale.min(1e30) as f32,
+            sharpness: octaves.powi(-2).min(1e30) as f32,
+            direction: vector.map(|component| (component / length) as f32),
+            order: direction.map_or(0, |_| order),
+            one_sided,
+            tapered: false,
+            part,
+            gain: gain as f32,
+        })
+    }
+}
+
+fn params(source_address: u64, target: &Region, response: Response) -> FilterParams {
+    let walk = Walk::new(target.lengths(), if target.device().is_gpu() { 1 } else { CPU_RUN as u64 });
+    FilterParams {
+        walk,
+        depth: Divisor::new(target.shape[0] as u64),
+        source_address,
+        target: target.rows(),
+        response,
+    }
+}
+
+/// The response along a run, in `values`.
+#[inline(always)]
+fn run_values<'a>(params: &FilterParams, run: Run, values: &'a mut [f32; CPU_RUN]) -> &'a [f32] {
+    let (z, len, response) = (params.depth.divide(run.slice).1 as i32, run.len as usize, params.response);
+    // Constants in place of these fields leave loops without branches.
+    macro_rules! fill_as {
+        ($($fields:tt)+) => {{
+            let response = Response { $($fields)+, ..response };
+            for (value, x) in values[..len.next_multiple_of(CPU_LANES)].iter_mut().zip(run.x as i32..) {
+                *value = response.at([z, run.y as i32, x]);
+            }
+        }};
+    }
+    macro_rules! fill_by_radial {
+        ($($radial:ident),+) => {
+            match (response.radial, response.order, response.tapered) {$(
+                (Radial::$radial, 0, _) => fill_as!(radial: Radial::$radial, order: 0),
+                (Radial::$radial, _, false) => fill_as!(radial: Radial::$radial, tapered: false),
+                (Radial::$radial, _, true) => fill_as!(radial: Radial::$radial, tapered: true),
+            )+}
+        };
+    }
+    fill_by_radial!(One, Gaussian, LowPass, HighPass, LogNormal);
+    &values[..len]
+}
+
+/// Calls `work` with each run and the response along it.
+fn for_each_response(target: &Region, params: &FilterParams, work: &(dyn Fn(Run, &[f32]) + Sync)) {
+    for_each_run(
+        target.device(),
+        &params.walk,
+        || [0f32; CPU_RUN],
+        #[inline(always)]
+        |values, run| work(run, run_values(params, run, values)),
+    );
+}
+
+fn tabulate(target: &Region, response: Response) -> Result<()> {
+    acquire_alike(&[], &[target])?;
+    let params = params(0, target, response);
+    if target.device().is_gpu() {
+        // SAFETY: the target is acquired, and the walk has its shape.
+        return unsafe { target.stream.launch::<TabulateFilter>(covering(&params.walk, 1), &params) };
+    }
+    for_each_response(target, &params, &|run, values| {
+        // SAFETY: the run lies in the target, and belongs to this task.
+        unsafe { host_slice_mut(params.target.at(run, 4), values.len()) }.copy_from_slice(values);
+    });
+    Ok(())
+}
+
+/// Multiplies packed half spectra by a response. The target may be the source.
+pub fn multiply_spectrum(source: &Region, target: &Region, response: Response) -> Result<()> {
+    acquire_alike(&[source], &[target])?;
+    let params = params(source.address, target, response);
+    if target.device().is_gpu() {
+        // SAFETY: both are acquired and packed, and the walk has their shape.
+        return unsafe { target.stream.launch::<FilterSpectrum>(covering(&params.walk, BINS), &params) };
+    }
+    for_each_response(target, &params, &|run, values| {
+        let (from, to, len) = (source.rows().at(run, 8), params.target.at(run, 8), values.len());
+        // SAFETY: the run lies in both, and belongs to this task. One place is never borrowed twice.
+        unsafe {
+            let bins = host_slice_mut::<Complex>(to, len).iter_mut().zip(values);
+            match from == to {
+                true => bins.for_each(|(bin, &value)| *bin = response.apply(*bin, value)),
+                false => bins
+                    .zip(host_slice(from, len))
+                    .for_each(|((bin, &value), &from)| *bin = response.apply(from, value)),
+            }
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! Volumes that are kept for sampling.
+
+use std::fmt;
+
+use beadvox_gpu::TextureRef;
+use beadvox_gpu::volume::texture::Fetch;
+
+use super::engine::resample::Sampler;
+use super::region::Region;
+use super::{Access, Border, Transform, Volume, Writable};
+use crate::error::ensure;
+use crate::{Result, Stream};
+
+/// How a [`Texture`] is read between voxel centres.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// The nearest voxel, and halfway the later one.
+    Nearest,
+    /// Linear along each axis, with weights in full `f32` precision.
+    #[default]
+    Linear,
+    /// Linear by the GPU's texture unit, which rounds positions to 1/256 voxel. On the CPU it is `Linear`.
+    HardwareLinear,
+}
+
+/// A copy of an `f32` volume or image, laid out for sampling at any position. Any number can exist at once.
+///
+/// Voxel centres lie at whole numbers. With a constant border, a position is outside if a coordinate is below 0
+/// or at least n, and from n - 1 to n the last voxel holds, as on EMAN2's CPU path.
+///
+/// ```
+/// use beadvox::volume::{Border, Interpolation, Texture, Transform, Volume};
+///
+/// let mut image = Volume::from_vec([1, 3, 3], vec![0f32, 0.0, 0.0, 0.0, 1.0, 2.0, 0.0, 0.0, 0.0])?;
+/// let texture = Texture::new(&image, Interpolation::Linear, Border::Constant(0.0))?;
+/// texture.resample(&Transform::euler(0.0, 0.0, 90.0), &mut image)?;
+/// assert_eq!(image.to_vec()?, [0.0, 2.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0]);
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+pub struct Texture {
+    sampler: Sampler,
+    border: Border,
+    shape: [usize; 3],
+    spacing: [f64; 3],
+    origin: [f64; 3],
+}
+
+impl Texture {
+    /// Copies a volume into a new texture on its device. On a GPU each axis can have 16,384 voxels.
+    pub fn new(
+        source: &Volume<f32, impl Access>,
+        interpolation: Interpolation,
+        border: Border,
+    ) -> Result<Self> {
+        let fetch = match interpolation {
+            Interpolation::Nearest => Fetch::Nearest,
+            Interpolation::Linear => Fetch::Gathered,
+            Interpolation::HardwareLinear => Fetch::Filtered,
+        };
+        let sampler = Sampler::new(source.stream(), source.shape(), fetch, border.extension())?;
+        let mut texture =
+            Self { sampler, border, shape: source.shape(), spacing: [1.0; 3], origin: [0.0; 3] };
+        texture.update(source)?;
+        Ok(texture)
+    }
+
+    /// Replaces the contents with those of a volume of the same shape, without allocating. It waits only if the
+    /// border is the edge mean.
+    pub fn update(&mut self, source: &Volume<f32, impl Access>) -> Result<()> {
+        let (own, other) = (self.shape, source.shape());
+        ensure!(own == other, Mismatch, "a texture of shape {own:?} cannot take a volume of {other:?}");
+        self.sampler.write(&source.region)?;
+        self.sampler.bounds.constant = match self.border {
+            Border::Constant(value) => value as f32,
+            Border::EdgeMean => source.edge_mean()? as f32,
+            Border::Edge | Border::Mirror => 0.0,
+        };
+        (self.spacing, self.origin) = (source.spacing(), source.origin());
+        Ok(())
+    }
+
+    /// Depth, height and width.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// Fills `target`, of any shape, with the transformed volume. It takes the spacing, divided by the
+    /// transform's scale, and an origin that leaves the centre where it was.
+    pub fn resample(&self, transform: &Transform, target: &mut Volume<f32, impl Writable>) -> Result<()> {
+        self.transform_into(transform, &mut target.region, None)
+    }
+
+    /// Fills an image with the sums along z of the transformed volume, over as many slices as the texture has.
+    pub fn project(&self, transform: &Transform, image: &mut Volume<f32, impl Writable>) -> Result<()> {
+        let shape = image.shape();
+        ensure!(shape[0] == 1, Mismatch, "a projection is an image of depth 1, not {shape:?}");
+        self.transform_into(transform, &mut image.region, Some(self.shape[0]))
+    }
+
+    fn transform_into(
+        &self,
+        transform: &Transform,
+        target: &mut Region,
+        projected_depth: Option<usize>,
+    ) -> Result<()> {
+        let [depth, height, width] = target.shape;
+        let shape = [projected_depth.unwrap_or(depth), height, width];
+        self.sampler.resample(transform.pull(self.shape, shape)?, target, projected_depth)?;
+        let first = transform.first_voxel(self.shape, shape);
+        target.origin = std::array::from_fn(|axis| self.origin[axis] + first[axis] * self.spacing[axis]);
+        target.spacing = self.spacing.map(|step| step / transform.scale);
+        Ok(())
+    }
+
+    /// Sets each voxel of `target` to the sample at the (z, y, x) that `positions` holds for it. This serves any
+    /// warp, such as unwrapping to polar coordinates.
+    pub fn sample_at(
+        &self,
+        positions: &Volume<[f32; 3], impl Access>,
+        target: &mut Volume<f32, impl Writable>,
+    ) -> Result<()> {
+        self.sampler.sample_at(&positions.region, &target.region)
+    }
+
+    /// The texture as an argument of the next launch on `stream`. See [`Volume::kernel_view`].
+    pub fn kernel_view(&self, stream: &Stream) -> Result<TextureRef> {
+        self.sampler.for_kernel(stream)
+    }
+}
+
+impl fmt::Debug for Texture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Texture({:?}, {:?})", self.shape, self.border)
+    }
+}

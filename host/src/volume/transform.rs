@@ -1,0 +1,143 @@
+//! Affine transforms about a centre.
+
+use std::array::from_fn;
+
+use beadvox_gpu::volume::resample::Pull;
+
+use crate::Result;
+use crate::error::ensure;
+
+type Matrix = [[f64; 3]; 3];
+
+const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+/// The point that a [`Transform`] turns and scales about.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Centre {
+    /// The voxel ⌊n/2⌋ of each axis, as in EMAN2 and in a shifted spectrum.
+    #[default]
+    Voxel,
+    /// The middle, (n - 1)/2, as in SciPy's `rotate`.
+    Middle,
+    /// This position, in voxels.
+    At([f64; 3]),
+}
+
+impl Centre {
+    fn of(self, shape: [usize; 3]) -> [f64; 3] {
+        match self {
+            Self::Voxel => shape.map(|length| (length / 2) as f64),
+            Self::Middle => shape.map(|length| (length - 1) as f64 / 2.0),
+            Self::At(position) => position,
+        }
+    }
+}
+
+/// Moves the point p of a source to `matrix * (p - centre) + centre + shift`, in voxels and in (z, y, x) order.
+///
+/// If the target has another shape, the second centre is the target's. See [`Texture`](super::Texture).
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transform {
+    matrix: Matrix,
+    shift: [f64; 3],
+    centre: Centre,
+    /// The product of all calls to `scaled`.
+    pub(super) scale: f64,
+}
+
+fn product(a: Matrix, b: Matrix) -> Matrix {
+    from_fn(|row| from_fn(|column| (0..3).map(|k| a[row][k] * b[k][column]).sum()))
+}
+
+/// Turns axis `from` toward minus axis `to`. Quarter turns are exact.
+fn turn(degrees: f64, from: usize, to: usize) -> Matrix {
+    let (mut sin, mut cos) = (degrees % 360.0).to_radians().sin_cos();
+    if degrees % 90.0 == 0.0 {
+        (sin, cos) = (sin.round(), cos.round());
+    }
+    let mut matrix = IDENTITY;
+    (matrix[from][from], matrix[from][to], matrix[to][from], matrix[to][to]) = (cos, sin, -sin, cos);
+    matrix
+}
+
+impl Transform {
+    /// Moves nothing.
+    pub fn identity() -> Self {
+        Self::linear(IDENTITY)
+    }
+
+    /// Any invertible matrix, as rows that act on (z, y, x).
+    pub fn linear(matrix: [[f64; 3]; 3]) -> Self {
+        Self { matrix, shift: [0.0; 3], centre: Centre::Voxel, scale: 1.0 }
+    }
+
+    /// EMAN2's Euler angles in degrees: the axes turn by `azimuth` about z, by `altitude` about the new x, and by
+    /// `phi` about the new z. For an image use `phi` alone; 90° takes +x to -y.
+    pub fn euler(azimuth: f64, altitude: f64, phi: f64) -> Self {
+        Self::linear(product(turn(phi, 2, 1), product(turn(altitude, 1, 0), turn(azimuth, 2, 1))))
+    }
+
+    /// Magnifies by a positive `factor`, and divides the target's spacing by it. The shift is not affected.
+    #[must_use]
+    pub fn scaled(self, factor: f64) -> Self {
+        Self {
+            matrix: self.matrix.map(|row| row.map(|entry| entry * factor)),
+            scale: self.scale * factor,
+            ..self
+        }
+    }
+
+    /// Negates x after the matrix, and before the shift.
+    #[must_use]
+    pub fn mirrored(mut self) -> Self {
+        self.matrix[2] = self.matrix[2].map(|entry| -entry);
+        self
+    }
+
+    /// Adds to the shift, in voxels of the target.
+    #[must_use]
+    pub fn shifted(self, voxels: [f64; 3]) -> Self {
+        Self { shift: from_fn(|axis| self.shift[axis] + voxels[axis]), ..self }
+    }
+
+    /// Sets the centre.
+    #[must_use]
+    pub fn about(self, centre: Centre) -> Self {
+        Self { centre, ..self }
+    }
+
+    /// The matrix, as rows that act on (z, y, x).
+    pub fn matrix(&self) -> [[f64; 3]; 3] {
+        self.matrix
+    }
+
+    /// The position in the source's voxels that the target's first voxel has if nothing turns or shifts.
+    pub(super) fn first_voxel(&self, source: [usize; 3], target: [usize; 3]) -> [f64; 3] {
+        let (from, to) = (self.centre.of(source), self.centre.of(target));
+        from_fn(|axis| from[axis] - to[axis] / self.scale)
+    }
+
+    /// The inverse, anchored in the middle of the target so that `f32` loses least.
+    pub(super) fn pull(&self, source: [usize; 3], target: [usize; 3]) -> Result<Pull> {
+        ensure!(self.scale > 0.0, InvalidSetting, "the scale must be positive, not {}", self.scale);
+        let entry = |row: usize, column: usize| self.matrix[row % 3][column % 3];
+        let cofactor = |row, column| {
+            entry(row + 1, column + 1) * entry(row + 2, column + 2)
+                - entry(row + 1, column + 2) * entry(row + 2, column + 1)
+        };
+        let determinant: f64 = (0..3).map(|column| entry(0, column) * cofactor(0, column)).sum();
+        let inverse: Matrix = from_fn(|row| from_fn(|column| cofactor(column, row) / determinant));
+        let (from, to, anchor) = (self.centre.of(source), self.centre.of(target), Centre::Voxel.of(target));
+        let pulled =
+            |row: usize| (0..3).map(|k| inverse[row][k] * (anchor[k] - to[k] - self.shift[k])).sum::<f64>();
+        let pull = Pull {
+            matrix: inverse.map(|row| row.map(|entry| entry as f32)),
+            target_anchor: anchor.map(|index| index as i32),
+            source_anchor: from_fn(|row| (from[row] + pulled(row)) as f32),
+        };
+        let finite = pull.matrix.iter().chain([&pull.source_anchor]).flatten().all(|entry| entry.is_finite());
+        ensure!(finite, InvalidSetting, "the transform is singular or not finite: {self:?}");
+        Ok(pull)
+    }
+}

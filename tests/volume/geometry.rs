@@ -1,0 +1,213 @@
+//! Padding, blurring and resampling.
+
+use beadvox::Device;
+use beadvox::ErrorKind::{InvalidSetting, LimitExceeded, Mismatch, Unsupported};
+use beadvox::volume::{
+    Border, Centre, Complex32, GaussianBlur, Interpolation, Padding, Stack, Texture, Transform, Volume,
+};
+use fastrand::Rng;
+
+use crate::reference::{Grid, indices};
+use crate::support::{Poisoned, assert_close, assert_refused, fetch, noise, normal, shapes, upload};
+
+const BORDERS: [Border; 4] = [Border::Constant(7.0), Border::EdgeMean, Border::Edge, Border::Mirror];
+
+pub fn padding_matches_the_reference(device: &Device) {
+    let rng = &mut Rng::with_seed(9);
+    for shape in shapes(rng) {
+        let grids = [(); 2].map(|()| noise(rng, shape).map(|value| (100.0 + 10.0 * value).round()));
+        let source = Poisoned::of(device, rng, &grids[0]);
+        let mut stack = Stack::<u8>::zeros(device, 2, shape).unwrap();
+        stack
+            .as_volume_mut()
+            .write_from(&grids.each_ref().map(|grid| grid.map(|value| value as u8).values).concat())
+            .unwrap();
+        for border in BORDERS {
+            let [before, after] = [(); 2].map(|()| [rng.usize(..3), rng.usize(..5), rng.usize(..12)]);
+            let padding = Padding::new(before, after, border);
+            let padded_shape = padding.padded_shape(shape).unwrap();
+            let expected = grids.each_ref().map(|grid| {
+                let border =
+                    if border == Border::EdgeMean { Border::Constant(grid.edge_mean()) } else { border };
+                Grid::from_fn(padded_shape, |at| {
+                    grid.extended([0, 1, 2].map(|axis| at[axis] as isize - before[axis] as isize), border)
+                })
+            });
+            let mut target = Poisoned::blank(device, rng, padded_shape);
+            padding.apply(&source.view(), &mut target.view_mut()).unwrap();
+            assert_close(&fetch(&target.view()), &expected[0].values, 1e-7, (shape, border));
+            assert_eq!(fetch(&target.view().cropped(&padding).unwrap()), grids[0].values);
+
+            let wide = source.view().convert::<f64>().unwrap().padded(&padding).unwrap();
+            assert_close(&fetch(&wide), &expected[0].values, 1e-15, (shape, border));
+            assert_eq!(wide.cropped(&padding).unwrap().origin(), source.view().origin());
+
+            let mut padded = Stack::zeros(device, 2, padded_shape).unwrap();
+            padding.apply(&stack, &mut padded).unwrap();
+            assert_eq!(
+                fetch(&padded.as_volume()),
+                expected.map(|grid| grid.map(f64::round_ties_even).values).concat()
+            );
+        }
+    }
+}
+
+pub fn blurs_match_the_reference(device: &Device) {
+    let rng = &mut Rng::with_seed(10);
+    // The last is too wide along y for shared memory.
+    let sigmas = [[2.0; 3], [0.0, 0.3, 1.2], [1.5, 0.0, 0.0], [1.0, 40.0, 7.0]];
+    let mut blurs = sigmas.map(|sigma| GaussianBlur::new(device, sigma).unwrap());
+    for shape in shapes(rng).into_iter().chain([[35, 3, 6], [2, 70, 20]]) {
+        let grid = noise(rng, shape).map(|value| f64::from(value as f32 + 2.0));
+        let source = Poisoned::of(device, rng, &grid);
+        for (blur, sigma) in blurs.iter_mut().zip(sigmas) {
+            let mut target = Poisoned::blank(device, rng, shape);
+            blur.apply(&source.view(), &mut target.view_mut()).unwrap();
+            assert_close(&fetch(&target.view()), &grid.gaussian(sigma).values, 3e-6, (shape, sigma));
+        }
+    }
+}
+
+pub fn a_blur_spreads_nan_only_as_far_as_it_reaches(device: &Device) {
+    let grid = Grid::from_fn([11, 13, 21], |at| if at == [5, 6, 9] { f64::NAN } else { 1.0 });
+    let mut target = Volume::zeros(device, grid.shape).unwrap();
+    GaussianBlur::new(device, [0.5, 1.0, 1.5]).unwrap().apply(&upload(device, &grid), &mut target).unwrap();
+    assert_close(&fetch(&target), &grid.gaussian([0.5, 1.0, 1.5]).values, 1e-6, "NaN");
+}
+
+pub fn resampling_matches_the_reference(device: &Device) {
+    let rng = &mut Rng::with_seed(11);
+    // The last is too deep for a layered texture.
+    for (round, shape) in shapes(rng).into_iter().chain([[2049, 2, 3]]).enumerate() {
+        let grid = noise(rng, shape);
+        let source = Poisoned::of(device, rng, &grid);
+        for (index, border) in BORDERS.into_iter().enumerate() {
+            let linear = (round + index) % 3 > 0;
+            let texture = Texture::new(
+                &source.view(),
+                if linear { Interpolation::Linear } else { Interpolation::Nearest },
+                border,
+            )
+            .unwrap();
+            let border = if border == Border::EdgeMean { Border::Constant(grid.edge_mean()) } else { border };
+            let (scale, shift) = (0.6 + rng.f64(), [(); 3].map(|()| 0.3 * normal(rng)));
+            let turn = Transform::euler(360.0 * rng.f64(), 180.0 * rng.f64(), 360.0 * rng.f64()).mirrored();
+            let transform = turn.scaled(scale).shifted(shift).about(Centre::Middle);
+            let middle = |shape: [usize; 3], axis: usize| (shape[axis] - 1) as f64 / 2.0;
+            // The inverse of a rotation is its transpose.
+            let pulled = |target: [usize; 3], at: [usize; 3]| {
+                let term = |axis: usize, k: usize| {
+                    turn.matrix()[k][axis] * (at[k] as f64 - middle(target, k) - shift[k]) / scale
+                };
+                [0, 1, 2].map(|axis| middle(shape, axis) + (0..3).map(|k| term(axis, k)).sum::<f64>())
+            };
+            let tolerance = if shape[0] > 2048 { 1e-3 } else { 5e-5 };
+
+            let target_shape = [rng.usize(1..11), rng.usize(1..20), rng.usize(1..20)];
+            let positions = Grid::from_fn(target_shape, |at| pulled(target_shape, at));
+            let expected = positions.map(|position| grid.sample(position, linear, border));
+            let mut target = Poisoned::blank(device, rng, target_shape);
+            texture.resample(&transform, &mut target.view_mut()).unwrap();
+            assert_close(&fetch(&target.view()), &expected.values, tolerance, (shape, border, linear));
+
+            let positions =
+                Poisoned::new(device, rng, target_shape, &positions.map(|at| at.map(|at| at as f32)).values);
+            let mut target = Poisoned::blank(device, rng, target_shape);
+            texture.sample_at(&positions.view(), &mut target.view_mut()).unwrap();
+            assert_close(&fetch(&target.view()), &expected.values, tolerance, (shape, border, linear));
+
+            if shape[0] < 100 {
+                let deep = [shape[0], target_shape[1], target_shape[2]];
+                let ray =
+                    |y, x| (0..shape[0]).map(|z| grid.sample(pulled(deep, [z, y, x]), linear, border)).sum();
+                let expected = Grid::from_fn([1, deep[1], deep[2]], |[_, y, x]| ray(y, x));
+                let mut image = Poisoned::blank(device, rng, expected.shape);
+                texture.project(&transform, &mut image.view_mut()).unwrap();
+                assert_close(&fetch(&image.view()), &expected.values, tolerance, (shape, border, linear));
+            }
+        }
+    }
+}
+
+pub fn quarter_turns_are_exact(device: &Device) {
+    // Several textures live at once, and each is used twice.
+    let cases = [
+        (5, Centre::Voxel, [1, 0, 3]),
+        (6, Centre::Voxel, [1, 2, 3]),
+        (6, Centre::Middle, [1, 1, 3]),
+        (5, Centre::At([0.0, 3.0, 1.0]), [1, 0, 1]),
+    ];
+    let spot = |side, place| Grid::from_fn([side; 3], |at| f64::from(at == place));
+    let texture = |side| {
+        Texture::new(&upload(device, &spot(side, [1, 3, 4])), Interpolation::Linear, Border::Constant(0.0))
+            .unwrap()
+    };
+    for (texture, (side, centre, moved)) in cases.map(|(side, ..)| texture(side)).iter().zip(cases) {
+        let mut target = Volume::zeros(device, [side; 3]).unwrap();
+        for (phi, place) in [(0.0, [1, 3, 4]), (90.0, moved)] {
+            texture.resample(&Transform::euler(0.0, 0.0, phi).about(centre), &mut target).unwrap();
+            assert_eq!(fetch(&target), spot(side, place).values, "{side} {centre:?} {phi}");
+        }
+    }
+}
+
+pub fn interpolation_is_exact_unless_hardware_is_asked_for(device: &Device) {
+    let ramp = |top| upload(device, &Grid { shape: [1, 1, 2], values: vec![0.0, top] });
+    let places =
+        vec![[0.0, 0.0, 0.001], [0.0, 0.0, 0.25], [0.0, 0.0, f32::NAN], [f32::INFINITY, -1e30, 1e30]];
+    let positions = Volume::from_vec([1, 1, 4], places).unwrap().to_device(device).unwrap();
+    let mut samples = Volume::zeros(device, [1, 1, 4]).unwrap();
+    for (interpolation, first) in [
+        (Interpolation::Linear, 0.001),
+        (Interpolation::HardwareLinear, if device.is_gpu() { 0.0 } else { 0.001 }),
+    ] {
+        let mut texture = Texture::new(&ramp(5.0), interpolation, Border::Edge).unwrap();
+        texture.update(&ramp(1.0)).unwrap();
+        texture.sample_at(&positions, &mut samples).unwrap();
+        assert_eq!(samples.to_vec().unwrap(), [first, 0.25, 0.0, 1.0]);
+    }
+}
+
+pub fn scaling_leaves_no_junk_at_the_edge(device: &Device) {
+    let mut volume = upload(device, &Grid::from_fn([7, 9, 11], |_| 1.0));
+    let texture = Texture::new(&volume, Interpolation::Linear, Border::Edge).unwrap();
+    for scale in [1.7, 1.0 / 1.7] {
+        texture.resample(&Transform::identity().scaled(scale), &mut volume).unwrap();
+        assert_eq!(
+            (fetch(&volume), volume.spacing()),
+            (vec![1.0; indices([7, 9, 11]).count()], [1.0 / scale; 3])
+        );
+        assert_close(&volume.origin(), &[3.0, 4.0, 5.0].map(|centre| centre - centre / scale), 1e-15, scale);
+    }
+}
+
+pub fn bad_geometry_is_refused(device: &Device) {
+    let mut volume = Volume::<f32>::zeros(device, [2, 4, 4]).unwrap();
+    let mut texture = Texture::new(&volume, Interpolation::Linear, Border::Edge).unwrap();
+    assert_refused(
+        texture.resample(&Transform::linear([[1.0; 3]; 3]), &mut volume),
+        InvalidSetting,
+        "singular",
+    );
+    assert_refused(
+        texture.resample(&Transform::euler(f64::NAN, 0.0, 0.0), &mut volume),
+        InvalidSetting,
+        "not finite",
+    );
+    assert_refused(
+        texture.resample(&Transform::identity().scaled(0.0), &mut volume),
+        InvalidSetting,
+        "scale",
+    );
+    assert_refused(texture.project(&Transform::identity(), &mut volume), Mismatch, "depth 1");
+    assert_refused(texture.update(&volume.view_slice(0).unwrap()), Mismatch, "[1, 4, 4]");
+    assert_refused(GaussianBlur::new(device, [1.0, -1.0, 1.0]), InvalidSetting, "σ");
+    assert_refused(GaussianBlur::new(device, [1e30; 3]), LimitExceeded, "radius");
+    assert_refused(volume.padded(&Padding::uniform(usize::MAX, Border::Edge)), LimitExceeded, "more than");
+    assert_refused(volume.padded(&Padding::conrad(2, 2, false).unwrap()), InvalidSetting, "cannot cut");
+    assert_refused(volume.cropped(&Padding::conrad(0, 1, false).unwrap()), InvalidSetting, "give back");
+    assert_refused(volume.cropped(&Padding::uniform(1, Border::Edge)), Mismatch, "leave nothing");
+    assert_refused(Padding::conrad(0, 0, true), InvalidSetting, "uneven");
+    let complex = volume.convert::<Complex32>().unwrap();
+    assert_refused(complex.padded(&Padding::uniform(1, Border::EdgeMean)), Unsupported, "complex");
+}

@@ -1,0 +1,108 @@
+//! One suite for the volume operations, run on the CPU, on the emulator and on a GPU.
+
+mod adaptive;
+mod arithmetic;
+mod custom_kernel;
+mod fourier;
+mod geometry;
+mod golden;
+mod measure;
+mod reference;
+mod storage;
+mod support;
+
+use beadvox::{Device, DeviceChoice};
+
+macro_rules! tests_on {
+    ($device:expr, $attributes:tt, $($module:ident::$test:ident,)+) => {$(
+        tests_on!(@one $device, $attributes, $module::$test);
+    )+};
+    (@one $device:expr, [$($attribute:meta)?], $module:ident::$test:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $test() {
+            crate::$module::$test(&$device)
+        }
+    };
+}
+
+macro_rules! suite {
+    (everywhere { $($everywhere:tt)+ } on_gpus { $($on_gpus:tt)+ } too_slow_to_emulate { $($slow:tt)+ } on_hardware { $($hardware:tt)+ }) => {
+        mod cpu {
+            tests_on!(crate::Device::cpu(), [], $($everywhere)+ $($slow)+);
+        }
+        mod emulated {
+            tests_on!(crate::Device::emulated(), [], $($everywhere)+ $($on_gpus)+);
+        }
+        mod cuda {
+            tests_on!(crate::gpu(), [ignore = "needs a GPU"], $($everywhere)+ $($on_gpus)+ $($slow)+ $($hardware)+);
+        }
+    };
+}
+
+fn gpu() -> Device {
+    Device::open(DeviceChoice::Cuda(0)).unwrap()
+}
+
+suite! {
+    everywhere {
+        storage::every_voxel_size_is_copied_and_filled_within_its_box,
+        storage::small_cubes_are_filled_completely,
+        storage::views_know_their_place,
+        storage::stacks_copy_whole_or_by_image,
+        storage::foreign_memory_is_borrowed_with_its_pitch,
+        storage::work_is_ordered_across_streams,
+        storage::channels_split_and_merge,
+        storage::bad_shapes_are_refused,
+        arithmetic::real_operations_match_the_reference,
+        arithmetic::complex_operations_match_the_reference,
+        arithmetic::conversions_round_and_saturate,
+        arithmetic::eigenvalues_stay_accurate_where_they_meet,
+        measure::statistics_match_the_reference,
+        measure::one_nan_rule_holds,
+        measure::edge_means_and_peaks_match_the_reference,
+        measure::stacks_are_measured_and_normalized_by_layer,
+        measure::a_large_offset_costs_no_accuracy,
+        geometry::padding_matches_the_reference,
+        geometry::blurs_match_the_reference,
+        geometry::a_blur_spreads_nan_only_as_far_as_it_reaches,
+        geometry::resampling_matches_the_reference,
+        geometry::quarter_turns_are_exact,
+        geometry::interpolation_is_exact_unless_hardware_is_asked_for,
+        geometry::scaling_leaves_no_junk_at_the_edge,
+        geometry::bad_geometry_is_refused,
+        fourier::transforms_match_the_reference,
+        fourier::shifts_are_right_for_odd_sizes,
+        fourier::filtering_is_the_real_part_of_the_product,
+        fourier::correlation_finds_sub_voxel_shifts,
+        fourier::bad_filters_are_refused,
+        golden::measurements,
+        golden::transforms,
+        golden::padding,
+        golden::sigmoid,
+        golden::fourier_transforms,
+        golden::filters,
+        golden::adaptive_filter,
+        golden::adaptive_stages,
+        adaptive::a_constant_comes_back_unchanged,
+        adaptive::the_norm_does_not_depend_on_orientation,
+        adaptive::tiles_join_in_a_thin_volume,
+        adaptive::bad_input_is_refused,
+    }
+    on_gpus {
+        storage::devices_do_not_mix,
+        adaptive::a_volume_on_the_host_goes_through_the_gpu,
+    }
+    too_slow_to_emulate {
+        measure::sums_are_accurate_and_repeat,
+        fourier::round_trips_keep_their_sign,
+        adaptive::the_default_beats_every_gaussian_at_any_scale,
+        adaptive::tiles_agree_with_the_whole,
+        adaptive::a_masked_background_is_not_taken_for_the_noise,
+    }
+    on_hardware {
+        storage::a_locked_gpu_is_not_given_out_twice,
+        storage::huge_volumes_are_reached_to_the_last_voxel,
+        adaptive::huge_plans_allocate_what_they_report,
+    }
+}
