@@ -96,7 +96,7 @@ impl Response {
     fn angular_factor(&self, along: f32, lost: f32, inverse_rho_squared: f32) -> f32 {
         let (square, mut power) = (fma(along, along, lost) * inverse_rho_squared, 1.0);
         unrolled!(for bit in 0..4 {
-            power *= power * if self.order << bit & 8 != 0 { square } else { 1.0 };
+            power = power * power * if self.order << bit & 8 != 0 { square } else { 1.0 };
         });
         if self.one_sided & (along < 0.0) { 0.0 } else { power }
     }

@@ -28,7 +28,13 @@ impl Report {
         self.push(Figure { name: name.into(), value, unit, baseline: None });
     }
 
-    pub fn add_beside(&mut self, name: impl Into<String>, value: f64, unit: &'static str, baseline: (&str, f64)) {
+    pub fn add_beside(
+        &mut self,
+        name: impl Into<String>,
+        value: f64,
+        unit: &'static str,
+        baseline: (&str, f64),
+    ) {
         self.push(Figure { name: name.into(), value, unit, baseline: Some((baseline.0.into(), baseline.1)) });
     }
 
@@ -40,7 +46,8 @@ impl Report {
 
 impl std::fmt::Display for Figure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let digits = |value: f64| format!("{value:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize);
+        let digits =
+            |value: f64| format!("{value:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize);
         write!(f, "{:<52} {:>11} {}", self.name, digits(self.value), self.unit)?;
         match &self.baseline {
             Some((name, value)) => write!(f, "   {:.2} × {name} ({})", self.value / value, digits(*value)),
@@ -50,7 +57,10 @@ impl std::fmt::Display for Figure {
 }
 
 /// The sorted times of `runs` calls of `work`, after one that warms up. `work` must wait for its device.
-pub fn sorted_seconds(runs: usize, mut work: impl FnMut() -> beadvox::Result<()>) -> beadvox::Result<Vec<f64>> {
+pub fn sorted_seconds(
+    runs: usize,
+    mut work: impl FnMut() -> beadvox::Result<()>,
+) -> beadvox::Result<Vec<f64>> {
     work()?;
     let timed = |_| {
         let start = Instant::now();

@@ -48,14 +48,11 @@ impl LoadedKernel {
         context.call(format_args!("find the kernel {name}"), || unsafe {
             sys::cuModuleGetFunction(&mut kernel.function, module, c_name.as_ptr())
         })?;
+        let attribute = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function belongs to the loaded module.
-        context.call(
-            format_args!("allow {name} {shared_limit_bytes} bytes of shared memory"),
-            || unsafe {
-                let attribute = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                sys::cuFuncSetAttribute(kernel.function, attribute, shared_limit_bytes as i32)
-            },
-        )?;
+        let allow =
+            || unsafe { sys::cuFuncSetAttribute(kernel.function, attribute, shared_limit_bytes as i32) };
+        context.call(format_args!("allow {name} {shared_limit_bytes} bytes of shared memory"), allow)?;
         Ok(kernel)
     }
 }

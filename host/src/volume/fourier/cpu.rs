@@ -16,6 +16,9 @@ pub struct CpuPlans {
     plans: [[Arc<dyn Fft<f32>>; 2]; 3],
 }
 
+/// Two addresses.
+type RowPair = [u64; 2];
+
 /// A few lines, gathered from wherever they lie, and what their transform needs.
 struct Lines<'a> {
     plan: &'a dyn Fft<f32>,
@@ -98,7 +101,7 @@ impl CpuPlans {
         real: &Region,
         spectrum: &Region,
         inverse: bool,
-        work: &(dyn Fn(&mut Lines, [u64; 2], [u64; 2]) + Sync),
+        work: &(dyn Fn(&mut Lines, RowPair, RowPair) + Sync),
     ) {
         let (rows, height) = (real.row_count(), real.shape[1]);
         self.for_each_group(2, inverse, [rows.div_ceil(2), 1], &|lines, pair| {
