@@ -6,6 +6,7 @@
 //!
 //! x grows with the column and y with the row. The centre of a frame's first pixel is (0, 0).
 
+mod analysis;
 mod calibration;
 mod cpu;
 mod following;
@@ -24,6 +25,7 @@ mod tuning;
 mod work;
 mod z;
 
+pub use analysis::{AllanPoint, BeadFinder, Drift, FoundBead, allan_deviation, drift_by_frame};
 pub use calibration::Calibration;
 pub use following::BeadSet;
 pub use frames::{DeviceFrames, Frames};

@@ -1,0 +1,11 @@
+//! Before and after tracking: finding beads, subtracting drift, and measuring noise.
+
+mod allan;
+mod drift;
+mod finder;
+mod image;
+mod symmetry;
+
+pub use allan::{AllanPoint, allan_deviation};
+pub use drift::{Drift, drift_by_frame};
+pub use finder::{BeadFinder, FoundBead};
