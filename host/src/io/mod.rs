@@ -1,19 +1,36 @@
 //! Files: recordings, volumes, traces, Z tables, settings and the lists that people write. Needs the feature `io`.
 //!
+//! | For | Use |
+//! |---|---|
+//! | Frames, streamed | [`Recording`] |
+//! | ROIs and stage positions | [`RoiList`] and [`StagePositions`] |
+//! | Results | [`TraceWriter`], [`TraceReader`] and [`TraceSettings`] |
+//! | Z tables | [`ZTableFile`] |
+//! | Volumes | [`VolumeFile`] and [`write_volume`] |
+//!
 //! Every error names its file. Every output replaces an older file atomically, or leaves it as it was.
 
 pub mod limits;
 mod output;
+mod recording;
+mod roi_list;
 mod sample;
 mod source;
 mod stack;
 mod stage_positions;
+mod stored_settings;
 mod table;
+mod trace;
 mod unit;
 mod volume_file;
+mod z_table_file;
 
 pub use output::{protect_input, write_atomically};
+pub use recording::{RawLayout, Recording};
+pub use roi_list::{ListedRoi, RoiList};
 pub use sample::SampleType;
 pub use stage_positions::StagePositions;
+pub use trace::{TraceReader, TraceRow, TraceSettings, TraceWriter};
 pub use unit::LengthUnit;
 pub use volume_file::{VolumeFile, VolumeFormat, write_volume};
+pub use z_table_file::ZTableFile;

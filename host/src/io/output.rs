@@ -56,7 +56,7 @@ pub fn write_atomically(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let path = path.as_ref();
-    let written = PartialFile::create(path).and_then(|partial| {
+    let written = PartialFile::create(path).and_then(|mut partial| {
         let mut buffered = BufWriter::with_capacity(1 << 20, &partial.file);
         write(&mut buffered)?;
         buffered.flush()?;
@@ -108,12 +108,12 @@ impl PartialFile {
         unreachable!("some name is free")
     }
 
-    /// Where the data is now.
-    pub fn path(&self) -> &Path {
-        self.own_path.as_deref().unwrap_or(&self.target)
+    /// Where the data is now and where it will go, unless the target is written directly.
+    pub fn paths(&self) -> Option<(&Path, &Path)> {
+        Some((self.own_path.as_deref()?, &self.target))
     }
 
-    pub fn commit(mut self) -> Result<()> {
+    pub fn commit(&mut self) -> Result<()> {
         if let Some(own_path) = &self.own_path {
             self.file.sync_data()?;
             fs::rename(own_path, &self.target)?;

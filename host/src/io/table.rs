@@ -164,23 +164,51 @@ fn is_missing(cell: &str) -> bool {
         || word.starts_with('#') && word.ends_with('!') && !word.contains(' ')
 }
 
-/// The separator of the last line of numbers. A space stands for any run of white space.
+/// The lines that are not comments, with a `0` for whatever is in quotes.
+fn unquoted_lines(text: &str) -> Vec<String> {
+    let (mut lines, mut is_quoted) = (Vec::<String>::new(), false);
+    for line in text.lines() {
+        if !is_quoted && is_comment(line) {
+            continue;
+        }
+        let mut kept = if is_quoted { lines.pop().unwrap_or_default() } else { String::new() };
+        let mut previous = ' ';
+        for letter in line.chars() {
+            match letter {
+                '"' if is_quoted || [' ', '"'].contains(&previous) || SEPARATORS.contains(&previous) => {
+                    kept.extend(is_quoted.then_some('0'));
+                    is_quoted = !is_quoted;
+                }
+                _ => kept.extend((!is_quoted).then_some(letter)),
+            }
+            previous = letter;
+        }
+        lines.push(kept);
+    }
+    lines
+}
+
+/// The separator of most lines with digits, or else of the last. A space stands for any run of white space.
 fn separator(text: &str, least_columns: usize) -> Result<char> {
-    let mut lines = text.lines().filter(|line| !is_comment(line));
-    let has_digit = |line: &&str| line.contains(|c: char| c.is_ascii_digit());
-    let last = lines.clone().rev().find(has_digit).unwrap_or_default();
-    let unquoted: String = last.split('"').step_by(2).collect();
-    let separator = SEPARATORS.into_iter().find(|&separator| unquoted.contains(separator));
-    let words: Vec<_> = unquoted.split_ascii_whitespace().collect();
+    let mut lines = unquoted_lines(text);
+    lines.retain(|line| line.contains(|c: char| c.is_ascii_digit()));
+    let last = lines.last().map_or("", String::as_str);
+    let in_most =
+        |separator: &char| 2 * lines.iter().filter(|line| line.contains(*separator)).count() > lines.len();
+    let separator = SEPARATORS
+        .into_iter()
+        .find(in_most)
+        .or(SEPARATORS.into_iter().find(|&separator| last.contains(separator)));
+    let words: Vec<_> = last.split_ascii_whitespace().collect();
     let is_number = |word: &&str| looks_numeric(word) && !word.ends_with(',') && !word.starts_with(',');
     let spaced = words.len() > 1 && words.iter().all(is_number);
     match separator {
         Some(',') if spaced => Ok(' '),
         Some(',') if least_columns == 1 && is_one_column(text)? => Ok(';'),
         Some(separator) => Ok(separator),
-        None if words.len() > 1 || last.contains("\" \"") => Ok(' '),
-        // One column, unless the last line lacks its other values.
-        None => Ok(lines.find_map(|line| ['\t', ';'].into_iter().find(|&c| line.contains(c))).unwrap_or(';')),
+        None if words.len() > 1 => Ok(' '),
+        // One column, unless some lines lack their other values.
+        None => Ok(if least_columns > 1 { ',' } else { ';' }),
     }
 }
 

@@ -47,7 +47,7 @@ impl Storage for Png {
     fn read(&self, plane: Plane, _: usize, samples: &mut [u8]) -> Result<()> {
         let mut reader = self.reader()?;
         match reader.output_color_type().0.samples() {
-            1 => drop(reader.next_frame(samples).map_err(describe)?),
+            1 => reader.next_frame(samples).map(|_| ()).map_err(describe)?,
             channels => {
                 let mut pixels = zeroed(samples.len() as u64 * channels as u64)?;
                 reader.next_frame(&mut pixels).map_err(describe)?;

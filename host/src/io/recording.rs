@@ -1,0 +1,160 @@
+//! Streaming the frames of a recording.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::SampleType;
+use super::sample::ByteOrder;
+use super::source::Source;
+use super::stack::{Packed, Plane, Stack};
+use crate::device::Workers;
+use crate::error::ensure;
+use crate::tracking::{FrameLayout, PixelFormat};
+use crate::{Device, Result};
+
+/// How frames lie in a file that does not say so itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RawLayout {
+    /// The size, format and row stride of each frame.
+    pub frame: FrameLayout,
+    /// What precedes the first frame's pixels.
+    pub header_bytes: u64,
+    /// What lies between the pixels of one frame and those of the next.
+    pub gap_bytes: u32,
+    /// Whether `u16` and `f32` pixels have their highest byte first.
+    pub big_endian: bool,
+}
+
+impl RawLayout {
+    /// Little-endian frames with nothing before or between them.
+    pub fn new(frame: FrameLayout) -> Self {
+        Self { frame, header_bytes: 0, gap_bytes: 0, big_endian: false }
+    }
+}
+
+/// Frames on disk, read a few at a time, so that they need not fit in memory.
+///
+/// Pixels other than `u8` and `u16` come as `f32`. Only compressed files, and arrays whose frames are not stored one
+/// after another, are held in memory whole.
+///
+/// ```no_run
+/// use beadvox::tracking::Frames;
+///
+/// let mut recording = beadvox::io::Recording::open("movie.tif", &beadvox::Device::cpu())?;
+/// let layout = recording.layout();
+/// let mut buffer = vec![0; 64 * layout.frame_bytes()];
+/// while let count @ 1.. = recording.read(&mut buffer)? {
+///     let frames = Frames::from_bytes(layout, &buffer[..count * layout.frame_bytes()])?;
+///     // Track them.
+/// }
+/// # Ok::<(), beadvox::Error>(())
+/// ```
+pub struct Recording {
+    path: PathBuf,
+    stack: Stack,
+    layout: FrameLayout,
+    /// The type as which the stack is read.
+    sample_type: SampleType,
+    device: Device,
+    next_frame: usize,
+}
+
+impl Recording {
+    /// Opens an NPY, TIFF, PNG or MRC file, or a folder with one PNG or TIFF file per frame in the order of the
+    /// numbers in their names. The host threads of `device` will do the reading.
+    pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        Self::new(path.as_ref(), device, |path, workers| {
+            let stack = Stack::open(path)?.with_planes_along_z(workers)?;
+            let (format, sample_type) = match stack.plane.sample_type {
+                SampleType::U8 => (PixelFormat::U8, SampleType::U8),
+                SampleType::U16 => (PixelFormat::U16, SampleType::U16),
+                _ => (PixelFormat::F32, SampleType::F32),
+            };
+            Ok((FrameLayout::new(format, stack.plane.width, stack.plane.height)?, sample_type, stack))
+        })
+    }
+
+    /// Opens a file of bare pixels. Its length gives the number of frames.
+    pub fn open_raw(path: impl AsRef<Path>, raw: &RawLayout, device: &Device) -> Result<Self> {
+        Self::new(path.as_ref(), device, |path, _| {
+            let sample_type = match (raw.frame.format(), raw.big_endian) {
+                (PixelFormat::U16, true) => SampleType::U16,
+                (PixelFormat::F32, true) => SampleType::F32,
+                _ => SampleType::U8,
+            };
+            let (stride, size) = (raw.frame.row_stride_bytes(), sample_type.size_bytes());
+            ensure!(
+                stride.is_multiple_of(size),
+                Unsupported,
+                "big-endian rows cannot be {stride} bytes apart"
+            );
+            let plane = Plane::new(raw.frame.height() as u64, (stride / size) as u64, sample_type)?;
+            let packed = Packed::new(Source::open(path)?, raw.header_bytes, plane, ByteOrder::Big);
+            Ok((raw.frame, sample_type, packed.with_gap(raw.gap_bytes).until_the_end()))
+        })
+    }
+
+    fn new(
+        path: &Path,
+        device: &Device,
+        open: impl FnOnce(&Path, &Workers) -> Result<(FrameLayout, SampleType, Stack)>,
+    ) -> Result<Self> {
+        let opened = open(path, device.workers()).and_then(|opened| {
+            let (.., stack) = &opened;
+            if stack.count == 0 { stack.check_complete().map(|()| opened) } else { Ok(opened) }
+        });
+        let (layout, sample_type, stack) = opened.map_err(|error| error.context(path.display()))?;
+        Ok(Self { path: path.into(), stack, layout, sample_type, device: device.clone(), next_frame: 0 })
+    }
+
+    /// The layout in which frames are read.
+    pub fn layout(&self) -> FrameLayout {
+        self.layout
+    }
+
+    /// The number of frames, not counting one that is cut short.
+    pub fn frame_count(&self) -> usize {
+        self.stack.count
+    }
+
+    /// What is odd about the file, but does not keep it from being read.
+    pub fn warnings(&self) -> &[String] {
+        &self.stack.warnings
+    }
+
+    /// Makes `frame` the next one to be read.
+    pub fn seek(&mut self, frame: usize) {
+        self.next_frame = frame.min(self.stack.count);
+    }
+
+    /// Reads the next frames into the start of `buffer`, as many as fit, and returns their number: 0 at the end.
+    ///
+    /// # Errors
+    /// An error comes only once every good frame before it has been returned. So a recording that is cut short
+    /// gives all its whole frames, and then [`Truncated`](crate::ErrorKind::Truncated) in place of the end.
+    pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let (len, frame_bytes, first) = (buffer.len(), self.layout.frame_bytes(), self.next_frame);
+        ensure!(len >= frame_bytes, Mismatch, "a buffer of {len} bytes cannot hold a frame of {frame_bytes}");
+        let read = match (len / frame_bytes).min(self.stack.count - first) {
+            0 => self.stack.check_complete().map(|()| 0),
+            count => match self.stack.read(
+                first,
+                self.sample_type,
+                &mut buffer[..count * frame_bytes],
+                self.device.workers(),
+            ) {
+                Ok(()) => Ok(count),
+                Err((0, error)) => Err(error),
+                Err((good, _)) => Ok(good),
+            },
+        };
+        read.inspect(|count| self.next_frame += count).map_err(|error| error.context(self.path.display()))
+    }
+}
+
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Recording({}, {} frames, {:?})", self.path.display(), self.frame_count(), self.layout)
+    }
+}

@@ -1,0 +1,192 @@
+//! The settings file beside a trace.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
+
+use crate::Result;
+use crate::error::{ensure, error};
+use crate::io::limits::MAX_TEXT_BYTES;
+use crate::io::source::read_whole;
+use crate::io::stored_settings::{self, check_version};
+use crate::io::{ListedRoi, RawLayout, table, write_atomically};
+use crate::tracking::{FrameLayout, PixelFormat, Settings};
+
+const FORMAT: &str = "beadvox-settings";
+const VERSION: u64 = 1;
+
+/// All that it takes to make a trace again from its recording. It is stored as JSON, which may be edited.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TraceSettings {
+    format: String,
+    version: u64,
+    /// The program and its version, for the record.
+    #[serde(default)]
+    pub written_by: String,
+    /// The recording, for the record.
+    #[serde(default)]
+    pub recording: String,
+    /// The device, for the record.
+    #[serde(default)]
+    pub device: String,
+    /// The layout of a raw recording.
+    #[serde(default, serialize_with = "store_raw", deserialize_with = "restore_raw")]
+    pub raw_layout: Option<RawLayout>,
+    /// The tracker's settings, by the names of [`Settings::set`].
+    #[serde(serialize_with = "store_tracker", deserialize_with = "restore_tracker")]
+    pub tracker: Settings,
+    /// An image to subtract from the pixels.
+    pub dark: Option<PathBuf>,
+    /// An image to add to the pixels.
+    pub offset: Option<PathBuf>,
+    /// An image to multiply the pixels by after that.
+    pub gain: Option<PathBuf>,
+    /// The Z table.
+    pub z_table: Option<PathBuf>,
+    /// The bead of the Z table that serves all beads, if they do not each have their own.
+    pub z_table_bead: Option<u32>,
+    /// The unit of z.
+    pub z_unit: Option<String>,
+    /// The factor from stage position to z.
+    pub focal_shift: Option<f64>,
+    /// Whether the ROIs follow their beads.
+    #[serde(default)]
+    pub follow: bool,
+    /// How often lost beads are searched for.
+    pub refind_every_frames: Option<u32>,
+    /// The beads whose drift is subtracted. With any, the trace has `x_corrected`, `y_corrected` and `z_corrected`.
+    #[serde(default)]
+    pub references: Vec<u32>,
+    /// Whether the trace has `error_px`, `z_mismatch` and `iterations`.
+    #[serde(default)]
+    pub diagnostics: bool,
+    /// The ROIs in the first frame. Without any, each frame is one ROI.
+    #[serde(default)]
+    pub rois: Vec<ListedRoi>,
+}
+
+impl TraceSettings {
+    /// The settings of a tracker, and nothing else.
+    pub fn new(tracker: Settings) -> Self {
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            written_by: concat!("beadvox ", env!("CARGO_PKG_VERSION")).into(),
+            recording: String::new(),
+            device: String::new(),
+            raw_layout: None,
+            tracker,
+            dark: None,
+            offset: None,
+            gain: None,
+            z_table: None,
+            z_table_bead: None,
+            z_unit: None,
+            focal_shift: None,
+            follow: false,
+            refind_every_frames: None,
+            references: Vec::new(),
+            diagnostics: false,
+            rois: Vec::new(),
+        }
+    }
+
+    /// Where the settings of `trace` are stored: `.settings.json` is added to its name.
+    pub fn path_beside(trace: impl AsRef<Path>) -> PathBuf {
+        let mut path = trace.as_ref().as_os_str().to_owned();
+        path.push(".settings.json");
+        path.into()
+    }
+
+    /// Reads a file of this version or an earlier one. A relative path in it starts at the file's folder.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let malformed = |cause| error!(Malformed, "these are not valid settings: {cause}");
+        let read = read_whole(path, MAX_TEXT_BYTES).and_then(|bytes| {
+            let text = table::decode(&bytes)?;
+            let json: Value = serde_json::from_str(&text).map_err(malformed)?;
+            ensure!(json["format"] == FORMAT, Malformed, "this is not a settings file of beadvox");
+            check_version(json["version"].as_u64().unwrap_or(0), VERSION)?;
+            serde_json::from_str::<Self>(&text).map_err(malformed)
+        });
+        let mut settings = read.map_err(|error| error.context(path.display()))?;
+        settings.files_mut().for_each(|file| *file = path.with_file_name("").join(&file));
+        Ok(settings)
+    }
+
+    /// Writes the file atomically, with its paths made absolute.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path, |file| {
+            let mut settings = self.clone();
+            settings
+                .files_mut()
+                .try_for_each(|file| std::path::absolute(&file).map(|absolute| *file = absolute))?;
+            serde_json::to_writer_pretty(&mut *file, &settings).map_err(std::io::Error::from)?;
+            Ok(writeln!(file)?)
+        })
+    }
+
+    fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        [&mut self.dark, &mut self.offset, &mut self.gain, &mut self.z_table].into_iter().flatten()
+    }
+}
+
+fn store_tracker<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
+    stored_settings::store(settings).serialize(serializer)
+}
+
+fn restore_tracker<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Settings, D::Error> {
+    stored_settings::restore(&Deserialize::deserialize(deserializer)?).map_err(de::Error::custom)
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "PixelFormat", rename_all = "lowercase")]
+enum StoredFormat {
+    U8,
+    U16,
+    F32,
+    Mono12p,
+    Mono12Packed,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredRaw {
+    #[serde(with = "StoredFormat")]
+    format: PixelFormat,
+    width: usize,
+    height: usize,
+    row_stride_bytes: usize,
+    header_bytes: u64,
+    gap_bytes: u32,
+    big_endian: bool,
+}
+
+fn store_raw<S: Serializer>(raw: &Option<RawLayout>, serializer: S) -> Result<S::Ok, S::Error> {
+    let stored = raw.map(|RawLayout { frame, header_bytes, gap_bytes, big_endian }| {
+        let (format, width, height, row_stride_bytes) =
+            (frame.format(), frame.width(), frame.height(), frame.row_stride_bytes());
+        StoredRaw { format, width, height, row_stride_bytes, header_bytes, gap_bytes, big_endian }
+    });
+    stored.serialize(serializer)
+}
+
+fn restore_raw<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<RawLayout>, D::Error> {
+    let restore = |StoredRaw {
+                       format,
+                       width,
+                       height,
+                       row_stride_bytes,
+                       header_bytes,
+                       gap_bytes,
+                       big_endian,
+                   }|
+     -> Result<_> {
+        let frame = FrameLayout::new(format, width, height)?.with_row_stride_bytes(row_stride_bytes)?;
+        Ok(RawLayout { frame, header_bytes, gap_bytes, big_endian })
+    };
+    Option::deserialize(deserializer)?.map(restore).transpose().map_err(de::Error::custom)
+}

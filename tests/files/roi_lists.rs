@@ -1,0 +1,74 @@
+//! ROI lists as people save them.
+
+use beadvox::io::{ListedRoi, RoiList};
+use beadvox::{ErrorKind, Result};
+
+use crate::support::{Scratch, assert_fails};
+
+fn read(text: &str) -> Result<RoiList> {
+    RoiList::read(Scratch::new().file("rois.csv", text), Some([64, 32]))
+}
+
+#[test]
+fn every_spelling_gives_the_same_rois() {
+    for text in [
+        "10,200\n1300,7",
+        "left,top\n10,200\n1300,7\n",
+        "\u{feff}TOP;Left\r\n200,0;10,0\r\n;\r\n7,0;1.300,0\r\n",
+        "Beads of 3 May, flow cell 2\n\nROI_Left\tROI Top\tNote\n10\t200\tgood\n\n1300\t7\t\n",
+        "# left top\n1.0e+01 2.0e+02\n  1.3e+03   7.0e+00\n",
+        "Chosen by eye\n10 200\n# 55 66\n1300 7\n",
+        "\"left (px)\",\"top (px)\",\n\"10\",\"200\",\n\"1300\", \"7\",\n",
+        ",centre_x,center_y\n0,41.7,215.2\n1,1331.1,22.9\n",
+        "i,x,y,roi_left,roi_top\n0,31.2,30.9,10,200\n1,33.0,31.1,1300,7\n",
+        "Index,Name2,X,Y,Width,Height\n0,a,10,200,64,32\n1,b,1300,7,64,32\n",
+    ] {
+        let list = read(text).unwrap();
+        assert_eq!(list.rois, [ListedRoi::new(0, 10, 200), ListedRoi::new(1, 1300, 7)], "{text:?}");
+        assert!(list.warnings.is_empty(), "{text:?}");
+    }
+    assert!(read("x,y\n10,200\n").unwrap().warnings[0].contains("taken as the ROI's first pixel"));
+}
+
+#[test]
+fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
+    for (text, words) in [
+        ("x,y\n1,2\n41.7,3\n", "line 3: left is 41.7, but must be a whole number; for beads' positions"),
+        ("a,b\n1,2\n", "line 1: cannot tell the columns"),
+        ("0,10,200\n", "line 1: cannot tell the columns"),
+        ("1O,200\n3,4\n", "line 1: \"1O\" is not a number"),
+        ("left,top\n10,200\n30\n", "line 3"),
+        ("left,top\n10,5,200,5\n", "line 2: it has 4 values"),
+        ("left,top\n1e12,0\n", "line 2: left is 1000000000000.0, but must be"),
+        ("bead,left,top\n4,1,2\n4,3,4\n", "line 3: bead 4 is already on line 2"),
+        ("left,top,size\n1,2,64\n", "line 2: this ROI is 64x64, but all must be 64x32"),
+        ("", "no row of numbers"),
+    ] {
+        assert_fails(read(text), ErrorKind::Malformed, words);
+    }
+    assert_fails(
+        read(&format!("left,top,name\n1,2,{}", "a".repeat(201))),
+        ErrorKind::LimitExceeded,
+        "line 2",
+    );
+}
+
+#[test]
+fn any_name_survives_writing_and_reading_and_is_never_a_formula() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(3));
+    let letters: Vec<_> = "=+-@,;|\t\n\" #%µ珠a1".chars().collect();
+    for _ in 0..2000 {
+        let roi = |bead| {
+            let mut roi = ListedRoi::new(bead, random.i32(-50..5000), random.i32(0..5000));
+            let name: String =
+                (0..random.usize(..6)).map(|_| letters[random.usize(..letters.len())]).collect();
+            (roi.name, roi.clump) = (name.trim().into(), random.bool());
+            roi
+        };
+        let list = RoiList::new([48, 40], [9, 2, 4].map(roi).into());
+        list.write(scratch.path("rois.csv")).unwrap();
+        let text = std::fs::read_to_string(scratch.path("rois.csv")).unwrap();
+        assert_eq!(RoiList::read(scratch.path("rois.csv"), None).ok(), Some(list), "{text}");
+        assert!(["0,\"=", "1,\"=", "0,\"@", "1,\"+"].iter().all(|formula| !text.contains(formula)), "{text}");
+    }
+}

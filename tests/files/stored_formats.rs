@@ -1,0 +1,143 @@
+//! The files in `tests/data/formats` are promises: every later version must read them. Never change them.
+
+use std::fs;
+
+use beadvox::ErrorKind;
+use beadvox::io::{
+    LengthUnit, ListedRoi, RoiList, TraceReader, TraceSettings, TraceWriter, VolumeFile, ZTableFile,
+};
+use beadvox::tracking::{Localization, PixelFormat, Preset, Settings, Status, ZWeights};
+
+use crate::support::{Scratch, assert_fails, data, shared};
+
+fn rois() -> Vec<ListedRoi> {
+    let (mut first, mut second) = (ListedRoi::new(0, 10, 200), ListedRoi::new(1, -3, 40));
+    (first.name, second.clump) = ("=tether \"A\", 1".into(), true);
+    vec![first, second]
+}
+
+fn qtrk(size: usize, radial_coverage: &str) -> Settings {
+    let mut settings = Settings::new(size, size).with_preset(Preset::Qtrk);
+    settings.set("z_radial_coverage", radial_coverage).unwrap();
+    settings
+}
+
+#[test]
+fn z_table_of_version_1() {
+    let scratch = Scratch::new();
+    ZTableFile::read(data("formats/table-v1.zlut")).unwrap().write(scratch.path("again")).unwrap();
+    for path in [data("formats/table-v1.zlut"), scratch.path("again")] {
+        let ZTableFile { table, rois: stored_rois, .. } = ZTableFile::read(path).unwrap();
+        assert_eq!((table.settings(), table.unit(), table.focal_shift()), (&qtrk(16, "2"), "nm", 0.88));
+        assert_eq!(
+            (table.stage_positions(), table.ring_coverage()),
+            (&[0.0, 100.0, 210.0, 290.0, 400.0][..], &[0.5; 28][..])
+        );
+        assert!(table.profiles().iter().copied().eq((0..140).map(|value| value as f32)));
+        assert_eq!(stored_rois, rois());
+    }
+}
+
+#[test]
+fn settings_of_version_1() {
+    let settings = TraceSettings::read(data("formats/trace-v1.csv.settings.json")).unwrap();
+    assert_eq!(settings.tracker, qtrk(16, "2").with_z_weights(ZWeights::Window));
+    assert_eq!((&settings.z_table, &settings.rois), (&Some(data("formats/table-v1.zlut")), &rois()));
+    assert_eq!(
+        (settings.follow, settings.refind_every_frames, &settings.references[..]),
+        (true, Some(100), &[1][..])
+    );
+    let raw = settings.raw_layout.unwrap();
+    assert_eq!(
+        (raw.frame.format(), raw.frame.frame_bytes(), raw.header_bytes),
+        (PixelFormat::Mono12Packed, 456 * 400, 64)
+    );
+
+    let scratch = Scratch::new();
+    settings.write(scratch.path("again")).unwrap();
+    assert_eq!(TraceSettings::read(scratch.path("again")).unwrap(), settings);
+}
+
+#[test]
+fn trace_of_version_1() {
+    let scratch = Scratch::new();
+    let settings = TraceSettings::read(data("formats/trace-v1.csv.settings.json")).unwrap();
+    let mut good = Localization::new(0, [5000.123456, 0.5, -1234.56789], Status::OK);
+    (good.quality, good.error_px, good.z_mismatch, good.iterations) = (0.987, 0.0035, 0.01, 3);
+    let mut trace = TraceWriter::create(scratch.path("trace"), &settings).unwrap();
+    trace.push(7, &[good, Localization::new(1, [f64::NAN; 3], Status::LOST)], Some([1.0, 2.0, 3.0]));
+    trace.push(
+        8,
+        &[Localization::new(0, [0.999999, -1e-9, 1.25e-7], Status::NEAR_EDGE | Status::SATURATED)],
+        None,
+    );
+    trace.finish().unwrap();
+    assert_eq!(
+        fs::read_to_string(scratch.path("trace")).unwrap(),
+        fs::read_to_string(data("formats/trace-v1.csv")).unwrap()
+    );
+
+    let rows: Vec<_> = TraceReader::open(data("formats/trace-v1.csv")).unwrap().map(Result::unwrap).collect();
+    (good.x, good.z) = (5000.12346, -1234.5679);
+    assert_eq!(
+        (rows[0].frame, rows[0].localization, rows[0].corrected),
+        (7, good, Some([4999.12346, -1.5, -1237.5679]))
+    );
+    assert_eq!(rows[2].localization.status, Status::NEAR_EDGE | Status::SATURATED);
+}
+
+#[test]
+fn roi_list_and_npy_geometry_of_version_1() {
+    assert_eq!(RoiList::read(data("formats/rois-v1.csv"), None).unwrap(), RoiList::new([16, 16], rois()));
+    let volume = crate::volumes::read::<u8>(&data("formats/geometry-v1.npy")).unwrap();
+    assert_eq!((volume.spacing(), volume.origin()), ([2.0, 0.5, 0.25], [-1.0, 0.0, 1e-7]));
+    assert_eq!(
+        VolumeFile::open(data("formats/geometry-v1.npy")).unwrap().unit(),
+        Some(LengthUnit::Nanometre)
+    );
+}
+
+#[test]
+fn newer_versions_and_unknown_settings_are_refused() {
+    let scratch = Scratch::new();
+    let mut table = fs::read(data("formats/table-v1.zlut")).unwrap();
+    table[8] = 2;
+    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 2");
+    let text = fs::read_to_string(data("formats/trace-v1.csv.settings.json")).unwrap();
+    let edited = |old, new| TraceSettings::read(scratch.file("settings", text.replace(old, new)));
+    assert_fails(edited("\"version\": 1", "\"version\": 2"), ErrorKind::Unsupported, "update beadvox");
+    assert_fails(edited("follow", "folow"), ErrorKind::Malformed, "unknown field `folow`");
+    assert_fails(edited("\"qi\"", "\"best\""), ErrorKind::Malformed, "method: `best` is not one of");
+}
+
+#[test]
+fn qtrk_tables_are_imported_with_rising_or_falling_positions() {
+    let import = |settings: &Settings, positions| {
+        ZTableFile::import_radialzlut(data("formats/qtrk.radialzlut"), settings, positions)
+    };
+    let table = import(&qtrk(16, "3"), None).unwrap().table;
+    assert_eq!(
+        (table.beads(), table.stage_positions(), table.profiles()[106]),
+        (2, &[0.0, 1.0, 2.0, 3.0, 4.0][..], 106.0)
+    );
+    let table = import(&qtrk(16, "3"), Some(&[9.0, 7.0, 5.0, 2.0, 1.0])).unwrap().table;
+    assert_eq!((table.stage_positions()[0], table.profiles()[106]), (1.0, 190.0));
+    assert_fails(
+        import(&qtrk(32, "3"), None),
+        ErrorKind::Mismatch,
+        "21 rings, but a ROI of 32 pixels has 45",
+    );
+    assert_fails(import(&qtrk(16, "3"), Some(&[1.0])), ErrorKind::Mismatch, "5 planes, but there are 1");
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_radialzlut_holds_the_same_numbers_as_its_npy() {
+    let path = shared("tracking/data/real_luts.radialzlut");
+    let table = ZTableFile::import_radialzlut(path, &qtrk(118, "2"), None).unwrap().table;
+    assert_eq!((table.beads(), table.stage_positions().len(), table.rings()), (2, 150, 116));
+    assert_eq!(
+        table.profiles(),
+        crate::volumes::read::<f32>(&shared("tracking/data/real_luts.npy")).unwrap().to_vec().unwrap()
+    );
+}
