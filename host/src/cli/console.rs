@@ -1,0 +1,95 @@
+//! What the program says: results on standard output, and warnings and progress on standard error.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// `println!`, but a closed or full output is an error and not a panic.
+macro_rules! say {
+    ($($text:tt)*) => {
+        std::io::Write::write_all(&mut std::io::stdout(), (format!($($text)*) + "\n").as_bytes())
+    };
+}
+
+pub(crate) use say;
+
+/// A line on standard error. Control characters from users' files are shown, not obeyed.
+pub fn note(message: impl Display) {
+    let mut line = String::new();
+    for letter in message.to_string().chars() {
+        if letter.is_control() { line.extend(letter.escape_default()) } else { line.push(letter) }
+    }
+    writeln!(std::io::stderr(), "{line}").ok();
+}
+
+pub fn warn(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
+pub fn warn_about(path: &std::path::Path, warnings: &[String]) {
+    warnings.iter().for_each(|warning| warn(format_args!("{}: {warning}", path.display())));
+}
+
+/// A bar for `steps` steps. It shows only on a terminal, and goes when it is dropped.
+pub fn progress_bar(task: &'static str, steps: u64) -> ProgressBar {
+    styled(ProgressBar::new(steps), task, "{msg} [{wide_bar}] {percent}%, {eta} left")
+}
+
+/// Likewise, for work of unknown length.
+pub fn spinner(task: &'static str) -> ProgressBar {
+    styled(ProgressBar::new_spinner(), task, "{msg} {spinner} {elapsed}")
+}
+
+fn styled(bar: ProgressBar, task: &'static str, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    let bar = bar.with_style(style.progress_chars("=> ").tick_chars("|/-\\ ")).with_message(task);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    bar.with_finish(ProgressFinish::AndClear)
+}
+
+/// `1 bead` or `2 beads`.
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Options that do not go together, where clap cannot know it.
+#[derive(Debug)]
+pub struct WrongUsage(pub String);
+
+impl Display for WrongUsage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+/// Returns a failure with a formatted message. With `usage:` before it, the exit status is 2.
+macro_rules! fail {
+    (usage: $($text:tt)+) => {
+        return Err($crate::console::WrongUsage(format!($($text)+)).into())
+    };
+    ($($text:tt)+) => {
+        return Err(format!($($text)+).into())
+    };
+}
+
+pub(crate) use fail;
+
+/// Numbers with commas between them, cut short if they are many.
+pub fn listed(numbers: impl IntoIterator<Item: Display>) -> String {
+    let mut numbers = numbers.into_iter();
+    let shown: Vec<_> = numbers.by_ref().take(24).map(|number| number.to_string()).collect();
+    match numbers.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn file_name(path: &std::path::Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).display().to_string()
+}

@@ -1,0 +1,146 @@
+//! `beadvox demo`: a simulated experiment, taken through the same commands as a real one.
+
+use std::f64::consts::TAU;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use beadvox::Device;
+use beadvox::io::{TraceReader, TraceRow, write_atomically, write_volume};
+use beadvox::tracking::simulation::{BeadShape, Scene};
+use beadvox::tracking::{Frames, Roi, Settings, Tracker};
+use beadvox::volume::Volume;
+use clap::{Args, Parser};
+
+use crate::console::{fail, note, progress_bar, say};
+use crate::{Outcome, Program, outputs};
+
+const WIDTH: usize = 320;
+const HEIGHT: usize = 200;
+const ROI_PX: usize = 64;
+const PLANES: usize = 40;
+const FRAMES: usize = 256;
+/// Where the beads rest, from top to bottom. The last two are stuck to the glass.
+const HOMES: [[f64; 2]; 6] =
+    [[52.3, 44.1], [158.8, 52.6], [266.4, 61.2], [60.7, 138.9], [166.2, 147.4], [270.6, 155.8]];
+const TETHERED: usize = 4;
+/// The stage's travel for one unit of the simulator's defocus.
+const NM_PER_DEFOCUS: f64 = 1000.0;
+
+#[derive(Args)]
+pub struct Options {
+    /// The folder for the simulated recordings, the trace and the pictures
+    #[arg(short, long, value_name = "FOLDER", default_value = "beadvox-demo")]
+    output: PathBuf,
+}
+
+/// A piezo's steps are not quite even.
+fn stage_nm(plane: usize) -> f64 {
+    2000.0 + 60.0 * plane as f64 + (12.0 * (1.7 * plane as f64).sin()).round()
+}
+
+/// x and y in pixels and z in nm. The sample drifts; tethered beads also sway, and rise when the force goes up.
+fn truth(bead: usize, frame: usize) -> [f64; 3] {
+    let (time, [x, y]) = (frame as f64 / FRAMES as f64, HOMES[bead]);
+    let drifted = [x + 2.0 * time, y - 1.2 * time * time, 2800.0 + 80.0 * time];
+    if bead >= TETHERED {
+        return drifted;
+    }
+    let pulled = frame > (bead + 2) * FRAMES / 8;
+    let sway = |axis: usize| {
+        let wave = |harmonic: usize| {
+            (TAU * (1.31 * harmonic as f64 * time
+                + ((7 * bead + 3 * axis + 1) as f64 * (harmonic as f64).powf(1.5)).fract() * 17.0))
+                .sin()
+        };
+        (2..90).map(|harmonic| wave(harmonic) / (harmonic as f64).hypot(12.0)).sum::<f64>()
+            * if pulled { 0.6 } else { 1.5 }
+    };
+    [
+        drifted[0] + sway(0),
+        drifted[1] + sway(1),
+        drifted[2] + 25.0 * sway(2) + if pulled { 450.0 + 120.0 * bead as f64 } else { 0.0 },
+    ]
+}
+
+fn scene(position: impl Fn(usize) -> [f64; 3]) -> beadvox::Result<Scene> {
+    let add = |scene: Scene, [x, y, z_nm]: [f64; 3]| {
+        scene.with_bead(BeadShape::dark(2.0), [x, y, z_nm / NM_PER_DEFOCUS])
+    };
+    Ok((0..HOMES.len()).map(position).fold(Scene::new(WIDTH, HEIGHT)?.with_light_gradient(0.2, 0.1), add))
+}
+
+pub fn run(options: &Options, device: &Device) -> Outcome {
+    outputs::make_folder(&options.output)?;
+    let path = |name: &str| options.output.join(name);
+    note(format_args!(
+        "Simulating {} beads: a Z stack of {PLANES} planes and a movie of {FRAMES} frames.",
+        HOMES.len()
+    ));
+    let bar = progress_bar("Simulating", (PLANES + FRAMES) as u64);
+    let (mut stack, mut movie) = (Vec::<u16>::new(), Vec::<u8>::new());
+    for plane in bar.wrap_iter(0..PLANES) {
+        // The stack is exposed longer than the movie.
+        let scene = scene(|bead| [HOMES[bead][0], HOMES[bead][1], stage_nm(plane)])?.with_photons(50_000.0);
+        stack.extend(scene.render::<u16>(2000.0, plane as u64));
+    }
+    for frame in 0..FRAMES {
+        movie.extend(scene(|bead| truth(bead, frame))?.render::<u8>(140.0, (PLANES + frame) as u64));
+        bar.inc(1);
+    }
+    drop(bar);
+    write_volume(path("stack.tif"), &Volume::from_vec([PLANES, HEIGHT, WIDTH], stack)?, None)?;
+    write_volume(path("movie.npy"), &Volume::from_vec([FRAMES, HEIGHT, WIDTH], movie.clone())?, None)?;
+    let positions: String = (0..PLANES).map(|plane| format!("{}\n", stage_nm(plane))).collect();
+    write_atomically(path("stage.csv"), |file| Ok(write!(file, "z (nm)\n{positions}")?))?;
+
+    for command in [
+        "lut build /stack.tif --find-beads --roi-size 64 --z-positions /stage.csv -o /beads.zlut",
+        "track /movie.npy --lut /beads.zlut --follow --references 4,5 --pictures / -o /trace.csv",
+    ] {
+        let word = |word: &str| word.strip_prefix('/').map_or_else(|| word.into(), path);
+        let words: Vec<_> = ["beadvox"].into_iter().chain(command.split(' ')).map(word).collect();
+        say!("\n$ {}", words.iter().map(|word| word.display().to_string()).collect::<Vec<_>>().join(" "))?;
+        Program::try_parse_from(words)?.command.run(device)?;
+    }
+
+    report_errors(TraceReader::open(path("trace.csv"))?.collect::<Result<_, _>>()?)?;
+    let mut tracker = Tracker::new(device, &Settings::new(ROI_PX, ROI_PX))?;
+    tracker.set_z_table(Some(&crate::lut::read(&path("beads.zlut"))?.table))?;
+    say!("Speed on {device}: {:.0} ROIs/s for x, y and z.", rois_per_second(tracker, &movie)?)?;
+    Ok(say!("Pictures in {}: frame.png, traces.png, allan.png and z_table.png.", options.output.display())?)
+}
+
+fn report_errors(rows: Vec<TraceRow>) -> Outcome {
+    let (count, expected) =
+        (rows.iter().filter(|row| row.localization.status.is_ok()).count(), FRAMES * HOMES.len());
+    if count != expected || rows.len() != expected {
+        fail!("{count} rows are ok, where {expected} should be; please report this");
+    }
+    let mut errors = [0.0; 3];
+    for TraceRow { frame, localization: found, .. } in rows {
+        let truth = truth(found.bead as usize, frame as usize);
+        for (axis, value) in [found.x, found.y, found.z].into_iter().enumerate() {
+            errors[axis] += (value - truth[axis]).powi(2) / count as f64;
+        }
+    }
+    let [x, y, z] = errors.map(f64::sqrt);
+    let [best_x, best_y, best_z] = scene(|bead| truth(bead, FRAMES / 2))?.cramer_rao_bound(1)?;
+    say!("\nRMS error against the truth:   x {x:.4} px, y {y:.4} px, z {z:.1} nm")?;
+    Ok(say!(
+        "The limit set by shot noise:   x {best_x:.4} px, y {best_y:.4} px, z {:.1} nm",
+        best_z * NM_PER_DEFOCUS
+    )?)
+}
+
+/// From frames in ordinary memory to results, after one pass to warm up.
+fn rois_per_second(mut tracker: Tracker, movie: &[u8]) -> beadvox::Result<f64> {
+    let frames = Frames::new(movie, WIDTH, HEIGHT)?;
+    let (rois, mut rows) = (HOMES.map(|[x, y]| Roi::centred_on(x, y, tracker.settings())), Vec::new());
+    tracker.track_frames(&frames, &rois, &mut rows)?;
+    let (started, mut count) = (Instant::now(), 0);
+    while started.elapsed().as_secs_f64() < 0.2 {
+        tracker.track_frames(&frames, &rois, &mut rows)?;
+        count += rows.len();
+    }
+    Ok(count as f64 / started.elapsed().as_secs_f64())
+}

@@ -1,0 +1,21 @@
+//! `beadvox devices`.
+
+use beadvox::{Device, DeviceChoice};
+
+use crate::Outcome;
+use crate::console::say;
+
+pub fn list() -> Outcome {
+    for device in Device::list() {
+        let detail = match (&device.problem, device.memory_bytes) {
+            (Some(problem), _) => format!("not usable: {problem}"),
+            (None, Some(memory_bytes)) => format!("{:.1} GiB", memory_bytes as f64 / f64::from(1 << 30)),
+            (None, None) if device.choice == DeviceChoice::Cpu => {
+                format!("{} threads", Device::cpu().threads())
+            }
+            (None, None) => "usable".into(),
+        };
+        say!("{:8}{}, {detail}", device.choice.to_string(), device.name)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! A Z table in words, or as JSON.
+
+use beadvox::io::ZTableFile;
+use beadvox::tracking::ZTableReport;
+use serde_json::json;
+
+use crate::Outcome;
+use crate::console::{counted, listed, say};
+
+/// The report on each bead that was measured.
+pub fn reports(file: &ZTableFile) -> beadvox::Result<Vec<(usize, ZTableReport)>> {
+    let beads: Vec<_> = match file.rois.is_empty() {
+        true => (0..file.table.beads()).collect(),
+        false => file.rois.iter().map(|roi| roi.bead as usize).collect(),
+    };
+    beads.into_iter().map(|bead| Ok((bead, file.table.report(bead)?))).collect()
+}
+
+pub fn as_text(file: &ZTableFile) -> Outcome {
+    let (table, reports) = (&file.table, reports(file)?);
+    let (settings, unit) = (table.settings(), table.unit().escape_debug());
+    say!(
+        "{}, {} planes, {} rings; ROIs of {}x{}, preset {}, focal shift {}",
+        counted(reports.len(), "bead"),
+        table.stage_positions().len(),
+        table.rings(),
+        settings.roi_width(),
+        settings.roi_height(),
+        settings.preset(),
+        table.focal_shift()
+    )?;
+    for (bead, ZTableReport { bad_planes, usable_range, .. }) in reports {
+        let range =
+            usable_range.map(|z| format!("z from {} to {} {unit}", *z.start() as f32, *z.end() as f32));
+        let bad = if bad_planes.is_empty() {
+            String::new()
+        } else {
+            format!("; bad planes {}", listed(bad_planes))
+        };
+        say!("  bead {bead}: {}{bad}", range.as_deref().unwrap_or("not usable"))?;
+    }
+    Ok(())
+}
+
+pub fn as_json(file: &ZTableFile) -> Outcome {
+    let (table, settings) = (&file.table, file.table.settings());
+    let beads = reports(file)?.into_iter().map(|(bead, report)| {
+        let range = report.usable_range.map(|z| [*z.start(), *z.end()]);
+        json!({ "bead": bead, "usable_range": range, "bad_planes": report.bad_planes })
+    });
+    let description = json!({
+        "roi_width": settings.roi_width(),
+        "roi_height": settings.roi_height(),
+        "preset": settings.preset().to_string(),
+        "rings": table.rings(),
+        "stage_positions": table.stage_positions(),
+        "unit": table.unit(),
+        "focal_shift": table.focal_shift(),
+        "beads": beads.collect::<Vec<_>>(),
+    });
+    Ok(say!("{description:#}")?)
+}

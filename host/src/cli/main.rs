@@ -1,0 +1,114 @@
+//! The `beadvox` program: a thin layer over the library's public API.
+
+mod allan;
+mod bench;
+mod console;
+mod demo;
+mod devices;
+mod lut;
+mod outputs;
+mod picture;
+mod setup;
+mod track;
+mod values;
+mod volume;
+
+use std::io;
+use std::process::ExitCode;
+
+use beadvox::{Device, DeviceChoice};
+use clap::{Args, Parser, Subcommand};
+
+/// What a command comes to. The error's message is all that the user sees.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Bead tracking for magnetic tweezers, and volume operations for cryo-EM and CT, on CPU and GPU
+#[derive(Parser)]
+#[command(
+    name = "beadvox",
+    version,
+    after_help = "Exit status: 0, 1 with a message that names the cause, or 2 for wrong usage."
+)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    hardware: Hardware,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Hardware")]
+struct Hardware {
+    /// auto, cpu, cuda or cuda:N. auto is what BEADVOX_DEVICE names, or else the first GPU, or else the CPU
+    #[arg(long, global = true, default_value = "auto", display_order = 100)]
+    device: DeviceChoice,
+    /// Host threads [default: one per core]
+    #[arg(long, global = true, value_name = "N", display_order = 100, value_parser = clap::value_parser!(u16).range(1..=Device::MAX_THREADS as i64))]
+    threads: Option<u16>,
+    /// Lock the GPU against others who use this option; auto then picks a free one
+    #[arg(long, global = true, display_order = 100)]
+    exclusive: bool,
+}
+
+impl Hardware {
+    fn open(&self) -> beadvox::Result<Device> {
+        let device =
+            if self.exclusive { Device::open_exclusive(self.device) } else { Device::open(self.device) }?;
+        match self.threads {
+            Some(threads) => device.with_threads(threads.into()),
+            None => Ok(device),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate beads, track them, and compare with the truth
+    Demo(demo::Options),
+    /// List the devices, and say why a GPU is not usable
+    Devices,
+    /// Track the beads of a recording
+    Track(Box<track::Options>),
+    /// Build, import or describe a Z lookup table
+    #[command(subcommand)]
+    Lut(lut::Command),
+    /// Compute the Allan deviation of every bead in a trace
+    Allan(allan::Options),
+    /// Measure, convert, transform and filter volumes
+    #[command(subcommand)]
+    Volume(volume::Command),
+    /// Measure speed, latency and precision on this machine
+    Bench(bench::Options),
+}
+
+impl Command {
+    fn run(self, device: &Device) -> Outcome {
+        match self {
+            Self::Demo(options) => demo::run(&options, device),
+            Self::Devices => Ok(console::say!("Commands run on {device}.")?),
+            Self::Track(options) => track::run(&options, device),
+            Self::Lut(command) => lut::run(command, device),
+            Self::Allan(options) => allan::run(&options),
+            Self::Bench(options) => bench::run(&options, device),
+            Self::Volume(command) => volume::run(command, device),
+        }
+    }
+}
+
+fn run(Program { command, hardware }: Program) -> Outcome {
+    // The list is most needed when the device does not open.
+    if matches!(command, Command::Devices) {
+        devices::list()?;
+    }
+    command.run(&hardware.open()?)
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Program::parse()) else { return ExitCode::SUCCESS };
+    // A reader such as `head` has seen enough.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    console::note(format_args!("error: {error}"));
+    ExitCode::from(if error.is::<console::WrongUsage>() { 2 } else { 1 })
+}

@@ -1,0 +1,132 @@
+//! The loop from the recording, through the tracker, to the results.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::sync_channel;
+
+use beadvox::io::Recording;
+use beadvox::tracking::{BeadFinder, BeadSet, Frames, Localization, Pipeline, Tracker};
+use beadvox::{PinnedBuffer, Result};
+
+use super::results::Results;
+use crate::console::progress_bar;
+use crate::setup::Setup;
+
+/// A batch keeps every thread or a GPU busy for some milliseconds, and on the CPU stays in its cache.
+const BATCH_BYTES_PER_THREAD: usize = 2 << 20;
+const GPU_BATCH_BYTES: usize = 32 << 20;
+const MAX_BATCH_ROWS: usize = 1 << 16;
+const SLOTS_PER_GPU: usize = 3;
+
+/// Takes the rows of whole frames, in order.
+type Sink<'a> = &'a mut dyn FnMut(&[Localization]) -> Result<()>;
+
+/// The chosen frames of a recording.
+struct Batches<'a> {
+    recording: &'a mut Recording,
+    remaining: usize,
+    interrupted: &'a AtomicBool,
+}
+
+impl Batches<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        if self.interrupted.load(Ordering::Relaxed) {
+            return Err(io::Error::from(io::ErrorKind::Interrupted).into());
+        }
+        let room = buffer.len().min(self.remaining.saturating_mul(self.recording.layout().frame_bytes()));
+        let count = if room == 0 { 0 } else { self.recording.read(&mut buffer[..room])? };
+        self.remaining -= count;
+        Ok(count)
+    }
+}
+
+/// Tracks the chosen frames. After a failure, `results` has every frame before it.
+pub fn run(
+    tracker: Tracker,
+    setup: &mut Setup,
+    results: &mut Results,
+    interrupted: &AtomicBool,
+) -> Result<()> {
+    let bar = progress_bar("Tracking", setup.frame_count() as u64);
+    let mut record =
+        |rows: &[Localization]| results.add(rows).inspect(|()| bar.set_position(results.frames as u64));
+    if tracker.devices()[0].threads() == 1 {
+        return track(tracker, setup, interrupted, &mut record);
+    }
+    // Formatting takes as long as a GPU's tracking, so it gets a thread.
+    let (sender, receiver) = sync_channel::<Vec<Localization>>(4);
+    std::thread::scope(|scope| {
+        let writer = std::thread::Builder::new()
+            .spawn_scoped(scope, || receiver.into_iter().try_for_each(|rows| record(&rows)))?;
+        let mut send = move |rows: &[Localization]| Ok(sender.send(rows.into()).map_err(io::Error::other)?);
+        let tracked = track(tracker, setup, interrupted, &mut send);
+        drop(send);
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(tracked)
+    })
+}
+
+fn track(tracker: Tracker, setup: &mut Setup, interrupted: &AtomicBool, sink: Sink) -> Result<()> {
+    let (rois, layout, device) = (setup.rois(), setup.recording.layout(), &tracker.devices()[0]);
+    let batch_bytes =
+        if device.is_gpu() { GPU_BATCH_BYTES } else { BATCH_BYTES_PER_THREAD * device.threads() };
+    // Each thread gets a frame to decode, even if the frames are large.
+    let frames =
+        (batch_bytes / layout.frame_bytes()).max(device.threads().min((256 << 20) / layout.frame_bytes()));
+    let frames = frames.min(MAX_BATCH_ROWS / rois.len()).min(setup.frame_count()).max(1);
+    setup.recording.seek(setup.frames.start);
+    let mut batches = Batches { recording: &mut setup.recording, remaining: setup.frames.len(), interrupted };
+
+    if setup.settings.follow {
+        let mut beads = BeadSet::new(tracker.settings());
+        rois.into_iter().try_for_each(|roi| beads.add(roi).map(drop))?;
+        let buffer = PinnedBuffer::zeroed(device, frames * layout.frame_bytes())?;
+        return follow(tracker, beads, setup.settings.refind_every_frames, batches, buffer, sink);
+    }
+    let slots = if device.is_gpu() { SLOTS_PER_GPU * tracker.devices().len() } else { 1 };
+    let mut pipeline = Pipeline::new(tracker, layout, frames, slots)?;
+    let mut reading = Ok(1);
+    loop {
+        while matches!(reading, Ok(1..)) && !pipeline.is_full() {
+            let mut slot = pipeline.acquire()?;
+            reading = batches.read(slot.bytes_mut());
+            if let Ok(count @ 1..) = reading {
+                slot.submit(count, &rois, ())?;
+            }
+        }
+        let Some(batch) = pipeline.collect() else { return reading.map(drop) };
+        sink(batch.localizations?)?;
+    }
+}
+
+/// Tracks frame by frame, since each frame's ROIs depend on the one before.
+fn follow(
+    mut tracker: Tracker,
+    mut beads: BeadSet,
+    refind_every_frames: Option<u32>,
+    mut batches: Batches,
+    mut buffer: PinnedBuffer<u8>,
+    sink: Sink,
+) -> Result<()> {
+    let (layout, finder) = (batches.recording.layout(), BeadFinder::new(tracker.settings()));
+    let reach_px = tracker.settings().roi_width().min(tracker.settings().roi_height()) as f64;
+    let (mut of_frame, mut of_batch, mut frames_done) = (Vec::new(), Vec::new(), 0_u64);
+    while let count @ 1.. = batches.read(&mut buffer)? {
+        for bytes in buffer.chunks(layout.frame_bytes()).take(count) {
+            let frame = Frames::from_bytes(layout, bytes)?;
+            tracker.track_frames(&frame, beads.rois(), &mut of_frame)?;
+            beads.follow(&mut of_frame);
+            of_batch.append(&mut of_frame);
+            frames_done += 1;
+            if refind_every_frames.is_some_and(|every| frames_done.is_multiple_of(every.into()))
+                && beads.lost().next().is_some()
+            {
+                let candidates: Vec<_> =
+                    finder.find(&frame, 0)?.iter().map(|bead| [bead.x, bead.y]).collect();
+                beads.find_again(&candidates, reach_px)?;
+            }
+        }
+        sink(&of_batch)?;
+        of_batch.clear();
+    }
+    Ok(())
+}

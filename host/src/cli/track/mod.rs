@@ -1,0 +1,203 @@
+//! `beadvox track`.
+
+mod engine;
+mod results;
+mod z;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use beadvox::io::{TraceSettings, TraceWriter, write_atomically};
+use beadvox::tracking::{QiIteration, Tracker};
+use beadvox::{Device, DeviceChoice, ErrorKind};
+use clap::Args;
+use results::{Plotted, Results};
+
+use crate::console::{counted, fail, file_name, note};
+use crate::picture::curves::Curves;
+use crate::picture::{frame, z_table};
+use crate::setup::{self, Setup, SetupOptions};
+use crate::{Outcome, outputs, values};
+
+const PICTURES: [&str; 4] = ["frame.png", "traces.png", "allan.png", "z_table.png"];
+
+#[derive(Args)]
+#[group(id = "track")]
+pub struct Options {
+    /// The trace to write, as CSV. Its settings are stored beside it
+    #[arg(short, long, value_name = "OUT.csv")]
+    output: PathBuf,
+    #[command(flatten)]
+    setup: SetupOptions,
+    /// Share the work with another GPU. May be repeated
+    #[arg(long, value_name = "cuda:N")]
+    also_device: Vec<DeviceChoice>,
+    #[command(flatten)]
+    z: z::Options,
+
+    /// Move the ROIs with their beads
+    #[arg(long, help_heading = "Drift")]
+    follow: bool,
+    /// Follow, and every N frames search for lost beads up to one ROI from where they were
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Drift")]
+    refind: Option<u32>,
+    /// Stuck beads whose drift is subtracted, in the columns x_corrected, y_corrected and z_corrected
+    #[arg(long, value_name = "BEAD,...", value_delimiter = ',', help_heading = "Drift")]
+    references: Vec<u32>,
+
+    /// Add the columns error_px, z_mismatch and iterations
+    #[arg(long, help_heading = "More output")]
+    diagnostics: bool,
+    /// Draw the first frame, the traces, their Allan deviation and the Z table into this folder
+    #[arg(long, value_name = "FOLDER", help_heading = "More output")]
+    pictures: Option<PathBuf>,
+    /// The beads to draw or to debug, at most 6 [default: the first]
+    #[arg(long, value_name = "BEAD,...", value_delimiter = ',', help_heading = "More output")]
+    show: Vec<u32>,
+    /// Draw the Allan deviation against seconds
+    #[arg(long, value_name = "HZ", value_parser = values::positive, help_heading = "More output")]
+    frame_rate: Option<f64>,
+    /// Write the quadrants, profiles and correlations of one bead in the first frame. Needs --preset qtrk
+    #[arg(long, value_name = "FILE", help_heading = "More output")]
+    debug_csv: Option<PathBuf>,
+}
+
+pub fn run(options: &Options, device: &Device) -> Outcome {
+    let settings = options.settings()?;
+    let pictures = options.check_outputs(&settings)?;
+    let table_file = z::read(&settings)?;
+    let mut setup = options.setup.open(settings, table_file.as_ref(), 0.0, device)?;
+    let beads: Vec<_> = setup.listed_rois().iter().map(|roi| roi.bead).collect();
+    if let Some(bead) =
+        setup.settings.references.iter().chain(&options.show).find(|bead| !beads.contains(bead))
+    {
+        fail!("there is no bead {bead}; the beads are {}", crate::console::listed(&beads));
+    }
+    let table = table_file.map(|file| z::prepare(file, &mut setup.settings)).transpose()?;
+
+    let others = options.also_device.iter().map(|&choice| Device::open(choice));
+    let devices: Vec<_> = [Ok(device.clone())].into_iter().chain(others).collect::<Result<_, _>>()?;
+    let mut tracker = Tracker::on_devices(&devices, &setup.settings.tracker)?;
+    if let Some((table, path)) = table.as_ref().zip(setup.settings.z_table.as_ref()) {
+        tracker.set_z_table(Some(table)).map_err(|error| format!("{}: {error}", path.display()))?;
+    }
+    if let Some(calibration) = setup::calibration(&setup.settings)? {
+        tracker.set_calibration(Some(&calibration))?;
+    }
+    let shown = Plotted::choose(&setup, &options.show);
+    if let Some(path) = &options.debug_csv {
+        let roi = setup.rois()[beads.partition_point(|&bead| bead < shown[0])];
+        let iterations = setup.with_frame(setup.frames.start, |frames| tracker.inspect(frames, roi))?;
+        write_atomically(path, |file| QiIteration::write_csv(&iterations, file))?;
+    }
+
+    let trace = TraceWriter::create(&options.output, &setup.settings)?;
+    let mut results = Results::new(trace, &setup, pictures.as_ref().map(|_| &shown[..]));
+    let truncation = track_all(tracker, &mut setup, &mut results, device)?;
+    let plotted = results.finish()?;
+    if let Some((paths, plotted)) = pictures.zip(plotted).filter(|_| setup.frame_count() > 0) {
+        draw(&paths, &plotted, &mut setup, options.frame_rate)?;
+        if let Some(table) = table.filter(|table| (shown[0] as usize) < table.beads()) {
+            z_table::draw(&table, shown[0] as usize)?.save(&paths[3])?;
+        }
+    }
+    truncation
+        .map_or(Ok(()), |cause| fail!("{cause}; {} holds the frames before that", options.output.display()))
+}
+
+impl Options {
+    fn settings(&self) -> Outcome<TraceSettings> {
+        let mut settings = self.setup.load()?;
+        self.z.apply(&mut settings)?;
+        settings.refind_every_frames =
+            self.refind.or(settings.refind_every_frames).filter(|&every| every > 0);
+        settings.follow |= self.follow || settings.refind_every_frames.is_some();
+        settings.diagnostics |= self.diagnostics;
+        if !self.references.is_empty() {
+            settings.references = self.references.clone();
+        }
+        settings.references.sort();
+        settings.references.dedup();
+        if self.show.len() > crate::picture::curves::MAX_BEADS {
+            fail!(usage: "--show takes at most {} beads", crate::picture::curves::MAX_BEADS);
+        }
+        Ok(settings)
+    }
+
+    /// Returns the paths of the pictures.
+    fn check_outputs(&self, settings: &TraceSettings) -> Outcome<Option<[PathBuf; 4]>> {
+        self.pictures.as_deref().map_or(Ok(()), outputs::make_folder)?;
+        let pictures = self.pictures.as_ref().map(|folder| PICTURES.map(|name| folder.join(name)));
+        let others = self.debug_csv.iter().chain(self.setup.outputs()).chain(pictures.iter().flatten());
+        // A trace's own settings may be read, and then be replaced with it.
+        let settings_path = TraceSettings::path_beside(&self.output);
+        outputs::check(self.setup.inputs(settings), others.clone().chain([&self.output]))?;
+        outputs::check([&self.setup.input], others.chain([&settings_path]))?;
+        Ok(pictures)
+    }
+}
+
+/// Tracks the chosen frames. Returns the error of a recording that is cut short, whose trace is still finished.
+fn track_all(
+    tracker: Tracker,
+    setup: &mut Setup,
+    results: &mut Results,
+    device: &Device,
+) -> Outcome<Option<beadvox::Error>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    let flag = interrupted.clone();
+    // Without the handler, as under nohup, a signal still leaves whole rows. A second signal ends the program.
+    ctrlc::try_set_handler(move || {
+        if flag.swap(true, Ordering::Relaxed) {
+            std::process::exit(1);
+        }
+    })
+    .ok();
+
+    let started = Instant::now();
+    let truncation = match engine::run(tracker, setup, results, &interrupted) {
+        Ok(()) => None,
+        Err(error) if error.kind() == ErrorKind::Truncated && results.frames > 0 => Some(error),
+        Err(error) => match results.partial_path().filter(|_| results.frames > 0) {
+            Some(partial) => {
+                let cause = if error.io_kind() == Some(std::io::ErrorKind::Interrupted) {
+                    "interrupted".into()
+                } else {
+                    error.to_string()
+                };
+                fail!("{cause}; the rows so far are in {}", partial.display())
+            }
+            None => return Err(error.into()),
+        },
+    };
+    let (seconds, beads) = (started.elapsed().as_secs_f64(), setup.listed_rois().len());
+    let rate = (results.frames * beads) as f64 / seconds;
+    let (beads, frames) = (counted(beads, "bead"), counted(results.frames, "frame"));
+    note(format_args!("Tracked {beads} in {frames} on {device}: {seconds:.2} s, {rate:.0} ROIs/s."));
+    if truncation.is_some() {
+        crate::console::warn("the recording is truncated, and was tracked up to its last whole frame");
+    }
+    Ok(truncation)
+}
+
+fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup, frame_rate_hz: Option<f64>) -> Outcome {
+    let (name, first) = (file_name(setup.settings.recording.as_ref()), setup.frames.start);
+    let pixels = setup.with_frame(first, |frames| frames.values(0))?;
+    let beads: Vec<_> = setup.listed_rois().into_iter().zip(plotted.first_frame.iter().copied()).collect();
+    let width = setup.recording.layout().width();
+    frame::draw(&format!("{name}, frame {first}"), &pixels, width, setup.roi_size(), &beads)
+        .save(&paths[0])?;
+
+    let correction = if setup.settings.references.is_empty() { "" } else { ", drift subtracted" };
+    let part = if setup.frame_count() > results::MAX_PLOTTED_FRAMES { ", its first frames" } else { "" };
+    let caption = format!("{name}{part}{correction}; flagged positions are left out");
+    let curves = Curves {
+        caption: &caption,
+        beads: &plotted.series,
+        z_unit: setup.settings.z_unit.as_deref().unwrap_or_default(),
+    };
+    curves.traces().save(&paths[1])?;
+    Ok(curves.allan_deviations(frame_rate_hz)?.save(&paths[2])?)
+}

@@ -1,0 +1,139 @@
+//! Where the tracker's rows go: the trace, the counts of statuses, and the data for pictures.
+
+use std::path::Path;
+
+use beadvox::io::TraceWriter;
+use beadvox::tracking::{Drift, Localization, Status};
+
+use crate::Outcome;
+use crate::allan::trusted;
+use crate::console::{counted, note, warn};
+use crate::picture::curves::{MAX_BEADS, Series};
+use crate::setup::Setup;
+
+/// Pictures keep no more frames than this, so that memory stays bounded.
+pub const MAX_PLOTTED_FRAMES: usize = 1 << 20;
+
+pub struct Results {
+    trace: TraceWriter,
+    first_frame: usize,
+    /// The frames so far.
+    pub frames: usize,
+    rows_per_frame: usize,
+    /// The places of the reference beads within a frame.
+    references: Vec<usize>,
+    drift: Drift,
+    frames_without_drift: usize,
+    statuses: Vec<(Status, usize)>,
+    plotted: Option<Plotted>,
+}
+
+/// What the pictures show.
+pub struct Plotted {
+    pub first_frame: Vec<Localization>,
+    pub series: Vec<Series>,
+    /// The places of their beads within a frame.
+    places: Vec<usize>,
+}
+
+impl Plotted {
+    /// The beads to show: those that are wanted, or else the first, with references and clumps last.
+    pub fn choose(setup: &Setup, wanted: &[u32]) -> Vec<u32> {
+        let mut rois = setup.listed_rois();
+        rois.sort_by_key(|roi| (setup.settings.references.contains(&roi.bead), roi.clump));
+        if wanted.is_empty() {
+            rois.iter().take(MAX_BEADS).map(|roi| roi.bead).collect()
+        } else {
+            wanted.into()
+        }
+    }
+}
+
+impl Results {
+    pub fn new(trace: TraceWriter, setup: &Setup, shown: Option<&[u32]>) -> Self {
+        let rois = setup.listed_rois();
+        let places = |beads: &[u32]| -> Vec<_> {
+            beads.iter().map(|&bead| rois.partition_point(|roi| roi.bead < bead)).collect()
+        };
+        let series = |&place: &usize| {
+            let roi = &rois[place];
+            let role = if setup.settings.references.contains(&roi.bead) { " (reference)" } else { "" };
+            Series {
+                name: format!("{}{role}", format!("bead {} {:.24}", roi.bead, roi.name).trim_end()),
+                rows: Vec::new(),
+            }
+        };
+        let plotted = shown.map(places).map(|places| Plotted {
+            first_frame: Vec::new(),
+            series: places.iter().map(series).collect(),
+            places,
+        });
+        Self {
+            trace,
+            first_frame: setup.frames.start,
+            frames: 0,
+            rows_per_frame: rois.len(),
+            references: places(&setup.settings.references),
+            drift: Drift::new(setup.settings.references.len()),
+            frames_without_drift: 0,
+            statuses: vec![(Status::OK, 0)],
+            plotted,
+        }
+    }
+
+    pub fn partial_path(&self) -> Option<&Path> {
+        self.trace.partial_path()
+    }
+
+    /// Takes the rows of the next whole frames.
+    pub fn add(&mut self, rows: &[Localization]) -> beadvox::Result<()> {
+        for rows in rows.chunks(self.rows_per_frame) {
+            let frame = (self.first_frame + self.frames) as u64;
+            let references =
+                || self.references.iter().map(|&place| trusted(&rows[place], None)).collect::<Vec<_>>();
+            let drift = (!self.references.is_empty())
+                .then(references)
+                .map(|positions| self.drift.update(&positions))
+                .transpose()?;
+            self.frames_without_drift += usize::from(drift.is_some_and(|drift| drift[0].is_nan()));
+            self.trace.push(frame, rows, drift);
+            for row in rows {
+                match self.statuses.iter_mut().find(|(status, _)| *status == row.status) {
+                    Some((_, count)) => *count += 1,
+                    None => self.statuses.push((row.status, 1)),
+                }
+            }
+            if let Some(plotted) = self.plotted.as_mut().filter(|_| self.frames < MAX_PLOTTED_FRAMES) {
+                if self.frames == 0 {
+                    plotted.first_frame = rows.into();
+                }
+                for (series, &place) in plotted.series.iter_mut().zip(&plotted.places) {
+                    let (position, drift) = (trusted(&rows[place], None), drift.unwrap_or_default());
+                    series.rows.push((frame, [0, 1, 2].map(|axis| position[axis] - drift[axis])));
+                }
+            }
+            self.frames += 1;
+        }
+        self.trace.flush()
+    }
+
+    /// Finishes the trace, and says how it went.
+    pub fn finish(mut self) -> Outcome<Option<Plotted>> {
+        let partial = self.partial_path().map(Path::to_owned);
+        self.trace.finish().map_err(|error| match partial.filter(|partial| partial.exists()) {
+            Some(partial) => format!("{error}; the rows so far are in {}", partial.display()),
+            None => error.to_string(),
+        })?;
+        self.statuses.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        let counts: Vec<_> =
+            self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+        note(format_args!("Rows: {}.", counts.join(", ")));
+        if self.frames_without_drift > 0 {
+            warn(format_args!(
+                "no reference bead tells the drift in {}",
+                counted(self.frames_without_drift, "frame")
+            ));
+        }
+        Ok(self.plotted)
+    }
+}

@@ -1,0 +1,47 @@
+//! Parsers for the values of options.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+/// `N` numbers with commas or `x` between them, or one that stands for all.
+pub fn each<T: FromStr<Err: Display> + Copy, const N: usize>(text: &str) -> Result<[T; N], String> {
+    let numbers = text
+        .split([',', 'x', 'X'])
+        .map(|word| word.trim().parse().map_err(|cause| format!("`{word}`: {cause}")));
+    match numbers.collect::<Result<Vec<T>, _>>()?[..] {
+        [one] => Ok([one; N]),
+        ref all => all.try_into().map_err(|_| format!("give one number or {N}, not {}", all.len())),
+    }
+}
+
+/// Exactly three numbers.
+pub fn three(text: &str) -> Result<[f64; 3], String> {
+    if text.matches(',').count() == 2 {
+        each(text)
+    } else {
+        Err("give three numbers with commas between them".into())
+    }
+}
+
+pub fn positive(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&number: &f64| number > 0.0 && number.is_finite())
+        .ok_or("it must be a positive number".into())
+}
+
+/// `A:B`, where either may be left out.
+pub fn range(text: &str) -> Result<std::ops::Range<usize>, &'static str> {
+    let bound = |word: &str, default| if word.is_empty() { Some(default) } else { word.parse().ok() };
+    let range = text.split_once(':').and_then(|(start, end)| Some(bound(start, 0)?..bound(end, usize::MAX)?));
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("give the first frame and the one after the last, such as 100:200")
+}
+
+/// `NAME=VALUE`, for a setting of the tracker.
+pub fn setting(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("give NAME=VALUE")?;
+    beadvox::tracking::Settings::new(0, 0).set(name, value).map_err(|error| error.to_string())?;
+    Ok((name.into(), value.into()))
+}
