@@ -13,8 +13,10 @@ pub const PACKAGE_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
 
-/// sm_75 is the oldest architecture of CUDA 13. Jump threading would copy barriers into branches.
-const RUSTFLAGS: &str = "-Ctarget-cpu=sm_75 -Zmir-enable-passes=-JumpThreading";
+/// sm_75 is the oldest architecture of CUDA 13. Jump threading would copy barriers into branches. A call that
+/// is not inlined passes its arguments, and a closure all that it captures, through slow local memory. Loops
+/// of unknown length are left for `ptxas` to unroll, because it knows how many registers there are.
+const RUSTFLAGS: &str = "-Ctarget-cpu=sm_75 -Zmir-enable-passes=-JumpThreading -Cllvm-args=--inline-threshold=100000 -Cllvm-args=--unroll-runtime=false";
 
 const WRAPPER_SOURCE: &str = "#![no_std]
 #![feature(stdarch_nvptx)]

@@ -78,8 +78,14 @@ macro_rules! store {
 impl Thread for GpuThread {
     #[inline(always)]
     fn index(self) -> u32 {
-        // SAFETY: reads a special register.
-        unsafe { nvptx::_thread_idx_x() as u32 }
+        let index;
+        // SAFETY: reads a special register, which is below the largest block size. The read is not marked pure,
+        // or LLVM would work out all that depends on it before an outer loop and run out of registers.
+        unsafe {
+            asm!("mov.u32 {}, %tid.x;", out(reg32) index, options(nomem));
+            core::hint::assert_unchecked(index < 1024);
+        }
+        index
     }
 
     #[inline(always)]
@@ -102,9 +108,9 @@ impl Thread for GpuThread {
 
     #[inline(always)]
     fn sync_block(self) {
-        // SAFETY: touches no memory. Unlike `bar.sync`, this form stays right if the compiler copies it into
-        // two branches (rust-lang/rust#137086).
-        unsafe { asm!("barrier.sync 0;") }
+        // SAFETY: touches no memory. A barrier must not be copied into two branches (rust-lang/rust#137086): the
+        // build turns rustc's jump threading off, and LLVM never copies this intrinsic, as it might assembly.
+        unsafe { nvptx::_syncthreads() }
     }
 
     #[inline(always)]
@@ -240,6 +246,7 @@ macro_rules! instructions {
 
 instructions! {
     add_rounding_down(a: f32, b: f32) -> f32 = "add.rm.f32 {}, {}, {};";
+    fast_sqrt(x: f32) -> f32 = "sqrt.approx.ftz.f32 {}, {};";
     fast_recip(x: f32) -> f32 = "rcp.approx.ftz.f32 {}, {};";
     fast_rsqrt(x: f32) -> f32 = "rsqrt.approx.ftz.f32 {}, {};";
     exp2(x: f32) -> f32 = "ex2.approx.ftz.f32 {}, {};";

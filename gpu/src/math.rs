@@ -23,6 +23,8 @@ portable! {
     fn sqrt(x: f32) -> f32 { x.sqrt() }
     /// The correctly rounded square root of an `f64`.
     fn sqrt_f64(x: f64) -> f64 { x.sqrt() }
+    /// The square root, within two units in the last place.
+    fn fast_sqrt(x: f32) -> f32 { x.sqrt() }
     /// `1 / x`, within one unit in the last place.
     fn fast_recip(x: f32) -> f32 { x.recip() }
     /// `1 / sqrt(x)`, within two units in the last place.
