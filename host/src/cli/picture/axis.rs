@@ -44,8 +44,10 @@ impl Axis {
         let [low, high] = [self.ends[0].min(self.ends[1]), self.ends[0].max(self.ends[1])];
         let fits = |ticks: &Vec<(f64, String)>| {
             let widest = ticks.iter().map(|(_, text)| text_width(text)).max().unwrap_or(0);
-            ticks.len() as i32 * if horizontal { widest.max(40) + 30 } else { 42 } <= length_px
-                || ticks.len() <= 2
+            // A short axis may be crowded, so that it keeps more than one number.
+            let gap_px = if ticks.len() <= 5 { 0 } else { 22 };
+            let room_px = if horizontal { widest + 4 + 2 * gap_px } else { 20 + gap_px };
+            ticks.len() as i32 * room_px <= length_px || ticks.len() <= 2
         };
         if self.logarithmic {
             let ticks = |(digits, every): (&[f64], usize)| {

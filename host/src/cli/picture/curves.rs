@@ -81,7 +81,10 @@ impl Curves<'_> {
             if frame_rate_hz.is_some() { "averaging time (s)" } else { "averaging time (frames)" };
         for (axis, name, unit) in axes {
             let curve = |bead: &Series| {
-                let points = allan_deviation(bead.along(axis))?.into_iter();
+                // The longest windows fit into the recording too seldom to mean much.
+                let points = allan_deviation(bead.along(axis))?
+                    .into_iter()
+                    .filter(|point| point.pairs as u64 >= point.window_frames);
                 Ok(points
                     .map(|point| (point.window_frames as f64 / frame_rate_hz.unwrap_or(1.0), point.deviation))
                     .collect())

@@ -1,15 +1,11 @@
 //! A frame with its numbered ROIs, coloured by status.
 
 use beadvox::io::ListedRoi;
-use beadvox::tracking::Localization;
+use beadvox::tracking::{Localization, Status};
 
 use super::axis::Axis;
-use super::canvas::{Canvas, Colour, PALETTE, Rectangle, TEXT_HEIGHT, WHITE, text_width};
+use super::canvas::{Canvas, PALETTE, Rectangle, TEXT_HEIGHT, WHITE, text_width};
 use super::plot::{BOTTOM_MARGIN, LEFT_MARGIN, Plot, Shades};
-
-const GOOD: Colour = PALETTE[0];
-const FLAGGED: Colour = PALETTE[1];
-const CLUMP: Colour = [150, 60, 140];
 
 pub fn draw(
     title: &str,
@@ -23,21 +19,25 @@ pub fn draw(
     let longest = width.max(height) as f64;
     let scale = (1000.0 / longest).round().max(1.0).min(3000.0 / longest);
     let [width_px, height_px] = [width, height].map(|length| (length as f64 * scale).ceil() as i32);
-    let area = Rectangle { left: LEFT_MARGIN, top: 64, width: width_px, height: height_px };
+    let area = Rectangle { left: LEFT_MARGIN, top: 76, width: width_px, height: height_px };
     let mut canvas = Canvas::new(area.right().max(640) + 40, area.bottom() + BOTTOM_MARGIN);
 
-    let colour = |(roi, row): &(ListedRoi, Localization)| match row.status.is_ok() {
-        true if roi.clump => CLUMP,
-        true => GOOD,
-        false => FLAGGED,
+    // The first colour is for `ok`. Beyond the palette, statuses share its last.
+    let mut statuses = vec![Status::OK];
+    for (_, row) in beads {
+        statuses.extend((!statuses.contains(&row.status)).then_some(row.status));
+    }
+    let colour_of = |status| {
+        PALETTE[statuses.iter().take_while(|&&other| other != status).count().min(PALETTE.len() - 1)]
     };
-    let legend = [(GOOD, "ok"), (CLUMP, "ok, but in a clump"), (FLAGGED, "flagged")].into_iter().filter_map(
-        |(wanted, name)| {
-            let count = beads.iter().filter(|bead| colour(bead) == wanted).count();
-            (count > 0).then(|| (format!("{count} {name}"), wanted))
-        },
-    );
-    canvas.legend(LEFT_MARGIN, 12, 1, &legend.collect::<Vec<_>>());
+    let count = |status| beads.iter().filter(|(_, row)| row.status == status).count();
+    let legend = statuses.iter().map(|&status| (format!("{} {status}", count(status)), colour_of(status)));
+    canvas.legend(LEFT_MARGIN, 8, 2, &legend.collect::<Vec<_>>());
+    let title = &if beads.iter().any(|(roi, _)| roi.clump) {
+        format!("{title}; * is in a clump")
+    } else {
+        title.into()
+    };
 
     let (x, y) = (
         Axis::between("x (px)", -0.5, width as f64 - 0.5),
@@ -50,23 +50,21 @@ pub fn draw(
         Shades::spanning(pixels.iter().copied()),
     );
     let mut labels = Vec::new();
-    for bead @ (roi, row) in beads {
+    for (roi, row) in beads {
+        let colour = colour_of(row.status);
         // As the tracker does, a ROI is moved inside the frame.
         let start = |start: i32, room: usize| f64::from(start.clamp(0, room as i32)) - 0.5;
         let (left, top) =
             plot.position((start(roi.left, width - roi_size[0]), start(roi.top, height - roi_size[1])));
         let [width, height] = roi_size.map(|length| (length as f64 * scale) as i32 - 4);
         let inside = Rectangle { left: left as i32 + 2, top: top as i32 + 2, width, height };
-        plot.canvas.outline(inside, 2, colour(bead));
+        plot.canvas.outline(inside, 2, colour);
         if row.x.is_finite() && (0.0..longest).contains(&row.x.max(row.y)) && row.x.min(row.y) >= 0.0 {
             plot.curve([(row.x, row.y)], 6.0, WHITE);
-            plot.curve([(row.x, row.y)], 4.0, colour(bead));
+            plot.curve([(row.x, row.y)], 4.0, colour);
         }
-        labels.push((inside.left, inside.top, format!("{} {:.16}", roi.bead, roi.name), colour(bead)));
-        labels.extend(
-            (!row.status.is_ok())
-                .then(|| (inside.left, inside.bottom() - TEXT_HEIGHT, row.status.to_string(), FLAGGED)),
-        );
+        let label = format!("{}{} {:.16}", roi.bead, if roi.clump { "*" } else { "" }, roi.name);
+        labels.push((inside.left, inside.top, label, colour));
     }
     for (left, top, text, colour) in labels {
         let width = text_width(text.trim_end()) + 4;

@@ -1,0 +1,11 @@
+//! The `beadvox` program, run as a user runs it.
+
+mod faults;
+mod program;
+mod shared_recordings;
+#[path = "../files/support.rs"]
+mod support;
+mod track;
+mod usage;
+mod volume;
+mod z_tables;

@@ -1,0 +1,201 @@
+//! `beadvox track`, in x and y.
+
+use beadvox::io::{VolumeFile, write_volume};
+use beadvox::volume::Volume;
+
+use crate::support::Scratch;
+
+pub const BLUE: [u8; 3] = [0, 114, 178];
+
+/// Five frames of one ROI.
+pub fn single_bead() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.record("m.npy", [5, 40, 48], |frame| vec![[22.3 + 0.4 * frame, 20.6, 3.0]]);
+    scratch
+}
+
+fn pixels(scratch: &Scratch, name: &str) -> Vec<u16> {
+    VolumeFile::open(scratch.path(name)).unwrap().read(&beadvox::Device::cpu()).unwrap().to_vec().unwrap()
+}
+
+#[test]
+fn each_frame_is_one_roi_by_default() {
+    let scratch = single_bead();
+    let rows = scratch.track("m.npy");
+    assert!(scratch.bytes("trace.csv").starts_with(b"frame,bead,x,y,z,status,quality\n0,0,22."));
+    assert_eq!(rows.len(), 5);
+    for (row, frame) in rows.iter().zip(0..) {
+        assert_eq!((row.number("frame"), row.text("z"), row.text("status")), (frame.into(), "nan", "ok"));
+        row.assert_near("x", 22.3 + 0.4 * f64::from(frame), 0.02);
+        row.assert_near("y", 20.6, 0.02);
+    }
+    assert_eq!(scratch.track("m.npy --frames 2:4"), rows[2..4]);
+    for options in ["--method com", "--method xcor", "--preset qtrk", "--preset qtrk --iterations 2"] {
+        let other = scratch.track(&format!("m.npy {options}"));
+        assert_ne!(other, rows, "{options}");
+        other[2].assert_near("x", 23.1, 0.4);
+    }
+}
+
+#[test]
+fn the_trace_does_not_depend_on_the_format_or_the_threads() {
+    let scratch = single_bead();
+    let expected = scratch.track("m.npy --threads 1");
+    scratch.run("volume convert m.npy m.tif");
+    scratch.run("volume convert m.npy m.mrcs");
+    let pixels = pixels(&scratch, "m.npy");
+    scratch.file(
+        "big.raw",
+        [0, 0].into_iter().chain(pixels.iter().flat_map(|pixel| pixel.to_be_bytes())).collect::<Vec<_>>(),
+    );
+    let pack = |pair: &[u16]| [pair[0] as u8, (pair[0] >> 8 | pair[1] << 4) as u8, (pair[1] >> 4) as u8];
+    scratch.file("packed.raw", pixels.chunks(2).flat_map(pack).collect::<Vec<_>>());
+    std::fs::create_dir(scratch.path("frames")).unwrap();
+    for (frame, number) in pixels.chunks(40 * 48).zip(8..) {
+        write_volume(
+            scratch.path(&format!("frames/{number}.tif")),
+            &Volume::from_vec([1, 40, 48], frame.into()).unwrap(),
+            None,
+        )
+        .unwrap();
+    }
+    for input in [
+        "m.npy --threads 5",
+        "m.tif",
+        "m.mrcs",
+        "frames",
+        "big.raw --raw-size 48x40 --raw-format u16 --raw-big-endian --raw-header 2",
+        "packed.raw --raw-size 48x40 --raw-format Mono12p",
+    ] {
+        assert_eq!(scratch.track(input), expected, "{input}");
+    }
+    assert_eq!(scratch.track("packed.raw --settings trace.csv.settings.json"), expected);
+}
+
+#[test]
+fn listed_rois_give_frame_coordinates_and_a_row_for_every_bead() {
+    let scratch = Scratch::new();
+    scratch.record("m.tif", [3, 400, 300], |_| vec![[41.5, 233.25, 3.0]]);
+    scratch
+        .file("rois.csv", "Bead;Name;Left;Top\r\n7;=cmd|\u{1b}[2J;10;200\r\n3;empty;150;20\r\n5;;900;0\r\n");
+    let run =
+        scratch.run("track m.tif --rois rois.csv --roi-size 64 --diagnostics --pictures p -o first.csv");
+    assert!(
+        run.err.contains("the ROIs of the beads 5 overhang") && run.err.contains("6 lost, 3 ok"),
+        "{}",
+        run.err
+    );
+    let rows = scratch.rows("first.csv");
+    assert_eq!(
+        rows[6..].iter().map(|row| [row.text("bead"), row.text("status")]).collect::<Vec<_>>(),
+        [["3", "lost"], ["5", "lost"], ["7", "ok"]]
+    );
+    rows[8].assert_near("x", 41.5, 0.02);
+    rows[8].assert_near("y", 233.25, 0.02);
+    rows[8].assert_near("error_px", 0.003, 0.0029);
+    assert!(scratch.share_of_colour("p/frame.png", BLUE) > 1e-3);
+
+    assert_eq!(scratch.track("m.tif --settings first.csv.settings.json"), rows);
+    assert_eq!(scratch.bytes("trace.csv.settings.json"), scratch.bytes("first.csv.settings.json"));
+    assert_ne!(scratch.track("m.tif --settings first.csv.settings.json --set method=com"), rows);
+}
+
+#[test]
+fn found_beads_are_followed_and_their_drift_is_subtracted() {
+    let scratch = Scratch::new();
+    // Bead 2, a reference, vanishes for a while and comes back far from its ROI.
+    scratch.record("m.npy", [60, 200, 170], |frame| {
+        let mut beads = vec![
+            [40.0 + frame, 35.0 + 0.01 * frame, 3.0],
+            [50.0 + frame, 100.0, 3.0],
+            [30.0 + frame, 165.0, 3.0],
+        ];
+        beads.truncate(if (10.0..45.0).contains(&frame) { 2 } else { 3 });
+        beads
+    });
+    let rows = scratch.track(
+        "m.npy --find-beads --roi-size 48 --refind 5 --references 1,2 --save-rois rois.csv --pictures p",
+    );
+    assert_eq!(
+        (rows.len(), rows[3 * 20 + 2].text("status"), rows[3 * 59 + 2].text("status")),
+        (180, "lost", "ok")
+    );
+    for row in rows.iter().step_by(3) {
+        row.assert_near("x", 40.0 + row.number("frame"), 0.02);
+        row.assert_near("x_corrected", 40.0, 0.03);
+        row.assert_near("y_corrected", 35.0 + 0.01 * row.number("frame"), 0.03);
+    }
+    assert!(
+        ["traces", "allan"].iter().all(|name| scratch.share_of_colour(&format!("p/{name}.png"), BLUE) > 2e-4)
+    );
+
+    scratch.run("allan trace.csv -o allan.csv");
+    let allan = scratch.rows("allan.csv");
+    let point = allan
+        .iter()
+        .find(|row| ["bead", "axis", "window_frames"].map(|name| row.text(name)) == ["0", "y", "16"]);
+    point.unwrap().assert_near("deviation", 0.16 / 2_f64.sqrt(), 0.005);
+
+    let fixed = scratch.track("m.npy --rois rois.csv");
+    fixed[0].assert_near("x", 40.0, 0.02);
+    assert_ne!(fixed[3 * 59].text("status"), "ok");
+}
+
+#[test]
+fn calibration_undoes_a_fixed_pattern() {
+    let scratch = single_bead();
+    let expected = scratch.track("m.npy");
+    let mut random = fastrand::Rng::with_seed(1);
+    let [dark, gain]: [Vec<f32>; 2] =
+        [900.0, 0.9].map(|size| (0..40 * 48).map(|_| 0.5 + size * random.f32()).collect());
+    let spoilt = pixels(&scratch, "m.npy")
+        .into_iter()
+        .zip((0..40 * 48).cycle())
+        .map(|(pixel, at)| f32::from(pixel) / gain[at] + dark[at])
+        .collect();
+    let offset = dark.iter().map(|level| -level).collect();
+    for (name, values) in
+        [("spoilt.npy", spoilt), ("dark.npy", dark), ("offset.tif", offset), ("gain.npy", gain)]
+    {
+        let volume: Volume<f32> = Volume::from_vec([Vec::len(&values) / (40 * 48), 40, 48], values).unwrap();
+        write_volume(scratch.path(name), &volume, None).unwrap();
+    }
+    for options in [
+        "--dark dark.npy --gain gain.npy",
+        "--offset offset.tif --gain gain.npy",
+        "--settings trace.csv.settings.json",
+    ] {
+        scratch.track(&format!("spoilt.npy {options}"))[4].assert_near("x", expected[4].number("x"), 1e-4);
+    }
+    scratch.fails("track m.npy --gain m.npy -o t.csv", 1, "the calibration has 5 images");
+}
+
+#[test]
+fn the_debug_csv_ends_at_the_tracked_position() {
+    let scratch = single_bead();
+    let x = scratch.track("m.npy --preset qtrk --debug-csv inside.csv")[0].number("x");
+    let inside = scratch.rows("inside.csv");
+    inside[inside.len() - 2].assert_near("value", x, 1e-4);
+    assert_eq!(inside[0].text("series"), "quadrant0");
+}
+
+mod cuda {
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn the_gpu_gives_the_trace_of_the_cpu() {
+        let scratch = crate::z_tables::two_beads();
+        scratch.run("lut build stack.npy --find-beads --roi-size 64 -o t.zlut");
+        for options in ["", "--follow", "--gpu-path staged"] {
+            let expected = scratch.track(&format!("m.npy --lut t.zlut {options}"));
+            for devices in ["--device cuda", "--device cuda --also-device cuda"] {
+                let rows = scratch.track(&format!("m.npy --lut t.zlut {options} {devices}"));
+                assert_eq!(rows.len(), expected.len());
+                for (row, expected) in rows.iter().zip(&expected) {
+                    ["x", "y", "z"]
+                        .into_iter()
+                        .for_each(|name| row.assert_near(name, expected.number(name), 1e-3));
+                }
+            }
+        }
+    }
+}
