@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::LengthUnit;
-use super::table::{Row, Table, heading};
+use super::table::{BRACKETS, Row, Table, heading};
 use crate::Result;
 
 const POSITION: [&str; 14] = [
@@ -50,16 +50,14 @@ impl StagePositions {
         let header = table.header.as_ref();
         let (column, index) = match (header.and_then(|row| row.column(&POSITION)), first.cells.len()) {
             (Some(column), _) => (column, header.and_then(|row| row.column(&INDEX))),
-            (None, 1) => (0, None),
+            (None, 1) if header.is_none_or(|row| row.column(&INDEX).is_none()) => (0, None),
             (None, width) if table.rows.len() == 1 && header.is_none() => {
                 let positions = (0..width).map(|column| Ok(table.numbers(column, "a position")?[0]));
                 return Ok(Self { positions: positions.collect::<Result<_>>()?, unit: None });
             }
             (None, 2) if counts_rows(table) => (1, None),
-            (None, width) => {
-                let cause = format_args!(
-                    "there are {width} columns; name the one with the positions `z` in a header"
-                );
+            (None, _) => {
+                let cause = "cannot tell which column has the positions; name it `z` in a header";
                 return Err(header.unwrap_or(first).error(cause));
             }
         };
@@ -72,7 +70,7 @@ impl StagePositions {
         }
         let in_header = header.and_then(|row| heading(row.cell(column)).1);
         let below_header =
-            table.units.as_ref().map(|row: &Row| row.cell(column).trim_matches(['(', ')', '[', ']']));
+            table.units.as_ref().map(|row: &Row| row.cell(column).trim_matches(BRACKETS));
         Ok(Self { positions, unit: in_header.or(below_header).and_then(|name| name.parse().ok()) })
     }
 }

@@ -9,6 +9,8 @@ use crate::{Error, Result};
 
 const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
 
+pub(super) const BRACKETS: [char; 6] = ['(', ')', '[', ']', '（', '）'];
+
 /// A line that is not empty.
 pub(super) struct Row {
     /// Counted from 1.
@@ -38,14 +40,14 @@ impl Row {
     }
 }
 
+fn is_unit(word: &str) -> bool {
+    word.parse::<super::LengthUnit>().is_ok() || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
+}
+
 /// The letters and digits of a heading in lower case, and its unit as in `Z (nm)`, `z [nm]` or `z_nm`.
 pub(super) fn heading(cell: &str) -> (String, Option<&str>) {
-    let is_unit = |word: &str| {
-        word.parse::<super::LengthUnit>().is_ok()
-            || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
-    };
-    let (name, unit) = match cell.split_once(['(', '[']) {
-        Some((name, unit)) => (name, Some(unit.trim_end_matches([')', ']']))),
+    let (name, unit) = match cell.split_once(BRACKETS) {
+        Some((name, unit)) => (name, Some(unit.trim_end_matches(BRACKETS))),
         None => match cell.rsplit_once(['_', ' ', '/']) {
             Some((name, unit)) if is_unit(unit) => (name.strip_suffix(" in").unwrap_or(name), Some(unit)),
             _ => (cell, None),
@@ -74,9 +76,9 @@ impl Table {
         let named = rows[..first_numeric].iter().rposition(is_header);
         let mut data = rows.split_off(named.map_or(first_numeric, |header| header + 1));
         data.retain(|row| !row.is_comment);
-        let has_digit = |row: &Row| row.cells.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
-        let is_units =
-            data.len() > 1 && !has_digit(&data[0]) && data[0].cells.iter().all(|cell| !is_missing(cell));
+        let is_units = data.len() > 1
+            && data[0].cells.iter().any(|cell| is_unit(cell.trim_matches(BRACKETS)))
+            && !data[0].cells.iter().any(|cell| looks_numeric(cell));
         let units = (named.is_some() && is_units).then(|| data.remove(0));
         ensure!(!data.is_empty(), Malformed, "the file holds no row of numbers");
 
@@ -115,7 +117,8 @@ impl Table {
     /// The numbers of a column, which is called `name` in errors.
     pub fn numbers(&self, column: usize, name: &str) -> Result<Vec<f64>> {
         let cells = || self.rows.iter().map(|row| (row, row.cell(column)));
-        let mark = cells().find_map(|(_, cell)| decimal_mark(cell));
+        let all_cells = self.rows.iter().flat_map(|row| &row.cells).map(String::as_str);
+        let mark = cells().map(|(_, cell)| cell).chain(all_cells).find_map(decimal_mark);
         if let Some((row, cell)) =
             cells().find(|(_, cell)| mark.is_none() && cell.contains(',') && looks_numeric(cell))
         {
