@@ -229,6 +229,15 @@ impl Thread for GpuThread {
         }
         [[top_left, top_right], [bottom_left, bottom_right]]
     }
+
+    #[inline(always)]
+    unsafe fn store_texel(self, surface: u64, [layer, y, x]: [u32; 3], value: f32) {
+        // SAFETY: the caller vouches for the surface. Its x is in bytes.
+        unsafe {
+            asm!("sust.b.a2d.b32.trap [{0}, {{{1}, {2}, {3}, {3}}}], {{{4}}};", in(reg64) surface, in(reg32) layer,
+                in(reg32) 4 * x, in(reg32) y, in(reg32) value);
+        }
+    }
 }
 
 /// Defines functions that are one instruction on 32-bit registers.

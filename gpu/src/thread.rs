@@ -90,6 +90,12 @@ pub trait Thread: Copy {
     /// `texture` is a live layered texture of `f32`.
     #[track_caller]
     unsafe fn gather_texels(self, texture: u64, layer: u32, position: [f32; 2]) -> [[f32; 2]; 2];
+    /// Writes the texel at (layer, y, x) of a layered texture.
+    ///
+    /// # Safety
+    /// `surface` belongs to a live layered texture of `f32` that has this texel, and nothing is sampling it.
+    #[track_caller]
+    unsafe fn store_texel(self, surface: u64, index: [u32; 3], value: f32);
 
     /// This thread's index in its warp.
     #[inline(always)]

@@ -87,10 +87,10 @@ struct Column {
 impl BlurParams {
     #[inline(always)]
     fn column(&self, thread: impl Thread) -> Column {
-        let (rest, tile_x) = self.tiles_per_row.divide(thread.block_index()[0].into());
-        let (slice, tile_y) = self.tiles_per_column.divide(rest);
-        let x = tile_x as u32 * TILE_WIDTH + 4 * thread.lane();
-        Column { slice, top: tile_y as u32 * TILE_HEIGHT, x, len: self.width.saturating_sub(x).min(4) }
+        let (rest, tile_x) = self.tiles_per_row.divide_small(thread.block_index()[0]);
+        let (slice, tile_y) = self.tiles_per_column.divide_small(rest);
+        let x = tile_x * TILE_WIDTH + 4 * thread.lane();
+        Column { slice: slice.into(), top: tile_y * TILE_HEIGHT, x, len: self.width.saturating_sub(x).min(4) }
     }
 
     /// The source's row that is `row` below the top of the halo.

@@ -3,7 +3,7 @@
 use core::f32::consts::FRAC_PI_2;
 
 use super::elementary::{cos, exp2, log2};
-use super::layout::{Divisor, Pitched, Walk, item_index};
+use super::layout::{Divisor, Pitched, Run, Walk};
 use super::voxel::Complex;
 use crate::Thread;
 use crate::kernel::builtin_kernel;
@@ -63,14 +63,29 @@ pub struct Response {
     pub gain: f32,
 }
 
-#[inline(always)]
-fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
-    fma(a[0], b[0], fma(a[1], b[1], a[2] * b[2]))
+/// What a bin's frequency adds to the response: along one axis, or along several that were joined.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub rho_squared: f32,
+    /// The component along the direction, and that of the opposite bin.
+    pub along: f32,
+    pub opposite: f32,
+    /// What the taper took from the square of that.
+    pub lost: f32,
+    pub gain: f32,
 }
 
-#[inline(always)]
-fn per_axis<V>(value: impl Fn(usize) -> V) -> [V; 3] {
-    [value(0), value(1), value(2)]
+impl Terms {
+    #[inline(always)]
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            rho_squared: self.rho_squared + other.rho_squared,
+            along: self.along + other.along,
+            opposite: self.opposite + other.opposite,
+            lost: self.lost + other.lost,
+            gain: self.gain * other.gain,
+        }
+    }
 }
 
 impl Response {
@@ -94,104 +109,107 @@ impl Response {
     /// `along` is the frequency's component along the direction, and `lost` what a taper took from its square.
     #[inline(always)]
     fn angular_factor(&self, along: f32, lost: f32, inverse_rho_squared: f32) -> f32 {
-        let (square, mut power) = (fma(along, along, lost) * inverse_rho_squared, 1.0);
-        unrolled!(for bit in 0..4 {
-            power = power * power * if self.order << bit & 8 != 0 { square } else { 1.0 };
-        });
+        let square = fma(along, along, lost) * inverse_rho_squared;
+        let mut power = square;
+        if self.order > 1 {
+            power = 1.0;
+            unrolled!(for bit in 0..4 {
+                power = power * power * if self.order << bit & 8 != 0 { square } else { 1.0 };
+            });
+        }
         if self.one_sided & (along < 0.0) { 0.0 } else { power }
     }
 
-    /// The part's value at a bin, in FFT order. For the odd part it is the factor of -i.
+    /// The terms of a bin, in FFT order, along one axis.
     #[inline(always)]
-    pub fn at(&self, bin: [i32; 3]) -> f32 {
-        let lengths = self.lengths;
-        let signed = per_axis(|axis| {
-            (bin[axis] - if 2 * bin[axis] >= lengths[axis] { lengths[axis] } else { 0 }) as f32
-        });
-        let frequency = per_axis(|axis| signed[axis] * self.steps[axis]);
-        let rho_squared = dot(frequency, frequency);
-        let mut gain = self.gain * self.radial_factor(rho_squared);
+    pub fn terms(&self, axis: usize, bin: i32) -> Terms {
+        let length = self.lengths[axis];
+        let signed = (if 2 * bin >= length { bin - length } else { bin }) as f32;
+        let room = fma(signed.abs(), -2.0 / TAPER_WIDTH * fast_recip(length as f32), 1.0 / TAPER_WIDTH);
+        let taper = if self.tapered & (room < 1.0) { room * room * fma(-2.0, room, 3.0) } else { 1.0 };
+        let frequency = signed * self.steps[axis];
+        let whole = frequency * self.direction[axis];
+        let along = whole * taper;
+        Terms {
+            rho_squared: frequency * frequency,
+            along,
+            // The opposite of a Nyquist frequency is itself.
+            opposite: if 2 * bin == length { along } else { -along },
+            lost: (whole - along) * (whole + along),
+            gain: if self.one_sided { taper } else { 1.0 },
+        }
+    }
+
+    /// The part's value, from the terms of all three axes. For the odd part it is the factor of -i.
+    #[inline(always)]
+    pub fn at(&self, Terms { rho_squared, along, opposite, lost, gain }: Terms) -> f32 {
+        let gain = self.gain * gain * self.radial_factor(rho_squared);
         if self.order == 0 {
             return if self.part == Part::Odd { 0.0 } else { gain };
         }
-        let (mut terms, mut lost) = (per_axis(|axis| frequency[axis] * self.direction[axis]), 0.0);
-        if self.tapered {
-            let taper = per_axis(|axis| {
-                let slope = -2.0 / TAPER_WIDTH * fast_recip(lengths[axis] as f32);
-                let room = fma(signed[axis].abs(), slope, 1.0 / TAPER_WIDTH);
-                if room < 1.0 { room * room * fma(-2.0, room, 3.0) } else { 1.0 }
-            });
-            let whole = dot(terms, terms);
-            terms = per_axis(|axis| terms[axis] * taper[axis]);
-            lost = whole - dot(terms, terms);
-            gain *= if self.one_sided { taper[0] * taper[1] * taper[2] } else { 1.0 };
-        }
-        // The opposite of a Nyquist frequency is itself.
-        let opposite =
-            per_axis(|axis| if 2 * bin[axis] == lengths[axis] { terms[axis] } else { -terms[axis] });
         let inverse = if rho_squared > 0.0 { fast_recip(rho_squared) } else { 0.0 };
-        let here = self.angular_factor(terms[0] + terms[1] + terms[2], lost, inverse);
-        let there = self.angular_factor(opposite[0] + opposite[1] + opposite[2], lost, inverse);
-        let [of_here, of_there] = match self.part {
-            Part::Whole => [1.0, 0.0],
-            Part::Even => [0.5, 0.5],
-            Part::Odd => [0.5, -0.5],
-        };
-        gain * fma(of_here, here, of_there * there)
+        let here = self.angular_factor(along, lost, inverse);
+        let there = if self.part == Part::Whole { here } else { self.angular_factor(opposite, lost, inverse) };
+        0.5 * gain * if self.part == Part::Odd { here - there } else { here + there }
     }
 
     /// A bin times the value from [`at`](Self::at).
     #[inline(always)]
     pub fn apply(&self, [real, imaginary]: Complex, value: f32) -> Complex {
-        if self.part == Part::Odd {
-            [value * imaginary, -value * real]
-        } else {
-            [value * real, value * imaginary]
-        }
+        if self.part == Part::Odd { [value * imaginary, -value * real] } else { [value * real, value * imaginary] }
     }
 }
 
-/// The walk is over single bins. For [`FilterSpectrum`] both volumes are packed, and may be the same.
+/// Each thread takes one place in [`SLICES`] slices, which share the terms of y and x.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FilterParams {
+    /// Over the single bins of one slice.
     pub walk: Walk,
+    pub blocks_per_slice: Divisor,
     pub depth: Divisor,
+    /// For [`FilterSpectrum`]. It has the target's pitches, and may be the target.
     pub source_address: u64,
     pub target: Pitched,
+    pub slice_count: u32,
     pub response: Response,
 }
 
-/// Bins for each thread of [`FilterSpectrum`].
-pub const BINS: usize = 4;
+pub const SLICES: usize = 4;
 
 impl FilterParams {
+    /// The thread's first bin, the number of slices that it has, and the response in each.
     #[inline(always)]
-    fn value(&self, index: u64) -> f32 {
-        let run = self.walk.run(index);
-        let z = if run.slice < self.depth.value { run.slice } else { self.depth.divide(run.slice).1 };
-        self.response.at([z as i32, run.y as i32, run.x as i32])
+    fn column(&self, thread: impl Thread) -> (Run, usize, [f32; SLICES]) {
+        let (group, block) = self.blocks_per_slice.divide_small(thread.block_index()[0]);
+        let run = self.walk.run(u64::from(block) * u64::from(thread.block_size()) + u64::from(thread.index()));
+        let (first, response, mut values) = (group * SLICES as u32, &self.response, [0.0; SLICES]);
+        let in_plane = response.terms(1, run.y as i32).join(response.terms(2, run.x as i32));
+        unrolled!(for slice in 0..SLICES {
+            let z = self.depth.divide_small(first + slice as u32).1;
+            values[slice] = response.at(in_plane.join(response.terms(0, z as i32)));
+        });
+        (Run { slice: first.into(), ..run }, (run.len * (self.slice_count - first)) as usize, values)
     }
 }
 
 #[inline(always)]
 unsafe fn filter_spectrum(thread: impl Thread, params: &FilterParams) {
-    let (mut values, mut bins) = ([0.0; BINS], [0u64; BINS]);
-    // SAFETY: indices are checked, and each belongs to one thread.
+    let ((first, count, values), mut bins) = (params.column(thread), [0u64; SLICES]);
+    let (start, pitch_bytes) = (params.target.at(first, 8), params.target.slice_pitch_bytes);
+    let source_start = params.source_address + (start - params.target.address);
+    // SAFETY: the slices are counted, and each bin belongs to one thread.
     unsafe {
-        unrolled!(for item in 0..BINS {
-            let index = item_index(thread, item, BINS);
-            values[item] = params.value(index.min(params.walk.run_count - 1));
+        unrolled!(for slice in 0..SLICES {
             // Most of a low pass is zero, which needs no reading.
-            if index < params.walk.run_count && values[item] != 0.0 {
-                bins[item] = thread.load_global(params.source_address + 8 * index);
+            if slice < count && values[slice] != 0.0 {
+                bins[slice] = thread.load_global(source_start + slice as u64 * pitch_bytes);
             }
         });
-        unrolled!(for item in 0..BINS {
-            let index = item_index(thread, item, BINS);
-            if index < params.walk.run_count {
-                let product = params.response.apply(bytemuck::cast(bins[item]), values[item]);
-                thread.store_global::<u64>(params.target.address + 8 * index, bytemuck::cast(product));
+        unrolled!(for slice in 0..SLICES {
+            if slice < count {
+                let product = params.response.apply(bytemuck::cast(bins[slice]), values[slice]);
+                thread.store_global::<u64>(start + slice as u64 * pitch_bytes, bytemuck::cast(product));
             }
         });
     }
@@ -199,11 +217,14 @@ unsafe fn filter_spectrum(thread: impl Thread, params: &FilterParams) {
 
 #[inline(always)]
 unsafe fn tabulate_filter(thread: impl Thread, params: &FilterParams) {
-    let index = item_index(thread, 0, 1);
-    if index < params.walk.run_count {
-        // SAFETY: the target has the walk's shape.
-        unsafe { thread.store_global(params.target.at(params.walk.run(index), 4), params.value(index)) }
-    }
+    let (first, count, values) = params.column(thread);
+    unrolled!(for slice in 0..SLICES {
+        if slice < count {
+            let address = params.target.at(first, 4) + slice as u64 * params.target.slice_pitch_bytes;
+            // SAFETY: the slices are counted, and each bin belongs to one thread.
+            unsafe { thread.store_global(address, values[slice]) }
+        }
+    });
 }
 
 builtin_kernel! {

@@ -55,6 +55,14 @@ impl Divisor {
         let remainder = number - estimate * self.value;
         if remainder >= self.value { (estimate + 1, remainder - self.value) } else { (estimate, remainder) }
     }
+
+    /// The same in a third of the instructions, if the divisor too is below 2³².
+    #[inline(always)]
+    pub fn divide_small(self, number: u32) -> (u32, u32) {
+        let (estimate, value) = (((u64::from(number) * (self.reciprocal >> 32)) >> 32) as u32, self.value as u32);
+        let remainder = number - estimate * value;
+        if remainder >= value { (estimate + 1, remainder - value) } else { (estimate, remainder) }
+    }
 }
 
 /// Where a volume's rows are. Slices count on through the layers of a stack.
@@ -121,7 +129,7 @@ pub struct Walk {
     pub width: u64,
     runs_per_row: Divisor,
     pub height: Divisor,
-    run_len: u64,
+    run_len: u32,
 }
 
 /// The run length of the kernels.
@@ -135,21 +143,25 @@ impl Walk {
             width,
             runs_per_row: Divisor::new(runs_per_row),
             height: Divisor::new(height),
-            run_len,
+            run_len: run_len as u32,
         }
     }
 
     /// The run with this number. Beyond the last it is empty.
     #[inline(always)]
     pub fn run(&self, index: u64) -> Run {
-        let (mut slice, mut y, mut column) = (0, 0, index);
-        if self.runs_per_row.value != self.run_count {
-            let row;
-            (row, column) = self.runs_per_row.divide(index);
-            (slice, y) = self.height.divide(row);
-        }
-        let x = column * self.run_len;
-        let len = if index < self.run_count { (self.width - x).min(self.run_len) as u32 } else { 0 };
+        let (slice, y, x) = if self.runs_per_row.value == self.run_count {
+            (0, 0, index * u64::from(self.run_len))
+        } else if self.run_count < 1 << 32 {
+            let (row, column) = self.runs_per_row.divide_small(index as u32);
+            let (slice, y) = self.height.divide_small(row);
+            (slice.into(), y.into(), u64::from(column) * u64::from(self.run_len))
+        } else {
+            let (row, column) = self.runs_per_row.divide(index);
+            let (slice, y) = self.height.divide(row);
+            (slice, y, column * u64::from(self.run_len))
+        };
+        let len = if index < self.run_count { (self.width - x).min(self.run_len.into()) as u32 } else { 0 };
         Run { slice, y, x, len }
     }
 

@@ -1,4 +1,6 @@
-//! Kernels that fill a volume with samples of a texture.
+//! Kernels that fill a texture, and a volume with samples of one.
+
+use core::ops::Range;
 
 use super::layout::{Divisor, Pitched, Walk, item_index};
 use super::texture::TextureRef;
@@ -32,54 +34,128 @@ impl Pull {
 pub const BRICK_WIDTH: u32 = 16;
 pub const BRICK_HEIGHT: u32 = 16;
 
+/// A shape, cut into bricks with one block for each.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Bricks {
+    per_row: Divisor,
+    per_column: Divisor,
+    shape: [u32; 3],
+    depth: u32,
+}
+
+impl Bricks {
+    pub fn new(shape: [u32; 3], depth: u32) -> Self {
+        let count = |length: u32, brick: u32| Divisor::new(length.div_ceil(brick).into());
+        Self { per_row: count(shape[2], BRICK_WIDTH), per_column: count(shape[1], BRICK_HEIGHT), shape, depth }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.per_row.value * self.per_column.value * u64::from(self.shape[0].div_ceil(self.depth))
+    }
+
+    /// The thread's first voxel. A warp covers 8×4 columns, in squares of four lanes.
+    #[inline(always)]
+    fn column_start(&self, thread: impl Thread) -> Option<[u32; 3]> {
+        let (rest, brick_x) = self.per_row.divide_small(thread.block_index()[0]);
+        let (brick_z, brick_y) = self.per_column.divide_small(rest);
+        let index = thread.index();
+        let x = brick_x * BRICK_WIDTH + (index & 1 | index >> 1 & 6 | index >> 2 & 8);
+        let y = brick_y * BRICK_HEIGHT + (index >> 1 & 1 | index >> 3 & 2 | index >> 4 & 12);
+        (y < self.shape[1] && x < self.shape[2]).then_some([brick_z * self.depth, y, x])
+    }
+
+    #[inline(always)]
+    fn column_end(&self, first: u32) -> u32 {
+        (first + self.depth).min(self.shape[0])
+    }
+}
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ResampleParams {
     pub texture: TextureRef,
     pub target: Pitched,
-    pub bricks_per_row: Divisor,
-    pub bricks_per_column: Divisor,
-    /// For a projection, the depth is that of the sum.
-    pub shape: [u32; 3],
-    pub brick_depth: u32,
+    /// For a projection, they have the whole depth of the sum.
+    pub bricks: Bricks,
     pub pull: Pull,
 }
 
-/// The thread's first voxel. A warp covers 8×4 columns, in squares of four lanes.
+/// Samples that a thread has in flight.
+const BATCH: usize = 4;
+
+/// Calls `take` with each slice of the range, and the sample there in the column (y, x).
 #[inline(always)]
-fn column_start(thread: impl Thread, params: &ResampleParams) -> Option<[u32; 3]> {
-    let (rest, brick_x) = params.bricks_per_row.divide(thread.block_index()[0].into());
-    let (brick_z, brick_y) = params.bricks_per_column.divide(rest);
-    let index = thread.index();
-    let x = brick_x as u32 * BRICK_WIDTH + (index & 1 | index >> 1 & 6 | index >> 2 & 8);
-    let y = brick_y as u32 * BRICK_HEIGHT + (index >> 1 & 1 | index >> 3 & 2 | index >> 4 & 12);
-    (y < params.shape[1] && x < params.shape[2]).then_some([brick_z as u32 * params.brick_depth, y, x])
+unsafe fn sample_column(thread: impl Thread, texture: TextureRef, pull: &Pull, slices: Range<u32>, [y, x]: [u32; 2], mut take: impl FnMut(u32, f32)) {
+    let mut first = slices.start;
+    while first < slices.end {
+        let mut values = [0.0; BATCH];
+        unrolled!(for index in 0..BATCH {
+            // SAFETY: the texture is live, and any position is allowed.
+            values[index] = unsafe { texture.sample(thread, pull.position([first + index as u32, y, x])) };
+        });
+        unrolled!(for index in 0..BATCH {
+            if first + (index as u32) < slices.end {
+                take(first + index as u32, values[index]);
+            }
+        });
+        first += BATCH as u32;
+    }
 }
 
 #[inline(always)]
 unsafe fn resample(thread: impl Thread, params: &ResampleParams) {
-    let Some([first, y, x]) = column_start(thread, params) else { return };
-    let mut address = params.target.row(first.into(), y.into()) + 4 * u64::from(x);
-    for z in first..(first + params.brick_depth).min(params.shape[0]) {
-        // SAFETY: the texture is live, and the voxel lies in the target and belongs to this thread.
-        unsafe {
-            thread.store_global(address, params.texture.sample(thread, params.pull.position([z, y, x])))
-        }
-        address += params.target.slice_pitch_bytes;
-    }
+    let Some([first, y, x]) = params.bricks.column_start(thread) else { return };
+    let (end, start) = (params.bricks.column_end(first), params.target.row(0, y.into()) + 4 * u64::from(x));
+    // SAFETY: the texture is live, and the column lies in the target and belongs to this thread.
+    params.texture.specialized(#[inline(always)] |texture| unsafe {
+        sample_column(thread, texture, &params.pull, first..end, [y, x], |z, value| {
+            thread.store_global(start + u64::from(z) * params.target.slice_pitch_bytes, value);
+        });
+    });
 }
 
-/// The grid has one brick along z.
 #[inline(always)]
 unsafe fn project(thread: impl Thread, params: &ResampleParams) {
-    let Some([_, y, x]) = column_start(thread, params) else { return };
-    let mut sum = 0.0;
+    let Some([_, y, x]) = params.bricks.column_start(thread) else { return };
     // SAFETY: the texture is live, and the pixel lies in the target and belongs to this thread.
-    unsafe {
-        for z in 0..params.shape[0] {
-            sum += f64::from(params.texture.sample(thread, params.pull.position([z, y, x])));
-        }
+    params.texture.specialized(#[inline(always)] |texture| unsafe {
+        let mut sum = 0.0;
+        sample_column(thread, texture, &params.pull, 0..params.bricks.depth, [y, x], |_, value| sum += f64::from(value));
         thread.store_global(params.target.row(0, y.into()) + 4 * u64::from(x), sum as f32);
+    });
+}
+
+/// The blocks are bricks, as for resampling.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct LoadParams {
+    /// Of a layered texture.
+    pub surface: u64,
+    pub source: Pitched,
+    pub bricks: Bricks,
+}
+
+/// Fills a layered texture, faster than the driver's copy does.
+#[inline(always)]
+unsafe fn load_layers(thread: impl Thread, params: &LoadParams) {
+    let Some([mut first, y, x]) = params.bricks.column_start(thread) else { return };
+    let end = params.bricks.column_end(first);
+    while first < end {
+        let mut values = [0.0; BATCH];
+        // SAFETY: source and texture have the bricks' shape, and the column belongs to this thread.
+        unsafe {
+            unrolled!(for index in 0..BATCH {
+                let z = (first + index as u32).min(end - 1);
+                values[index] = thread.load_constant(params.source.row(z.into(), y.into()) + 4 * u64::from(x));
+            });
+            unrolled!(for index in 0..BATCH {
+                if first + (index as u32) < end {
+                    thread.store_texel(params.surface, [first + index as u32, y, x], values[index]);
+                }
+            });
+        }
+        first += BATCH as u32;
     }
 }
 
@@ -107,6 +183,7 @@ unsafe fn sample_at(thread: impl Thread, params: &SampleParams) {
 
 builtin_kernel! {
     pub Resample(ResampleParams) = resample;
+    pub LoadLayers(LoadParams) = load_layers;
     pub Project(ResampleParams) = project;
     pub SampleAt(SampleParams) = sample_at;
 }

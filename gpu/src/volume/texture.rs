@@ -45,8 +45,7 @@ impl Bounds {
             let periods = floor(fma(position + 0.5, 0.5 / length, 0.5));
             position = (fma(-2.0 * length, periods, position) + 0.5).abs() - 0.5;
         }
-        let position = if position > 0.0 { position } else { 0.0 };
-        if position < length - 1.0 { position } else { length - 1.0 }
+        position.max(0.0).min(length - 1.0)
     }
 }
 
@@ -85,9 +84,25 @@ impl TextureRef {
     /// The texture is live, and is not being updated.
     #[inline(always)]
     pub unsafe fn sample(&self, thread: impl Thread, position: [f32; 3]) -> f32 {
-        if self.bounds.excludes(position) {
-            return self.bounds.constant;
+        // No branch, so that several samples can be in flight.
+        // SAFETY: passed on to the caller.
+        let inside = unsafe { self.interpolate(thread, position) };
+        if self.bounds.excludes(position) { self.bounds.constant } else { inside }
+    }
+
+    /// Calls `work` with this texture, whose settings are constants to the compiler if they are the usual ones.
+    #[inline(always)]
+    pub(super) fn specialized(self, work: impl Fn(Self)) {
+        let bounds = Bounds { extension: Extension::Constant, ..self.bounds };
+        match (self.fetch, self.bounds.extension) {
+            (Fetch::Gathered, Extension::Constant) => work(Self { fetch: Fetch::Gathered, bounds, ..self }),
+            (Fetch::Filtered, Extension::Constant) => work(Self { fetch: Fetch::Filtered, bounds, ..self }),
+            _ => work(self),
         }
+    }
+
+    #[inline(always)]
+    unsafe fn interpolate(&self, thread: impl Thread, position: [f32; 3]) -> f32 {
         let fold = |axis: usize| self.bounds.fold(position[axis], axis);
         let position = [fold(0), fold(1), fold(2)];
         let cell @ [z, y, x] = position.map(floor);

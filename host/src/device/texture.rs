@@ -32,7 +32,12 @@ impl TextureMemory {
         unsafe { self.owner.0.driver().write_texture(stream.handle(), self.owner.1, from) }
     }
 
-    /// The texture as an argument of work on `stream`.
+    /// A layered texture as an argument of work on `stream` that writes it.
+    pub fn for_writing(&self, stream: &Stream) -> Result<Option<u64>> {
+        self.users.for_writing::<u8>(stream).map(|_| self.owner.1.surface)
+    }
+
+    /// The texture as an argument of work on `stream` that reads it.
     pub fn for_reading(&self, stream: &Stream) -> Result<u64> {
         self.users.for_reading::<u8>(stream).map(|_| self.owner.1.object)
     }

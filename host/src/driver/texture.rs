@@ -33,5 +33,7 @@ pub(crate) struct RawTexture {
     pub array: Handle,
     /// What kernels name.
     pub object: u64,
+    /// What kernels name to write it, if it is layered.
+    pub surface: Option<u64>,
     pub shape: [usize; 3],
 }

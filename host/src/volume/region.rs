@@ -31,6 +31,8 @@ pub struct Region {
     pub(super) shape: [usize; 3],
     pub(super) row_pitch_bytes: u64,
     pub(super) slice_pitch_bytes: u64,
+    /// Whether what follows each row is our own padding, and not other voxels or foreign memory.
+    pub(super) owns_padding: bool,
     pub(super) spacing: [f64; 3],
     pub(super) origin: [f64; 3],
 }
@@ -75,6 +77,7 @@ impl Region {
             shape,
             row_pitch_bytes,
             slice_pitch_bytes: row_pitch_bytes * shape[1] as u64,
+            owns_padding: false,
             spacing: [1.0; 3],
             origin: [0.0; 3],
         })
@@ -98,7 +101,7 @@ impl Region {
             buffer.zero(&region.stream)?;
         }
         region.address = buffer.for_writing::<u8>(&region.stream)?.address();
-        region.buffer = Some(Arc::new(buffer));
+        (region.buffer, region.owns_padding) = (Some(Arc::new(buffer)), !packed);
         Ok(region.with_pitches(pitch_bytes, pitch_bytes * shape[1] as u64))
     }
 
@@ -149,7 +152,8 @@ impl Region {
             self.shape
         );
         let origin = self.position_of(start.map(|index| index as f64));
-        Ok(Self { address: self.address_of(start), layers: 1, shape, origin, ..self.clone() })
+        let owns_padding = self.owns_padding && shape[2] == self.shape[2];
+        Ok(Self { address: self.address_of(start), layers: 1, shape, origin, owns_padding, ..self.clone() })
     }
 
     pub(super) fn first_layer(&self) -> Self {

@@ -88,6 +88,8 @@ impl Bench<'_> {
 
         let rate =
             |side: usize, passes: f64, milliseconds: f64| passes * 4e-6 * side.pow(3) as f64 / milliseconds;
+        self.time("fill_box", copy, || target.view_box_mut([0; 3], [side - 1; 3])?.fill(1.5))?;
+        self.time("statistics_box", copy, || source.view_box([0; 3], [side - 1; 3])?.statistics())?;
         let copy_rate = ("copy", rate(side, 2.0, copy.1));
         for (label, side) in [("", side), ("_odd", side - 1)] {
             let source = source.view_box([0; 3], [side; 3])?.to_device(self.device)?;
@@ -120,6 +122,10 @@ impl Bench<'_> {
             texture.resample(&Transform::euler(0.0, 0.0, 30.0), &mut target)
         })?;
         self.time("texture_update", copy, || texture.update(&source))?;
+        self.time("update_and_rotation", copy, || {
+            texture.update(&source)?;
+            texture.resample(&rotation(), &mut target)
+        })?;
         self.time("projection", copy, || texture.project(&rotation(), &mut target.view_slice_mut(0)?))?;
         if device.is_gpu() {
             texture = Texture::new(&source, Interpolation::HardwareLinear, Border::Constant(0.0))?;

@@ -49,6 +49,7 @@ pub const CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub const CU_AD_FORMAT_FLOAT: c_int = 0x20;
 pub const CUDA_ARRAY3D_LAYERED: c_uint = 1;
+pub const CUDA_ARRAY3D_SURFACE_LDST: c_uint = 2;
 pub const CU_RESOURCE_TYPE_ARRAY: c_int = 0;
 pub const CU_TR_ADDRESS_MODE_CLAMP: c_int = 1;
 pub const CU_TR_FILTER_MODE_LINEAR: c_int = 1;
@@ -124,6 +125,8 @@ unsafe extern "system" {
         view: *const c_void,
     ) -> Status;
     pub fn cuTexObjectDestroy(object: u64) -> Status;
+    pub fn cuSurfObjectCreate(object: *mut u64, resource: *const ResourceDescriptor) -> Status;
+    pub fn cuSurfObjectDestroy(object: u64) -> Status;
 
     pub fn cuStreamCreate(stream: *mut Opaque, flags: c_uint) -> Status;
     pub fn cuStreamDestroy_v2(stream: Opaque) -> Status;

@@ -7,7 +7,7 @@ use crate::driver::{Handle, Place, RawTexture, TextureKind, Transfer};
 
 pub(super) fn create(context: &Context, shape: [usize; 3], kind: TextureKind) -> Result<RawTexture> {
     let [depth, height, width] = shape;
-    let flags = if kind == TextureKind::Layered { sys::CUDA_ARRAY3D_LAYERED } else { 0 };
+    let flags = if kind == TextureKind::Layered { sys::CUDA_ARRAY3D_LAYERED | sys::CUDA_ARRAY3D_SURFACE_LDST } else { 0 };
     let layout =
         sys::ArrayDescriptor { width, height, depth, format: sys::CU_AD_FORMAT_FLOAT, channels: 1, flags };
     let request = format_args!("allocate a texture of shape {shape:?}");
@@ -27,7 +27,16 @@ pub(super) fn create(context: &Context, shape: [usize; 3], kind: TextureKind) ->
             .call(request, || sys::cuTexObjectCreate(&mut object, &resource, &sampling, std::ptr::null()))
             .inspect_err(|_| context.release(|| sys::cuArrayDestroy(array)))?;
     }
-    Ok(RawTexture { array: Handle(array), object, shape })
+    let mut texture = RawTexture { array: Handle(array), object, surface: None, shape };
+    if kind == TextureKind::Layered {
+        let mut surface = 0;
+        // SAFETY: the pointers are valid, and nothing has used the texture.
+        unsafe {
+            context.call(request, || sys::cuSurfObjectCreate(&mut surface, &resource)).inspect_err(|_| destroy(context, texture))?;
+        }
+        texture.surface = Some(surface);
+    }
+    Ok(texture)
 }
 
 /// # Safety
@@ -35,6 +44,9 @@ pub(super) fn create(context: &Context, shape: [usize; 3], kind: TextureKind) ->
 pub(super) unsafe fn destroy(context: &Context, texture: RawTexture) {
     // SAFETY: passed on to the caller.
     unsafe {
+        if let Some(surface) = texture.surface {
+ context.release(|| sys::cuSurfObjectDestroy(surface));
+}
         context.release(|| sys::cuTexObjectDestroy(texture.object));
         context.release(|| sys::cuArrayDestroy(texture.array.0));
     }

@@ -56,3 +56,14 @@ pub(super) fn gather(thread: impl Thread, texture: u64, layer: u32, [y, x]: [f32
     assert!(kind == TextureKind::Layered as u64, "a gather from a 3D texture");
     square(texel, [layer as f32, (y - 0.5).floor(), (x - 0.5).floor()])
 }
+
+#[track_caller]
+pub(super) fn store(thread: impl Thread, surface: u64, index: [u32; 3], value: f32) {
+    let [z, y, x] = index.map(u64::from);
+    // SAFETY: the emulator checks every access.
+    unsafe {
+        let [depth, height, width, _]: Header = thread.load_global(surface);
+        assert!(z < depth && y < height && x < width, "the texel {index:?} is outside the texture");
+        thread.store_global(surface + size_of::<Header>() as u64 + 4 * ((z * height + y) * width + x), value);
+    }
+}

@@ -173,6 +173,10 @@ impl Thread for EmulatedThread<'_> {
         super::texture::gather(self, texture, layer, position)
     }
 
+    unsafe fn store_texel(self, surface: u64, index: [u32; 3], value: f32) {
+        super::texture::store(self, surface, index, value);
+    }
+
     unsafe fn atomic_add(self, address: u64, value: u32) -> u32 {
         // SAFETY: the requirements are the same, and threads switch only where they wait.
         unsafe {

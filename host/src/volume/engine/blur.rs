@@ -4,12 +4,14 @@ use beadvox_gpu::volume::blur::{
     BlurColumns, BlurParams, BlurPlanes, TILE_HEIGHT, TILE_WIDTH, Taps, staged_rows,
 };
 use beadvox_gpu::volume::layout::{Divisor, Pitched};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
 
 use super::tuning::{
     BLUR_COLUMNS_THREADS, BLUR_PLANES_THREADS, CPU_BLUR_ROWS, CPU_BLUR_SLICES, CPU_LANES,
     blur_shared_limit_bytes,
 };
-use super::{acquire_alike, blocks_in_a_row, for_each_task, host_slice, host_slice_mut, vectorized};
+use super::{acquire_alike, blocks_in_a_row, for_each_task, host_slice, host_slice_mut};
 use crate::device::Buffer;
 use crate::driver::Geometry;
 use crate::volume::region::Region;
@@ -173,33 +175,37 @@ unsafe fn weighted_sum(
 #[inline(never)]
 unsafe fn sum_rows(weights: &[f32], starts: &[u64], sums: &mut [f32]) {
     // SAFETY: passed on to the caller.
-    vectorized(
-        #[inline(always)]
-        || unsafe {
-            match sums.len() {
-                len if len >= 4 * CPU_LANES => sum_in_groups::<{ 4 * CPU_LANES }>(weights, starts, sums),
-                len if len >= CPU_LANES => sum_in_groups::<CPU_LANES>(weights, starts, sums),
-                _ => sum_in_groups::<1>(weights, starts, sums),
+    dispatch!(Level::new(), simd => unsafe {
+        match sums.len() / CPU_LANES {
+            0 => {
+                for (x, sum) in sums.iter_mut().enumerate() {
+                    *sum = weights.iter().zip(starts).map(|(weight, &start)| weight * host_slice::<f32>(start, x + 1)[x]).sum();
+                }
             }
-        },
-    );
+            1..4 => sum_in_groups::<_, 1>(simd, weights, starts, sums),
+            _ => sum_in_groups::<_, 4>(simd, weights, starts, sums),
+        }
+    });
 }
 
-/// Keeps `N` sums in registers. The last group overlaps the one before.
+/// Keeps `N` vectors of sums in registers. The last group overlaps the one before.
 ///
 /// # Safety
-/// As for [`weighted_sum`], and there are at least `N` sums.
+/// As for [`weighted_sum`], and there are sums for at least one group.
 #[inline(always)]
-unsafe fn sum_in_groups<const N: usize>(weights: &[f32], starts: &[u64], sums: &mut [f32]) {
-    for group in 0..sums.len().div_ceil(N) {
-        let (x, mut totals) = ((group * N).min(sums.len() - N), [0f32; N]);
+unsafe fn sum_in_groups<S: Simd, const N: usize>(simd: S, weights: &[f32], starts: &[u64], sums: &mut [f32]) {
+    let len = N * CPU_LANES;
+    for group in 0..sums.len().div_ceil(len) {
+        let (x, mut totals) = ((group * len).min(sums.len() - len), [f32x16::splat(simd, 0.0); N]);
         for (&weight, &start) in weights.iter().zip(starts) {
             // SAFETY: the group lies in the row.
-            let values = unsafe { host_slice::<f32>(start + 4 * x as u64, N) };
-            for (total, value) in totals.iter_mut().zip(values) {
-                *total += weight * value;
+            let values = unsafe { host_slice::<[f32; CPU_LANES]>(start + 4 * x as u64, N) };
+            for (total, &values) in totals.iter_mut().zip(values) {
+                *total = f32x16::simd_from(simd, values).mul_add(weight, *total);
             }
         }
-        sums[x..x + N].copy_from_slice(&totals);
+        for (total, sums) in totals.into_iter().zip(sums[x..x + len].chunks_exact_mut(CPU_LANES)) {
+            total.store_slice(sums);
+        }
     }
 }

@@ -7,6 +7,7 @@ pub(super) mod map;
 pub(super) mod reduce;
 pub(super) mod remap;
 pub(super) mod resample;
+pub(super) mod spectrum;
 pub(super) mod tuning;
 pub(super) mod zip;
 

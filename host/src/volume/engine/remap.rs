@@ -52,6 +52,12 @@ pub fn copy_channel(source: &Region, target: &Region, offsets_bytes: [usize; 2])
 
 /// Sets every voxel to the one with these bytes.
 pub fn fill(target: &Region, voxel: &[u8]) -> Result<()> {
+    // A GPU must read a sector that is written in part, so where the padding is ours it is filled too.
+    let mut target = target.clone();
+    if target.owns_padding {
+        target.shape[2] = target.row_pitch_bytes as usize / target.voxel_bytes;
+    }
+    let target = &target;
     // A pattern that repeats within a word is written in words, where the rows allow that.
     let unit = unit_bytes(&[&target.row_as_voxel()], 4);
     let word: [u8; 4] = std::array::from_fn(|index| voxel[index % unit % voxel.len()]);

@@ -1,10 +1,10 @@
 //! Texture storage, and the three ways of sampling it.
 
 use beadvox_gpu::TextureRef;
-use beadvox_gpu::volume::layout::{Divisor, HostMemory, Memory};
+use beadvox_gpu::volume::layout::{HostMemory, Memory};
 use beadvox_gpu::volume::remap::Extension;
 use beadvox_gpu::volume::resample::{
-    BRICK_HEIGHT, BRICK_WIDTH, Project, Pull, Resample, ResampleParams, SampleAt, SampleParams,
+    BRICK_HEIGHT, BRICK_WIDTH, Bricks, LoadLayers, LoadParams, Project, Pull, Resample, ResampleParams, SampleAt, SampleParams,
 };
 use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
 
@@ -15,10 +15,14 @@ use super::{
     vectorized, walk_over,
 };
 use crate::device::TextureMemory;
-use crate::driver::TextureKind;
+use crate::driver::{Geometry, TextureKind};
 use crate::error::error;
 use crate::volume::region::Region;
 use crate::{Result, Stream};
+
+fn block_for_each(bricks: &Bricks) -> Geometry {
+ blocks_in_a_row(bricks.count(), BRICK_WIDTH * BRICK_HEIGHT)
+}
 
 enum Storage {
     /// A copy with the last voxel of each axis repeated, so that every cell is whole.
@@ -57,8 +61,14 @@ impl Sampler {
             Storage::Cpu(copy) => remap(source, copy, [0; 3], Outside::Extended(Extension::Edge)),
             Storage::Gpu(memory) => {
                 source.acquire_for_reading(&source.stream)?;
-                // SAFETY: the source has the shape, and is acquired.
-                unsafe { memory.write(&source.stream, source.place()) }
+                let Some(surface) = memory.for_writing(&source.stream)? else {
+                    // SAFETY: the source has the shape, and is acquired.
+                    return unsafe { memory.write(&source.stream, source.place()) };
+                };
+                let bricks = Bricks::new(source.shape.map(|length| length as u32), RESAMPLE_BRICK_DEPTH);
+                let params = LoadParams { surface, source: source.rows(), bricks };
+                // SAFETY: as above, and the texture is acquired too.
+                unsafe { source.stream.launch::<LoadLayers>(block_for_each(&bricks), &params) }
             }
         }
     }
@@ -92,19 +102,13 @@ impl Sampler {
             sampler.resample(pull, target, projected_depth);
             return Ok(());
         }
-        let [depth, height, width] = target.shape.map(|length| length as u32);
-        let params = ResampleParams {
-            texture: self.for_kernel(&target.stream)?,
-            target: target.rows(),
-            bricks_per_row: Divisor::new(width.div_ceil(BRICK_WIDTH).into()),
-            bricks_per_column: Divisor::new(height.div_ceil(BRICK_HEIGHT).into()),
-            shape: [projected_depth.map_or(depth, |depth| depth as u32), height, width],
-            brick_depth: RESAMPLE_BRICK_DEPTH,
-            pull,
+        let shape @ [_, height, width] = target.shape.map(|length| length as u32);
+        let bricks = match projected_depth {
+            None => Bricks::new(shape, RESAMPLE_BRICK_DEPTH),
+            Some(depth) => Bricks::new([depth as u32, height, width], depth as u32),
         };
-        let slabs = u64::from(depth.div_ceil(params.brick_depth));
-        let blocks = params.bricks_per_row.value * params.bricks_per_column.value * slabs;
-        let geometry = blocks_in_a_row(blocks, BRICK_WIDTH * BRICK_HEIGHT);
+        let params = ResampleParams { texture: self.for_kernel(&target.stream)?, target: target.rows(), bricks, pull };
+        let geometry = block_for_each(&bricks);
         // SAFETY: texture and target are acquired, and each brick has a block.
         unsafe {
             match projected_depth {

@@ -9,7 +9,7 @@ pub const BLUR_PLANES_THREADS: u32 = 128;
 pub const BLUR_COLUMNS_THREADS: u32 = 256;
 
 /// Slices that a thread resamples one after the other.
-pub const RESAMPLE_BRICK_DEPTH: u32 = 8;
+pub const RESAMPLE_BRICK_DEPTH: u32 = 16;
 
 /// A reduction gives each thread at least this many items, if there are enough.
 pub const REDUCTION_ITEMS_PER_THREAD: u64 = 8;

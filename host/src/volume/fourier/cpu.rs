@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x4};
 use rustfft::{Fft, FftDirection, FftPlanner};
 
 use crate::Device;
@@ -191,35 +193,46 @@ unsafe fn transpose(
     to_stride: usize,
     [rows, columns]: [usize; 2],
 ) {
-    const SIDE: usize = 4;
-    let (from, to) = (from.cast::<u64>(), to.cast::<u64>());
+    let (from, to) = (from.cast::<f64>(), to.cast::<f64>());
     let (whole_rows, whole_columns) = (rows / SIDE * SIDE, columns / SIDE * SIDE);
     // SAFETY: every access lies in its matrix.
-    vectorized(
-        #[inline(always)]
-        || unsafe {
-            let square = |row: usize, column: usize| {
-                let read = |offset| {
-                    from.add((row + offset) * from_stride + column).cast::<[u64; SIDE]>().read_unaligned()
-                };
-                let [a, b, c, d] = [read(0), read(1), read(2), read(3)];
-                for offset in 0..SIDE {
-                    let place = to.add((column + offset) * to_stride + row).cast::<[u64; SIDE]>();
-                    place.write_unaligned([a[offset], b[offset], c[offset], d[offset]]);
-                }
-            };
-            // The short side is the inner loop, so that each cache line of the volume is visited once.
-            for outer in (0..whole_rows.max(whole_columns)).step_by(SIDE) {
-                for inner in (0..whole_rows.min(whole_columns)).step_by(SIDE) {
-                    if rows >= columns { square(outer, inner) } else { square(inner, outer) }
-                }
+    dispatch!(Level::new(), simd => unsafe {
+        // The short side is the inner loop, so that each cache line of the volume is visited once.
+        for outer in (0..whole_rows.max(whole_columns)).step_by(SIDE) {
+            for inner in (0..whole_rows.min(whole_columns)).step_by(SIDE) {
+                let (row, column) = if rows >= columns { (outer, inner) } else { (inner, outer) };
+                let (from, to) = (from.add(row * from_stride + column), to.add(column * to_stride + row));
+                transpose_square(simd, from, from_stride, to, to_stride);
             }
-            for row in 0..rows {
-                for column in if row < whole_rows { whole_columns } else { 0 }..columns {
-                    to.add(column * to_stride + row)
-                        .write_unaligned(from.add(row * from_stride + column).read_unaligned());
-                }
+        }
+        for row in 0..rows {
+            for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+                let value = from.add(row * from_stride + column).read_unaligned();
+                to.add(column * to_stride + row).write_unaligned(value);
             }
-        },
-    );
+        }
+    });
+}
+
+const SIDE: usize = 4;
+
+/// Each `f64` is the bits of a complex number.
+///
+/// # Safety
+/// As for [`transpose`].
+#[inline(always)]
+unsafe fn transpose_square<S: Simd>(simd: S, from: *const f64, from_stride: usize, to: *mut f64, to_stride: usize) {
+    let mut rows = [f64x4::splat(simd, 0.0); SIDE];
+    for (index, row) in rows.iter_mut().enumerate() {
+        // SAFETY: passed on to the caller.
+        *row = f64x4::simd_from(simd, unsafe { from.add(index * from_stride).cast::<[f64; SIDE]>().read_unaligned() });
+    }
+    for _ in 0..2 {
+        let ((a, b), (c, d)) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
+        rows = [a, b, c, d];
+    }
+    for (index, row) in rows.into_iter().enumerate() {
+        // SAFETY: passed on to the caller.
+        unsafe { to.add(index * to_stride).cast::<[f64; SIDE]>().write_unaligned(row.into()) }
+    }
 }

@@ -5,10 +5,11 @@ use std::fmt;
 use beadvox_gpu::volume::filter::Part;
 use beadvox_gpu::volume::formula::Operation;
 
-use super::{Filter, Transformer, multiply_spectrum};
+use super::{Filter, Transformer};
 use crate::error::ensure;
 use crate::volume::access::sealed::Token;
 use crate::volume::engine::map::{Second, formula, map};
+use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::region::Region;
 use crate::volume::transfer::{copy, fetch_vec};
 use crate::volume::{Boxes, BoxesMut, Complex32, VoxelType};

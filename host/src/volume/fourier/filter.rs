@@ -2,18 +2,12 @@
 
 use std::f64::consts::{LOG2_E, TAU};
 
-use beadvox_gpu::volume::filter::{
-    BINS, FilterParams, FilterSpectrum, MAX_ORDER, Part, Radial, Response, TabulateFilter,
-};
-use beadvox_gpu::volume::layout::{Divisor, Run, Walk};
+use beadvox_gpu::volume::filter::{MAX_ORDER, Part, Radial, Response};
 use beadvox_gpu::volume::tensor::DIRECTIONS;
-use beadvox_gpu::volume::voxel::Complex;
 
 use crate::Result;
 use crate::error::ensure;
-use crate::volume::engine::tuning::{CPU_LANES, CPU_RUN};
-use crate::volume::engine::{acquire_alike, covering, for_each_run, host_slice, host_slice_mut};
-use crate::volume::region::Region;
+use crate::volume::engine::spectrum::tabulate;
 use crate::volume::{Volume, Writable};
 
 /// A gain for each spatial frequency: a function of its length ρ, times one of its direction.
@@ -144,90 +138,4 @@ impl Filter {
             gain: gain as f32,
         })
     }
-}
-
-fn params(source_address: u64, target: &Region, response: Response) -> FilterParams {
-    let walk = Walk::new(target.lengths(), if target.device().is_gpu() { 1 } else { CPU_RUN as u64 });
-    FilterParams {
-        walk,
-        depth: Divisor::new(target.shape[0] as u64),
-        source_address,
-        target: target.rows(),
-        response,
-    }
-}
-
-/// The response along a run, in `values`.
-#[inline(always)]
-fn run_values<'a>(params: &FilterParams, run: Run, values: &'a mut [f32; CPU_RUN]) -> &'a [f32] {
-    let (z, len, response) = (params.depth.divide(run.slice).1 as i32, run.len as usize, params.response);
-    // Constants in place of these fields leave loops without branches.
-    macro_rules! fill_as {
-        ($($fields:tt)+) => {{
-            let response = Response { $($fields)+, ..response };
-            for (value, x) in values[..len.next_multiple_of(CPU_LANES)].iter_mut().zip(run.x as i32..) {
-                *value = response.at([z, run.y as i32, x]);
-            }
-        }};
-    }
-    macro_rules! fill_by_radial {
-        ($($radial:ident),+) => {
-            match (response.radial, response.order, response.tapered) {$(
-                (Radial::$radial, 0, _) => fill_as!(radial: Radial::$radial, order: 0),
-                (Radial::$radial, _, false) => fill_as!(radial: Radial::$radial, tapered: false),
-                (Radial::$radial, _, true) => fill_as!(radial: Radial::$radial, tapered: true),
-            )+}
-        };
-    }
-    fill_by_radial!(One, Gaussian, LowPass, HighPass, LogNormal);
-    &values[..len]
-}
-
-/// Calls `work` with each run and the response along it.
-fn for_each_response(target: &Region, params: &FilterParams, work: &(dyn Fn(Run, &[f32]) + Sync)) {
-    for_each_run(
-        target.device(),
-        &params.walk,
-        || [0f32; CPU_RUN],
-        #[inline(always)]
-        |values, run| work(run, run_values(params, run, values)),
-    );
-}
-
-fn tabulate(target: &Region, response: Response) -> Result<()> {
-    acquire_alike(&[], &[target])?;
-    let params = params(0, target, response);
-    if target.device().is_gpu() {
-        // SAFETY: the target is acquired, and the walk has its shape.
-        return unsafe { target.stream.launch::<TabulateFilter>(covering(&params.walk, 1), &params) };
-    }
-    for_each_response(target, &params, &|run, values| {
-        // SAFETY: the run lies in the target, and belongs to this task.
-        unsafe { host_slice_mut(params.target.at(run, 4), values.len()) }.copy_from_slice(values);
-    });
-    Ok(())
-}
-
-/// Multiplies packed half spectra by a response. The target may be the source.
-pub fn multiply_spectrum(source: &Region, target: &Region, response: Response) -> Result<()> {
-    acquire_alike(&[source], &[target])?;
-    let params = params(source.address, target, response);
-    if target.device().is_gpu() {
-        // SAFETY: both are acquired and packed, and the walk has their shape.
-        return unsafe { target.stream.launch::<FilterSpectrum>(covering(&params.walk, BINS), &params) };
-    }
-    for_each_response(target, &params, &|run, values| {
-        let (from, to, len) = (source.rows().at(run, 8), params.target.at(run, 8), values.len());
-        // SAFETY: the run lies in both, and belongs to this task. One place is never borrowed twice.
-        unsafe {
-            let bins = host_slice_mut::<Complex>(to, len).iter_mut().zip(values);
-            match from == to {
-                true => bins.for_each(|(bin, &value)| *bin = response.apply(*bin, value)),
-                false => bins
-                    .zip(host_slice(from, len))
-                    .for_each(|((bin, &value), &from)| *bin = response.apply(from, value)),
-            }
-        }
-    });
-    Ok(())
 }

@@ -9,5 +9,4 @@ mod transformer;
 pub use correlator::Correlator;
 pub use fft::Fft;
 pub use filter::Filter;
-pub(super) use filter::multiply_spectrum;
 pub(super) use transformer::{Transformer, fast_length};
