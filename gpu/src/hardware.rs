@@ -263,6 +263,7 @@ instructions! {
     sin(x: f32) -> f32 = "sin.approx.ftz.f32 {}, {};";
     cos(x: f32) -> f32 = "cos.approx.ftz.f32 {}, {};";
     pick_bytes(low: u32, high: u32, selector: u32) -> u32 = "prmt.b32 {}, {}, {}, {};";
+    multiply_add(a: u32, b: u32, c: u32) -> u32 = "mad.lo.u32 {}, {}, {}, {};";
     dot_bytes(a: u32, b: u32, sum: u32) -> u32 = "dp4a.u32.u32 {}, {}, {}, {};";
 }
 

@@ -49,6 +49,8 @@ portable! {
         let bytes = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
         u32::from_le_bytes([0, 4, 8, 12].map(|shift| bytes[(selector >> shift & 7) as usize]))
     }
+    /// `a * b + c`, wrapping. On the GPU the compiler leaves it whole, which keeps addresses cheap.
+    fn multiply_add(a: u32, b: u32, c: u32) -> u32 { a.wrapping_mul(b).wrapping_add(c) }
     /// `sum` plus the dot product of the four bytes of `a` with those of `b`.
     fn dot_bytes(a: u32, b: u32, sum: u32) -> u32 {
         let products = a.to_le_bytes().into_iter().zip(b.to_le_bytes());

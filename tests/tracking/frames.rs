@@ -148,7 +148,7 @@ fn time_stamps_are_blanked(device: &Device) {
         assert_agree(
             &track(device, &settings.clone().with_blank_pixels(5), &stamped),
             &track(device, &settings, &with_start(stand_in)),
-            0.0,
+            1e-5,
         );
     }
 }

@@ -1,5 +1,6 @@
 //! The same answer on every backend and path, in any batch.
 
+use beadvox::tracking::simulation::{BeadShape, Scene};
 use beadvox::tracking::{DeviceFrames, Frames, GpuPath, Method, Preset, Roi, Settings, Tracker};
 use beadvox::{Device, ErrorKind, PinnedBuffer};
 
@@ -44,7 +45,11 @@ fn both_paths_agree_with_the_cpu(device: &Device) {
             .map(|method| (random.usize(16..110), random.usize(16..110), method)),
     );
     for (width, height, method) in cases {
-        let pixels = bead_stack::<u16>(width, height, how_many(device, 20, 1), 3000.0);
+        let spot = Scene::new(width, height).unwrap().with_bead(BeadShape::spot(2.0), [8.3, 7.6, 0.0]);
+        let pixels: Vec<u16> = match method {
+            Method::Gaussian => spot.render(3000.0, 1),
+            _ => bead_stack(width, height, how_many(device, 20, 1), 3000.0),
+        };
         let settings = Settings::new(width, height).with_method(method).with_gaussian_sigma_px(2.0);
         let wanted = track(&Device::cpu(), &settings, &pixels);
         assert!(

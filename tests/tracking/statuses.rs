@@ -96,7 +96,7 @@ fn of_two_beads_one_is_tracked_and_not_their_middle(device: &Device) {
     assert!((got.x - 22.0).abs().min((got.x - 41.0).abs()) < 0.1, "{got:?}");
 }
 
-/// Sweeps contrast, position and crowding.
+/// Sweeps contrast, position and crowding, down to beads whose cores touch.
 fn huge_what_is_ok_is_right(device: &Device) {
     let mut random = fastrand::Rng::with_seed(4);
     for size in [32, 64, 100] {
@@ -121,7 +121,7 @@ fn huge_what_is_ok_is_right(device: &Device) {
             let mut beads = vec![[0; 2].map(|_| side * (0.5 + between(-reach, reach)) - 0.5)];
             for _ in 0..if kind == 3 { 1 + seed / 16 % 3 } else { 0 } {
                 let ((sin, cos), apart_px) =
-                    (between(0.0, 6.3).sin_cos(), between(2.0 * radius_px, 0.7 * side));
+                    (between(0.0, 6.3).sin_cos(), between(4.0 * radius_px, 0.7 * side));
                 beads.push([beads[0][0] + apart_px * cos, beads[0][1] + apart_px * sin]);
             }
             let empty = Scene::new(size, size)

@@ -41,13 +41,13 @@ pub fn mismatch(classic: bool, [offset, along, squares]: [f32; 3]) -> f32 {
 
 /// Fills the z profile from the rings of the last fit: zero mean and unit variance, by weights that sum to 1.
 #[inline(always)]
-pub(super) fn profile_from_rings(team: impl Reduce, plan: &Plan, fit: &Fit, bead_index: u32) {
+pub(super) fn profile_from_rings(team: impl Reduce, plan: &Plan, bead_index: u32) {
     normalise(team, plan, false, |index| {
         let ring = team.get(plan.arrays.rings, index);
         Pair {
             first: ring.mean,
             second: ring.points
-                * ring.trust(fit.clutter_variance)
+                * team.get(plan.arrays.ring_notes, index).weight
                 * ring_weight(team, plan, bead_index, index),
         }
     });
@@ -80,7 +80,7 @@ fn normalise(team: impl Reduce, plan: &Plan, classic: bool, weighted_value: impl
         team.set(profile, index, ring);
         [share(ring), share(ring) * ring.first]
     });
-    let (per_total, mean) = (1.0 / total, sum / total);
+    let (per_total, mean) = (fast_recip(total), sum * fast_recip(total));
     let [squares] = team.sum(count, |index| {
         let ring = team.get(profile, index);
         [share(ring) * (ring.first - mean) * (ring.first - mean)]

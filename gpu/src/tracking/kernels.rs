@@ -60,7 +60,7 @@ impl Batch {
 
 #[inline(always)]
 unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
-    crate::limit_registers!(64);
+    crate::limit_registers!(80);
     // SAFETY: the launch meets the batch's requirements, and gives the block the memory for its arrays.
     unsafe {
         let (frame, job) = batch.job(thread);

@@ -6,7 +6,7 @@ use super::classic::{self, Rays};
 use super::gaussian::{self, Spot};
 use super::rings::{self, Fit};
 use super::{Bead, Levels, Measurement, Method, Plan, Point, Reduce, Team, depth, start, status};
-use crate::math::{fast_recip, sqrt};
+use crate::math::{fast_recip, fast_sqrt};
 
 /// The iteration stops when it expects the next step to be shorter than this.
 const TOLERANCE_PX: f32 = 5e-4;
@@ -22,7 +22,11 @@ const LOST_QUALITY: f32 = 0.5;
 const LOST_ERROR_PX: f32 = 0.3;
 /// Below these the position may be off by a good part of a pixel.
 const POOR_QUALITY: f32 = 0.8;
-const POOR_ERROR_PX: f32 = 0.125;
+const POOR_ERROR_PX: f32 = 0.11;
+/// Clutter does not average out as noise does. It is suspected from this error on, and this much more variance
+/// than the finest detail of the image shows.
+const CLUTTERED_ERROR_PX: f32 = 0.035;
+const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
 /// A method with a fixed number of iterations has not converged if it ends this far from the bead.
 const FAR_FROM_BEAD_PX: f32 = 0.25;
 /// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
@@ -44,6 +48,8 @@ pub trait Stages {
     fn sum_squares(&mut self, mean: f32) -> f32;
     /// The sums of `w`, `w * x` and `w * y`, where `w = max(0, |pixel - mean| - threshold)`.
     fn sum_mass(&mut self, mean: f32, threshold: f32) -> [f32; 3];
+    /// The sum over the inner pixels of the absolute second difference in x of the second difference in y.
+    fn sum_roughness(&mut self) -> f32;
     /// Fills `cells` and `orientations` from the Sobel gradients of the inner pixels, times `scale`.
     fn sum_gradients(&mut self, scale: f32);
     /// Fills `votes` from `orientations`.
@@ -72,7 +78,7 @@ pub(super) fn limit(value: f32, most: f32) -> f32 {
 
 #[inline(always)]
 fn length([x, y]: Point) -> f32 {
-    sqrt(x * x + y * y)
+    fast_sqrt(x * x + y * y)
 }
 
 /// Measures the loaded ROI. `DEFAULT_QI` promises the default method and preset, and leaves the rest out.
@@ -115,7 +121,8 @@ pub fn locate<const DEFAULT_QI: bool>(
 pub fn centre_of_mass(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
     let threshold = match plan.com_background > 0.0 {
         true => {
-            plan.com_background * sqrt(stages.sum_squares(levels.mean) / (plan.width * plan.height) as f32)
+            plan.com_background
+                * fast_sqrt(stages.sum_squares(levels.mean) / (plan.width * plan.height) as f32)
         }
         false => 0.0,
     };
@@ -170,7 +177,7 @@ pub(super) fn finish<const DEFAULT_QI: bool>(
                 levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32,
                 status::SATURATED,
             )
-            | flag(fit.quality < POOR_QUALITY || fit.error_px > POOR_ERROR_PX, status::POOR_MATCH);
+            | flag(is_poor(stages, plan, levels, &fit), status::POOR_MATCH);
     } else if refine {
         return Measurement {
             quality: result.quality,
@@ -185,6 +192,18 @@ pub(super) fn finish<const DEFAULT_QI: bool>(
         result.status |= best.status;
     }
     Measurement { status: if found { result.status } else { status::LOST }, ..result }
+}
+
+/// Whether the bead is too faint, or too much overlapped by something else, for its position to be trusted.
+#[inline(always)]
+fn is_poor(stages: &mut impl Stages, plan: &Plan, levels: &Levels, fit: &Fit) -> bool {
+    // The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
+    let mut noise =
+        || stages.sum_roughness() * levels.scale() / (4.787 * ((plan.width - 2) * (plan.height - 2)) as f32);
+    fit.quality < POOR_QUALITY
+        || fit.error_px > POOR_ERROR_PX
+        || (fit.error_px > CLUTTERED_ERROR_PX
+            && fast_sqrt(fit.pixel_variance / CLUTTERED_VARIANCE_RATIO) > noise())
 }
 
 /// Steps from `start` until the next step would not matter. Returns the centre, the last fit and the passes.
@@ -243,7 +262,7 @@ fn find_z(
         #[inline(always)]
         |team| match classic {
             true => depth::profile_from_samples(team, plan, bead_index),
-            false => depth::profile_from_rings(team, plan, fit, bead_index),
+            false => depth::profile_from_rings(team, plan, bead_index),
         },
     );
     if !has_table {

@@ -18,7 +18,13 @@ pub(super) fn parabola_peak(
     let (first, top_value) = (top.saturating_sub(3), value(top));
     let points = (top + 4).min(count) - first;
     let (mut powers, mut moments) = ([0.0f32; 5], [0.0f32; 3]);
-    for (point, weight) in (0..7).zip([end_weight, 0.5, 0.85, 1.0, 0.85, 0.5, end_weight]) {
+    for point in 0..7u32 {
+        let weight = match point.abs_diff(3) {
+            0 => 1.0,
+            1 => 0.85,
+            2 => 0.5,
+            _ => end_weight,
+        };
         let index = first + point.min(points - 1);
         let (t, height) = (index as f32 - top as f32, value(index) - top_value);
         let weight = if point < points { weight } else { 0.0 };

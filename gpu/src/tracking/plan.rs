@@ -1,6 +1,6 @@
 //! What the host works out once for a tracker, and what it gets back for each ROI.
 
-use super::rings::{Ring, RingGrid};
+use super::rings::{Ring, RingGrid, RingNote};
 use super::start::{Cell, CellGrid};
 use super::{Array, Pair};
 
@@ -73,6 +73,7 @@ pub struct Arrays {
     pub orientations: Array<Pair>,
     pub votes: Array<f32>,
     pub rings: Array<Ring>,
+    pub ring_notes: Array<RingNote>,
     /// The radial profile for z, and the weight of each ring.
     pub z_profile: Array<Pair>,
     pub z_mismatches: Array<f32>,
@@ -183,6 +184,6 @@ impl Levels {
     /// Brings differences between pixels to at most 1, so that no result depends on the lamp.
     #[inline(always)]
     pub fn scale(&self) -> f32 {
-        1.0 / (self.max - self.min).max(1e-30)
+        crate::math::fast_recip((self.max - self.min).max(1e-30))
     }
 }

@@ -5,9 +5,11 @@
 //! difference is the offset times the slope of the radial profile, and a least-squares fit gives the step.
 //! Uneven light adds differences of two other shapes, which the same fit takes out.
 
+use core::mem::offset_of;
+
 use super::locate::limit;
 use super::{Array, Levels, Plan, Point, Reduce};
-use crate::math::{fast_recip, floor, sqrt};
+use crate::math::{fast_recip, fast_sqrt, floor};
 
 /// Pixels that one interpolated value draws on, along each axis.
 pub const TAPS: usize = 8;
@@ -54,11 +56,23 @@ super::plain_data! {
         pub leverage: [f32; 2],
         /// How many of the ring's points have all four mirror images in the ROI.
         pub points: f32,
+        pub radius_px: f32,
+    }
+
+    /// What the fit has found out about a ring.
+    #[repr(align(16))]
+    pub struct RingNote {
+        /// Of the radial profile.
         pub slope: f32,
+        /// Of one value, from noise and clutter.
+        pub variance: f32,
+        /// From 0 to 1.
+        pub weight: f32,
+        /// The variance of the slope.
+        pub slope_noise: f32,
     }
 
     /// What one pass tells about a centre.
-    #[repr(align(16))]
     pub struct Fit {
         /// From the centre to the bead.
         pub step: Point,
@@ -68,9 +82,8 @@ super::plain_data! {
         pub quality: f32,
         /// The radial profile's variance over what noise alone would give.
         pub significance: f32,
-        /// Rings with a variance above this hold something other than the bead.
-        pub clutter_variance: f32,
-        pub unused: [f32; 2],
+        /// The variance of a pixel about the radial profile, times the square of [`Levels::scale`].
+        pub pixel_variance: f32,
     }
 }
 
@@ -133,103 +146,82 @@ impl Ring {
         let explained =
             |axis: usize| imbalance[axis] * imbalance[axis] * fast_recip(leverage[axis].max(1e-6));
         let variance = (0.25 * values[3] - explained(0) - explained(1)) * per_point - mean * mean;
-        Self { mean, variance, imbalance, leverage, points: geometry[0], slope: 0.0 }
-    }
-
-    /// Near 1 for a ring that holds the bead alone, and near 0 for one that crosses a neighbour or dust.
-    #[inline(always)]
-    pub fn trust(&self, clutter_variance: f32) -> f32 {
-        let ratio = self.variance * fast_recip(clutter_variance);
-        fast_recip(1.0 + ratio * ratio)
+        Self { mean, variance, imbalance, leverage, points: geometry[0], radius_px: shape.radius_px }
     }
 }
 
-/// Fits the step to the rings.
+/// Fits the step to the rings. Each member of the team keeps to its own rings, so only the slopes need a barrier.
 #[inline(always)]
 pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels) -> Fit {
-    let (rings, shapes) = (plan.arrays.rings, plan.rings.shapes);
+    let (rings, notes, shapes) = (plan.arrays.rings, plan.arrays.ring_notes, plan.rings.shapes);
     let count = shapes.count();
-    // A slope is sound only if the rings beyond it have points.
-    let support = |index: u32| team.get(rings, (index + 2).min(count - 1)).points.min(1.0);
+    let field = |ring: u32, offset_bytes: usize| {
+        team.get(rings.cast::<f32>(), ring * (size_of::<Ring>() / 4) as u32 + offset_bytes as u32 / 4)
+    };
 
     let [points, level, power, power_squared, information, weighted_variance] = team.sum(
         count,
         #[inline(always)]
         |index| {
             let (shape, ring) = (team.constant(shapes, index), team.get(rings, index));
-            let (slope, variance) = slope_and_variance(team, rings, &shape, &ring);
-            team.set(plan.arrays.z_profile, index, super::Pair { first: slope, second: variance });
-            let points = ring.points * support(index);
-            let (square, information) =
-                (ring.mean * ring.mean, points * slope * slope * fast_recip(shape.radius_px + 2.0));
-            [
-                points,
-                points * ring.mean,
-                points * square,
-                points * square * square,
-                information,
-                information * variance,
-            ]
+            let mut slope = 0.0;
+            crate::unrolled!(k in [0, 1, 2, 3, 4] {
+                slope += shape.slope_weights[k] * field(shape.first_neighbour + k as u32, offset_of!(Ring, mean));
+            });
+            // The slope explains some of the variance, and the mean and the imbalances use up three values.
+            let values = 4.0 * ring.points;
+            let variance = (ring.variance - slope * slope * shape.radius_variance).max(0.0);
+            let variance = variance * values * fast_recip((values - 3.0).max(1.0));
+            // A slope is sound only if the rings beyond it have points.
+            let weight = field((index + 2).min(count - 1), offset_of!(Ring, points)).min(1.0);
+            let slope_noise = shape.slope_noise * fast_recip(ring.points.max(0.5));
+            team.set(notes, index, RingNote { slope, variance, weight, slope_noise });
+            let (points, square) = (ring.points * weight, ring.mean * ring.mean);
+            let information = points * slope * slope * fast_recip(ring.radius_px + 2.0);
+            [points, points * ring.mean, points * square, points * square * square, information, information * variance]
         },
     );
-    team.sync();
-    team.for_each(count, |index| {
-        let found = team.get(plan.arrays.z_profile, index);
-        team.set(rings, index, Ring { slope: found.first, variance: found.second, ..team.get(rings, index) });
-    });
-    team.sync();
     let level = level * fast_recip(points);
     let amplitude_squared = power_squared * fast_recip(power + 1e-30);
     let noise = weighted_variance * fast_recip(information + 1e-30);
-    let clutter_variance = 3.0 * noise + 0.003 * amplitude_squared + 1e-12;
+    let per_clutter = fast_recip(3.0 * noise + 0.003 * amplitude_squared + 1e-12);
 
-    let sums: [f32; 26] = team.sum(
+    let [signal, round, not_round, sharp, sharp_noise, used_rings, spread, used_points] = team.sum(
         count,
         #[inline(always)]
         |index| {
-            let (shape, ring) = (team.constant(shapes, index), team.get(rings, index));
-            let weight = support(index) * ring.trust(clutter_variance);
-            let slope_variance =
-                ring.variance.min(2.0 * noise) * shape.slope_noise * fast_recip(ring.points.max(0.5));
-            let [x, y] =
-                [0, 1].map(|axis| AxisSums::terms(&ring, axis, weight, shape.radius_px, slope_variance));
-            let contrast = (ring.mean - level) * (ring.mean - level);
-            let (signal, sharp) =
-                (weight * ring.points * contrast, weight * ring.points * ring.slope * ring.slope);
-            let round =
-                [signal, signal * contrast, signal * ring.variance, sharp, sharp * ring.variance, weight];
-            bytemuck::cast(Sums { axes: [x, y], round })
+            let (ring, note) = (team.get(rings, index), team.get(notes, index));
+            // Near 1 for a ring that holds the bead alone, near 0 for one that crosses a neighbour or dust.
+            let trust = fast_recip(1.0 + (note.variance * per_clutter) * (note.variance * per_clutter));
+            let (weight, slope_noise) =
+                (note.weight * trust, note.slope_noise * note.variance.min(2.0 * noise));
+            team.set(notes, index, RingNote { weight, slope_noise, ..note });
+            let (points, contrast) = (weight * ring.points, (ring.mean - level) * (ring.mean - level));
+            let (signal, sharp) = (points * contrast, points * note.slope * note.slope);
+            let noise = note.variance;
+            [signal, signal * contrast, signal * noise, sharp, sharp * noise, weight, points * noise, points]
         },
     );
-    let Sums { axes, round: [signal, round, not_round, sharp, sharp_noise, used_rings] } =
-        bytemuck::cast(sums);
-    let brightness = levels.mean * levels.scale();
-    let ([step_x, information_x], [step_y, information_y]) =
-        (axes[0].solve(brightness, amplitude_squared), axes[1].solve(brightness, amplitude_squared));
-    // Interpolation lowers the variance of single values more than that of the step.
-    let pixel_variance = 2.0 * sharp_noise * fast_recip(sharp + 1e-30);
-    Fit {
-        step: [step_x, step_y],
-        error_px: sqrt(0.25 * pixel_variance * fast_recip(information_x.min(information_y))),
+    // Interpolation lowers the variance of single values more than that of sums over many.
+    let pixel_variance =
+        2.0 * (sharp_noise * fast_recip(sharp + 1e-30)).max(spread * fast_recip(used_points));
+    // A variance from few points may be small by chance.
+    let confidence = used_points * fast_recip(used_points + 20.0);
+    let mut fit = Fit {
         quality: round * fast_recip(round + not_round + 1e-30),
-        significance: 4.0 * signal * fast_recip(used_rings * pixel_variance + 1e-30),
-        clutter_variance,
-        unused: [0.0; 2],
-    }
-}
+        significance: 4.0 * signal * confidence * fast_recip(used_rings * pixel_variance + 1e-30),
+        pixel_variance,
+        ..Fit::default()
+    };
 
-/// The profile's slope at a ring, and the ring's variance without the part that the slope causes.
-#[inline(always)]
-fn slope_and_variance(team: impl Reduce, rings: Array<Ring>, shape: &RingShape, ring: &Ring) -> (f32, f32) {
-    let mut slope = 0.0;
-    for (offset, weight) in (0..).zip(shape.slope_weights) {
-        const VALUES_PER_RING: u32 = (size_of::<Ring>() / 4) as u32;
-        slope += weight * team.get(rings.cast::<f32>(), (shape.first_neighbour + offset) * VALUES_PER_RING);
-    }
-    // The mean and the two imbalances use up three of the ring's values.
-    let values = 4.0 * ring.points;
-    let variance = (ring.variance - slope * slope * shape.radius_variance).max(0.0);
-    (slope, variance * values * fast_recip((values - 3.0).max(1.0)))
+    let mut least_information = f32::INFINITY;
+    crate::unrolled!(axis in [0, 1] {
+        let terms = |index| bytemuck::cast(AxisSums::terms(&team.get(rings, index), &team.get(notes, index), axis));
+        let sums: AxisSums = bytemuck::cast::<[f32; 10], _>(team.sum(count, terms));
+        let [step, information] = sums.solve(levels.mean * levels.scale(), amplitude_squared);
+        (fit.step[axis], least_information) = (step, least_information.min(information));
+    });
+    Fit { error_px: fast_sqrt(0.25 * pixel_variance * fast_recip(least_information)), ..fit }
 }
 
 super::plain_data! {
@@ -249,18 +241,13 @@ super::plain_data! {
         /// The part of `shift_shift` that is noise.
         pub shift_noise: f32,
     }
-
-    pub struct Sums {
-        pub axes: [AxisSums; 2],
-        pub round: [f32; 6],
-    }
 }
 
 impl AxisSums {
     #[inline(always)]
-    fn terms(ring: &Ring, axis: usize, weight: f32, radius_px: f32, slope_variance: f32) -> Self {
-        let (shift, ramp, tilt) = (-ring.slope, radius_px, radius_px * ring.mean);
-        let (leverage, data) = (weight * ring.leverage[axis], weight * ring.imbalance[axis]);
+    fn terms(ring: &Ring, note: &RingNote, axis: usize) -> Self {
+        let (shift, ramp, tilt) = (-note.slope, ring.radius_px, ring.radius_px * ring.mean);
+        let (leverage, data) = (note.weight * ring.leverage[axis], note.weight * ring.imbalance[axis]);
         Self {
             shift_shift: leverage * shift * shift,
             shift_ramp: leverage * shift * ramp,
@@ -271,7 +258,7 @@ impl AxisSums {
             shift_data: data * shift,
             ramp_data: data * ramp,
             tilt_data: data * tilt,
-            shift_noise: leverage * slope_variance,
+            shift_noise: leverage * note.slope_noise,
         }
     }
 

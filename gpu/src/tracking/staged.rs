@@ -71,7 +71,7 @@ impl StagedBatch {
 
 #[inline(always)]
 unsafe fn begin(thread: impl Thread, staged: &StagedBatch) {
-    crate::limit_registers!(64);
+    crate::limit_registers!(80);
     let batch = &staged.batch;
     // SAFETY: the launch meets the batch's requirements.
     unsafe {
@@ -86,7 +86,7 @@ unsafe fn begin(thread: impl Thread, staged: &StagedBatch) {
 /// With `CACHED`, the launch has shared memory for the plan's image, which is its first array.
 #[inline(always)]
 unsafe fn quadrants<const CACHED: bool>(thread: impl Thread, staged: &StagedBatch) {
-    crate::limit_registers!(64);
+    crate::limit_registers!(80);
     let plan = &staged.batch.plan;
     let output = own(thread, staged.quadrants, 2 * plan.profile_length);
     // SAFETY: the launch meets the batch's requirements, and each mean is written once.
@@ -161,7 +161,7 @@ unsafe fn peaks(thread: impl Thread, staged: &StagedBatch) {
 
 #[inline(always)]
 unsafe fn end(thread: impl Thread, staged: &StagedBatch) {
-    crate::limit_registers!(64);
+    crate::limit_registers!(80);
     let batch = &staged.batch;
     // SAFETY: the launch meets the batch's requirements, and the scratch memory still holds the image.
     unsafe {

@@ -35,6 +35,13 @@ impl<V> Array<V> {
         Array { offset_bytes: self.offset_bytes, len, element: PhantomData }
     }
 
+    /// The `N` elements from `index` on as the first of an array, so that one address serves them all.
+    #[inline(always)]
+    pub fn run_from<const N: usize>(self, index: u32) -> Array<[V; N]> {
+        let len = self.len.saturating_sub(index) / N as u32;
+        Array { offset_bytes: self.offset_bytes + index * size_of::<V>() as u32, len, element: PhantomData }
+    }
+
     /// The byte offset of an element. The index is checked everywhere but on the GPU.
     #[inline(always)]
     #[track_caller]

@@ -29,8 +29,8 @@ pub(super) const STAGED_SCRATCH_BYTES: usize = 256 << 20;
 /// Threads in the staged path's kernels that touch each profile value once.
 pub(super) const PROFILE_BLOCK_THREADS: u32 = 128;
 
-/// The tracking kernels are capped at 64 registers, which lets a multiprocessor hold this many threads.
-const RESIDENT_THREADS: u32 = 1024;
+/// The tracking kernels are capped at 80 registers, which lets a multiprocessor hold this many threads.
+const RESIDENT_THREADS: u32 = 768;
 /// What the driver sets aside for each block.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 

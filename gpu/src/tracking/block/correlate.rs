@@ -5,18 +5,21 @@ use crate::math::fma;
 use crate::tracking::{Plan, Team};
 use crate::{Packet, Thread};
 
-/// Threads that share four lags.
+/// Threads that share eight lags.
 const PARTS: u32 = 4;
+
+/// Eight values.
+type Octet = [Packet; 2];
 
 /// The values per axis in the arrays `repeated_profiles` and `reversed_profiles`, for profiles of `length`.
 /// `correlations` has as many as the second.
 #[inline(always)]
 pub fn profile_strides(length: u32) -> [u32; 2] {
-    let padded = length.next_multiple_of(4 * PARTS);
+    let padded = length.next_multiple_of(8 * PARTS);
     [2 * padded, padded]
 }
 
-/// A thread takes four neighbouring lags, so that two loads feed sixteen multiplications.
+/// A thread takes eight neighbouring lags, so that four loads feed 64 multiplications.
 #[inline(always)]
 pub(super) fn with_mirror<T: Thread, M: Memory>(
     block: Block<T, M>,
@@ -39,27 +42,25 @@ pub(super) fn with_mirror<T: Thread, M: Memory>(
     });
     block.sync();
 
-    let (repeated, reversed) =
-        (arrays.repeated_profiles.cast::<Packet>(), arrays.reversed_profiles.cast::<Packet>());
-    let (packets, part_packets) = (stride / 4, stride / 4 / PARTS);
+    let (repeated, reversed) = (arrays.repeated_profiles.cast::<Octet>(), arrays.reversed_profiles.cast::<Octet>());
+    let (octets, part_octets) = (stride / 8, stride / 8 / PARTS);
     let sum_part = |task: u32, part: u32| {
-        let (axis, lag_packet) = if task < packets { (0, task) } else { (1, task - packets) };
-        let first_fixed = axis * packets + part * part_packets;
-        let first_moving = axis * 2 * packets + part * part_packets + lag_packet;
-        let mut near: [f32; 4] = block.get(repeated, first_moving).unpack();
-        let mut sums = [0.0f32; 4];
-        for step in 0..part_packets {
-            let far: [f32; 4] = block.get(repeated, first_moving + step + 1).unpack();
-            let fixed: [f32; 4] = block.get(reversed, first_fixed + step).unpack();
-            let moving: [f32; 8] = bytemuck::cast([near, far]);
-            crate::unrolled!(k in [0, 1, 2, 3] {
-                sums = [0, 1, 2, 3].map(|lag| fma(moving[k + lag], fixed[k], sums[lag]));
+        let (axis, lag_octet) = if task < octets { (0, task) } else { (1, task - octets) };
+        let first_fixed = axis * octets + part * part_octets;
+        let first_moving = axis * 2 * octets + part * part_octets + lag_octet;
+        let (mut near, mut sums) = (block.get(repeated, first_moving), [0.0f32; 8]);
+        for step in 0..part_octets {
+            let far = block.get(repeated, first_moving + step + 1);
+            let fixed: [f32; 8] = bytemuck::cast(block.get(reversed, first_fixed + step));
+            let moving: [f32; 16] = bytemuck::cast([near, far]);
+            crate::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7] {
+                sums = [0, 1, 2, 3, 4, 5, 6, 7].map(|lag| fma(moving[k + lag], fixed[k], sums[lag]));
             });
             near = far;
         }
         sums
     };
-    sum_parts(block, 2 * packets, PARTS, sum_part, |task, sums| {
-        block.set(arrays.correlations.cast(), task, Packet::pack(sums.map(|sum| sum * length as f32)));
+    sum_parts(block, 2 * octets, PARTS, sum_part, |task, sums| {
+        block.set(arrays.correlations.cast::<Octet>(), task, bytemuck::cast(sums.map(|sum| sum * length as f32)));
     });
 }

@@ -1,6 +1,6 @@
 //! Interpolating the quadrants, and summing them in rings.
 
-use super::{Block, Memory, split, sum_parts};
+use super::{Block, Memory, parts_for, split, sum_parts};
 use crate::Thread;
 use crate::math::{fma, pick_bytes};
 use crate::tracking::rings::{Interpolator, Ring, RingShape, TAPS, edge_fade};
@@ -28,7 +28,7 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
         [w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], 0.0]
     };
 
-    let strips = split(block.size(), radius)[1].clamp(1, radius / 4);
+    let strips = split(block.size(), radius)[1].min(radius / 4).max(1);
     let strip_rows = split(2 * radius + strips - 1, strips)[1];
     let (image, centred) = (plan.arrays.image.cast::<Pair>(), plan.arrays.centred.cast::<Pair>());
     block.for_each(
@@ -39,8 +39,8 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
             let first_pair = ((across.first_pixel + PAD_COLUMNS as i32) >> 1) + pair as i32;
             let mut pending = [[0.0f32; 2]; TAPS];
             let mut feed = |row: u32| {
-                let y = (down.first_pixel + row as i32).clamp(0, plan.height as i32 - 1);
-                let first = y * (plan.pitch / 2) as i32 + first_pair.clamp(0, (plan.pitch / 2) as i32 - 5);
+                let y = (down.first_pixel + row as i32).min(plan.height as i32 - 1).max(0);
+                let first = y * (plan.pitch / 2) as i32 + first_pair.min((plan.pitch / 2) as i32 - 5).max(0);
                 let pixels: [f32; 10] =
                     bytemuck::cast([0, 1, 2, 3, 4].map(|k| block.get(image, (first + k) as u32)));
                 crate::unrolled!(column in [0, 1] {
@@ -71,21 +71,18 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
 #[inline(always)]
 pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, centre: Point) {
     let (grid, radius) = (&plan.rings, plan.rings.radius_px);
-    let parts = if radius <= 20 {
-        1
-    } else if radius <= 40 {
-        2
-    } else {
-        4
-    };
+    let parts = parts_for(plan);
     let room = plan.room_around(centre);
     let middle = radius * 2 * radius + radius;
     let sum_part = |ring: u32, part: u32| {
         let [first_point, points] =
             block.constant(grid.shapes.cast::<[u32; 2]>(), ring * (size_of::<RingShape>() / 8) as u32);
         let (mut sums, mut point) = ([0.0f32; 7], first_point + part);
+        let fetch = |point: u32| block.constant(grid.points, point.min(first_point + points - 1));
+        let mut ahead = [fetch(point), fetch(point + parts)];
         while point < first_point + points {
-            let packed = block.constant(grid.points, point);
+            let packed = ahead[0];
+            ahead = [ahead[1], fetch(point + 2 * parts)];
             let (i, j) = (packed & 0xffff, packed >> 16);
             // The low bits of 2²² count halves.
             let half_more = |selector| {

@@ -1,10 +1,10 @@
 //! The gradients of each cell, and the cells' votes.
 
-use super::{Block, Memory, split, sum_parts};
+use super::{Block, Memory, parts_for, split, sum_parts};
 use crate::math::fma;
 use crate::tracking::start::Cell;
 use crate::tracking::team::add;
-use crate::tracking::{Plan, Team};
+use crate::tracking::{Pair, Plan, Team};
 use crate::{Thread, warp};
 
 /// Each thread slides down one column of a cell, and the cell's lanes then add up.
@@ -60,27 +60,33 @@ fn sum_column(team: impl Team, plan: &Plan, mut index: u32, rows: u32, [x, mut y
     [xx, xy, yy, x * xy - y_xx, x * yy - y_xy]
 }
 
-/// Two threads share a candidate, and take every other row of cells.
+/// In all but small ROIs two threads share a candidate, and take every other row of cells.
 #[inline(always)]
 pub(super) fn count_votes<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan) {
-    const PARTS: u32 = 2;
-    let grid = &plan.cells;
+    let (grid, orientations) = (&plan.cells, plan.arrays.orientations);
+    let parts = parts_for(plan).min(2);
     let votes = |candidate: u32, part: u32| {
         let [column, row] = split(candidate, grid.columns);
         let (mut sums, mut cell_row) = ([0.0; 2], part);
+        let mut vote = |cell: Pair, weight: Pair| sums = [fma(cell.first, weight.first, sums[0]), fma(cell.second, weight.second, sums[1])];
         while cell_row < grid.rows {
-            let first_weight =
-                (cell_row + grid.rows - 1 - row) * (2 * grid.columns - 1) + grid.columns - 1 - column;
-            for cell_column in 0..grid.columns {
-                let cell = block.get(plan.arrays.orientations, cell_row * grid.columns + cell_column);
-                let weight = block.constant(grid.vote_weights, first_weight + cell_column);
-                sums = [fma(cell.first, weight.first, sums[0]), fma(cell.second, weight.second, sums[1])];
+            let mut weight = (cell_row + grid.rows - 1 - row) * (2 * grid.columns - 1) + grid.columns - 1 - column;
+            let (mut cell, end) = (cell_row * grid.columns, (cell_row + 1) * grid.columns);
+            while cell + 4 <= end {
+                let (cells, weights): ([Pair; 4], [Pair; 4]) = (block.get(orientations.run_from(cell), 0), block.constant(grid.vote_weights.run_from(weight), 0));
+                crate::unrolled!(k in [0, 1, 2, 3] { vote(cells[k], weights[k]); });
+                (cell, weight) = (cell + 4, weight + 4);
             }
-            cell_row += PARTS;
+            crate::unrolled!(k in [0, 1, 2] {
+                if cell + (k as u32) < end {
+                    vote(block.get(orientations, cell + k as u32), block.constant(grid.vote_weights, weight + k as u32));
+                }
+            });
+            cell_row += parts;
         }
         [sums[0] + sums[1]]
     };
-    sum_parts(block, grid.count(), PARTS, votes, |candidate, [sum]| {
+    sum_parts(block, grid.count(), parts, votes, |candidate, [sum]| {
         block.set(plan.arrays.votes, candidate, sum)
     });
 }

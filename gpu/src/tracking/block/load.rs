@@ -6,9 +6,6 @@ use crate::tracking::pixels::{Format, Job};
 use crate::tracking::{Levels, PAD_COLUMNS, Pair, Team};
 use crate::{Global, Packet, Thread};
 
-/// Groups of four pixels that a thread has in flight, which hides the latency of host memory.
-const GROUPS_IN_FLIGHT: usize = 4;
-
 /// Frames, in device memory or in mapped host memory.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -18,10 +15,10 @@ pub struct Source {
     /// Where the first frame starts in them. It wraps around if they begin at a later ROI.
     pub first_byte: u64,
     pub frame_stride_bytes: u64,
-    pub row_stride_bytes: u64,
     /// The offset and gain of each pixel. Empty if there are none.
     pub calibration: Global<Pair>,
     pub calibration_stride: u32,
+    pub row_stride_bytes: u32,
     pub saturation_level: f32,
     pub format: Format,
 }
@@ -75,6 +72,50 @@ impl RawGroup {
     }
 }
 
+/// A ROI in its source.
+#[derive(Clone, Copy)]
+struct Region<'a> {
+    source: &'a Source,
+    job: &'a Job,
+    start: u64,
+}
+
+impl Region<'_> {
+    /// # Safety
+    /// The `pixels` from column `4 * group` on lie in the ROI, and so does the row.
+    #[inline(always)]
+    unsafe fn fetch(self, thread: impl Thread, format: Format, group: u32, y: u32, pixels: u32) -> RawGroup {
+        let row = u64::from(y) * u64::from(self.source.row_stride_bytes);
+        let skipped = if format.bits() == 12 { self.job.skipped_pixels } else { 0 };
+        let (start, size_bytes) = (
+            self.start + row + u64::from(group * format.bits() / 2),
+            ((pixels + skipped) * format.bits()).div_ceil(8),
+        );
+        // SAFETY: passed on to the caller.
+        unsafe { RawGroup::load(thread, self.source, format, start, size_bytes) }
+    }
+}
+
+impl Levels {
+    /// While loading, `mean` holds the sum.
+    const EMPTY: Self = Self { mean: 0.0, min: f32::INFINITY, max: f32::NEG_INFINITY, saturated_pixels: 0.0 };
+
+    #[inline(always)]
+    fn of_pixel(value: f32, saturated: bool) -> Self {
+        Self { mean: value, min: value, max: value, saturated_pixels: if saturated { 1.0 } else { 0.0 } }
+    }
+
+    #[inline(always)]
+    fn joined(self, other: Self) -> Self {
+        Self {
+            mean: self.mean + other.mean,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            saturated_pixels: self.saturated_pixels + other.saturated_pixels,
+        }
+    }
+}
+
 impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     /// Fills the working image with a ROI of a frame.
     ///
@@ -82,117 +123,118 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     /// The ROI lies in the source, and its calibration if there is one.
     #[inline(always)]
     pub unsafe fn load(&mut self, source: &Source, frame: u32, job: &Job) -> Levels {
+        let (block, plan) = (self.block, self.plan);
         let start =
             source.first_byte.wrapping_add(u64::from(frame) * source.frame_stride_bytes + job.offset_bytes);
-        // SAFETY: passed on to the caller.
-        let share = |first, stride| unsafe {
-            match source.format {
-                Format::U8 => self.load_share(source, Format::U8, start, job, first, stride),
-                Format::U16 => self.load_share(source, Format::U16, start, job, first, stride),
-                Format::F32 => self.load_share(source, Format::F32, start, job, first, stride),
-                Format::Mono12p => self.load_share(source, Format::Mono12p, start, job, first, stride),
-                Format::Mono12Packed => {
-                    self.load_share(source, Format::Mono12Packed, start, job, first, stride)
+        let region = Region { source, job, start };
+        let is_plain =
+            plan.width.is_multiple_of(4) && plan.blank_pixels == 0 && source.calibration.is_empty();
+        let share = |first, stride| {
+            let at = Raster::new(first, stride, plan.width.div_ceil(4));
+            // SAFETY: passed on to the caller.
+            unsafe {
+                match source.format {
+                    _ if !is_plain => self.load_corrected(region, at),
+                    Format::U8 => self.load_plain(region, Format::U8, at),
+                    Format::U16 => self.load_plain(region, Format::U16, at),
+                    Format::F32 => self.load_plain(region, Format::F32, at),
+                    Format::Mono12p => self.load_plain(region, Format::Mono12p, at),
+                    Format::Mono12Packed => self.load_plain(region, Format::Mono12Packed, at),
                 }
             }
         };
-        let totals = self.reduce_items(share, |a, b| Levels {
-            mean: a.mean + b.mean,
-            min: a.min.min(b.min),
-            max: a.max.max(b.max),
-            saturated_pixels: a.saturated_pixels + b.saturated_pixels,
+        let totals = self.reduce_items(share, Levels::joined);
+
+        const { assert!(PAD_COLUMNS == 4) };
+        block.for_each(2 * plan.height, |task| {
+            let first = plan.pixel_index(0, task / 2);
+            let (edge, pad) = if task % 2 == 0 {
+                (first, first - 4)
+            } else {
+                (first + plan.width - 1, first + plan.pitch - 8)
+            };
+            block.set(
+                plan.arrays.image.cast(),
+                pad / 4,
+                Packet::pack([block.get(plan.arrays.image, edge); 4]),
+            );
         });
-        Levels { mean: totals.mean / (self.plan.width * self.plan.height) as f32, ..totals }
+        block.sync();
+        Levels { mean: totals.mean / (plan.width * plan.height) as f32, ..totals }
     }
 
-    /// Converts one thread's groups. The `mean` of the result is their sum.
     #[inline(always)]
-    unsafe fn load_share(
-        &self,
-        source: &Source,
-        format: Format,
-        start: u64,
-        job: &Job,
-        first: u32,
-        stride: u32,
-    ) -> Levels {
-        let plan = self.plan;
-        let mut levels = Levels { min: f32::INFINITY, max: f32::NEG_INFINITY, ..Levels::default() };
-        let fetch = |group: u32, y: u32| {
-            let pixels = (plan.width - 4 * group).min(4) + job.skipped_pixels;
-            let start = start + u64::from(y) * source.row_stride_bytes + u64::from(group * format.bits() / 2);
-            // SAFETY: the group lies in the ROI.
-            unsafe {
-                RawGroup::load(self.block.thread, source, format, start, (pixels * format.bits()).div_ceil(8))
-            }
-        };
-        let mut at = Raster::new(first, stride, plan.width.div_ceil(4));
-        while at.y < plan.height {
-            let mut ahead = at;
-            let mut raw = [RawGroup::default(); GROUPS_IN_FLIGHT];
+    fn store_group(&self, at: Raster, values: [f32; 4]) {
+        self.block.set(
+            self.plan.arrays.image.cast(),
+            at.y * (self.plan.pitch / 4) + at.x + 1,
+            Packet::pack(values),
+        );
+    }
+
+    /// Converts one thread's groups, which are whole and need no correction. It has four in flight, which hides
+    /// the latency of host memory.
+    #[inline(always)]
+    unsafe fn load_plain(&self, region: Region, format: Format, mut at: Raster) -> Levels {
+        let (mut levels, last_row) = (Levels::EMPTY, self.plan.height - 1);
+        while at.y <= last_row {
+            let mut groups = [(at, RawGroup::default()); 4];
             crate::unrolled!(slot in [0, 1, 2, 3] {
-                if ahead.y < plan.height {
-                    raw[slot] = fetch(ahead.x, ahead.y);
-                }
-                ahead.advance();
-            });
-            for _ in 0..GROUPS_IN_FLIGHT {
-                if at.y < plan.height {
-                    let mut values = raw[0].values(format, job.skipped_pixels);
-                    let mut rows = [at.y; 4];
-                    if at.y == 0 && 4 * at.x < plan.blank_pixels {
-                        let below = fetch(at.x, 1).values(format, job.skipped_pixels);
-                        crate::unrolled!(k in [0, 1, 2, 3] {
-                            if 4 * at.x + (k as u32) < plan.blank_pixels {
-                                (values[k], rows[k]) = if plan.is_classic() { (0.0, 0) } else { (below[k], 1) };
-                            }
-                        });
-                    }
-                    // SAFETY: the group lies in the ROI.
-                    unsafe { self.store_group(source, job, at, values, rows, &mut levels) };
-                }
-                raw = [raw[1], raw[2], raw[3], raw[3]];
+                // SAFETY: the group lies in the ROI. Past the end it is one of the last row, which is not used.
+                groups[slot] = (at, unsafe { region.fetch(self.block.thread, format, at.x, at.y.min(last_row), 4) });
                 at.advance();
-            }
+            });
+            crate::unrolled!(slot in [0, 1, 2, 3] {
+                let (at, raw) = groups[slot];
+                if at.y <= last_row {
+                    let values @ [a, b, c, d] = raw.values(format, region.job.skipped_pixels);
+                    self.store_group(at, values);
+                    let (min, max) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
+                    levels = Levels { mean: levels.mean + ((a + b) + (c + d)), min: levels.min.min(min), max: levels.max.max(max), ..levels };
+                    if max >= region.source.saturation_level {
+                        levels.saturated_pixels += values.iter().filter(|&&value| value >= region.source.saturation_level).count() as f32;
+                    }
+                }
+            });
         }
         levels
     }
 
-    /// Calibrates, counts and stores a group, with the padding beside it. `rows` is where its pixels came from.
+    /// Converts one thread's groups with blanking and calibration. A row's last pixel fills its last group.
     #[inline(always)]
-    unsafe fn store_group(
-        &self,
-        source: &Source,
-        job: &Job,
-        at: Raster,
-        mut values: [f32; 4],
-        rows: [u32; 4],
-        levels: &mut Levels,
-    ) {
-        let (plan, x) = (self.plan, 4 * at.x);
-        crate::unrolled!(k in [0, 1, 2, 3] {
-            if k == 0 || x + (k as u32) < plan.width {
-                levels.saturated_pixels += if values[k] >= source.saturation_level { 1.0 } else { 0.0 };
-                if !source.calibration.is_empty() {
-                    let index = job.calibration_index + rows[k] * source.calibration_stride + x + k as u32;
-                    // SAFETY: the pixel lies in the ROI.
-                    let Pair { first: offset, second: gain } = unsafe { source.calibration.get(self.block.thread, index) };
-                    values[k] = (values[k] + offset) * gain;
+    unsafe fn load_corrected(&self, region: Region, mut at: Raster) -> Levels {
+        let (plan, thread, Region { source, job, .. }) = (self.plan, self.block.thread, region);
+        let mut levels = Levels::EMPTY;
+        while at.y < plan.height {
+            let x = 4 * at.x;
+            // SAFETY: the pixels lie in the ROI.
+            let row = |y| {
+                unsafe { region.fetch(thread, source.format, at.x, y, (plan.width - x).min(4)) }
+                    .values(source.format, job.skipped_pixels)
+            };
+            let mut values = row(at.y);
+            let stand_ins =
+                if at.y == 0 && x < plan.blank_pixels && !plan.is_classic() { row(1) } else { [0.0; 4] };
+            crate::unrolled!(k in [0, 1, 2, 3] {
+                let column = x + k as u32;
+                if column < plan.width {
+                    let is_blank = at.y == 0 && column < plan.blank_pixels;
+                    let (raw, y) = if is_blank { (stand_ins[k], u32::from(!plan.is_classic())) } else { (values[k], at.y) };
+                    values[k] = raw;
+                    if !source.calibration.is_empty() {
+                        let index = job.calibration_index + y * source.calibration_stride + column;
+                        // SAFETY: the pixel lies in the ROI.
+                        let Pair { first: offset, second: gain } = unsafe { source.calibration.get(thread, index) };
+                        values[k] = (raw + offset) * gain;
+                    }
+                    levels = levels.joined(Levels::of_pixel(values[k], raw >= source.saturation_level));
+                } else {
+                    values[k] = values[k.saturating_sub(1)];
                 }
-                levels.mean += values[k];
-                (levels.min, levels.max) = (levels.min.min(values[k]), levels.max.max(values[k]));
-            } else {
-                values[k] = values[k.saturating_sub(1)];
-            }
-        });
-        const { assert!(PAD_COLUMNS == 4) };
-        let (image, index) = (plan.arrays.image.cast::<Packet>(), plan.pixel_index(x, at.y) / 4);
-        self.block.set(image, index, Packet::pack(values));
-        if at.x == 0 {
-            self.block.set(image, index - 1, Packet::pack([values[0]; 4]));
+            });
+            self.store_group(at, values);
+            at.advance();
         }
-        if at.x == at.width - 1 {
-            self.block.set(image, index + 1, Packet::pack([values[3]; 4]));
-        }
+        levels
     }
 }

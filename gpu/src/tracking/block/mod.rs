@@ -61,9 +61,10 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
             group += thread.warp_count();
         }
         block.sync();
-        let mut total = block.get(partials, first_partial);
-        for group in 1..groups {
-            total = combine(total, block.get(partials, first_partial + group));
+        let (mut total, mut lane_mask) = (block.get(partials, first_partial + (thread.lane() & (groups - 1))), 1);
+        while lane_mask < groups {
+            total = combine(total, warp::shuffle_xor(thread, total, lane_mask));
+            lane_mask *= 2;
         }
         block.sync();
         total
@@ -119,6 +120,16 @@ impl Raster {
 fn split(index: u32, width: u32) -> [u32; 2] {
     let quotient = ((index as f32 + 0.5) * crate::math::fast_recip(width as f32)) as u32;
     [index - quotient * width, quotient]
+}
+
+/// The threads that share one sum. Larger ROIs get larger blocks, which need more to do at once.
+#[inline(always)]
+fn parts_for(plan: &Plan) -> u32 {
+    match plan.width * plan.height {
+        ..=1600 => 1,
+        1601..=6400 => 2,
+        _ => 4,
+    }
 }
 
 /// Calls `work(task, part)` for every task and every one of its `parts`, a power of two up to 32, and gives
@@ -192,6 +203,22 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
             [weight, weight * x as f32, weight * y as f32, 0.0]
         });
         [mass, x, y]
+    }
+
+    #[inline(always)]
+    fn sum_roughness(&mut self) -> f32 {
+        let plan = self.plan;
+        let pixel = |index: u32| self.block.get(plan.arrays.image, index);
+        let bend = |index: u32| pixel(index - 1) + pixel(index + 1) - 2.0 * pixel(index);
+        self.sum_pixels(|x, y, _| {
+            let (index, inner) =
+                (plan.pixel_index(x, y), x > 0 && y > 0 && x + 1 < plan.width && y + 1 < plan.height);
+            [if inner {
+                (bend(index - plan.pitch) + bend(index + plan.pitch) - 2.0 * bend(index)).abs()
+            } else {
+                0.0
+            }]
+        })[0]
     }
 
     #[inline(always)]

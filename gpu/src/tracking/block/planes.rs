@@ -1,6 +1,6 @@
 //! Comparing a radial profile with every plane of a Z table.
 
-use super::{Block, Memory, sum_parts};
+use super::{Block, Memory, parts_for, sum_parts};
 use crate::tracking::depth::{add_difference, mismatch};
 use crate::tracking::{Plan, Team};
 use crate::{Global, Packet, Thread};
@@ -14,7 +14,7 @@ pub struct ZStack {
     pub pitch_packets: u32,
 }
 
-/// Four threads share four planes, and take every fourth ring.
+/// Up to four threads share four planes, and take the rings in turn.
 ///
 /// # Safety
 /// The stack is live, and holds the bead with the plan's rings and planes.
@@ -26,22 +26,26 @@ pub(super) unsafe fn compare<T: Thread, M: Memory>(
     bead_index: u32,
     classic: bool,
 ) {
-    const PARTS: u32 = 4;
-    let rings = plan.depth.rings;
+    let (rings, parts) = (plan.depth.rings, parts_for(plan));
     let table = stack.packets.skip(u64::from(bead_index * rings) * u64::from(stack.pitch_packets));
     let sum_part = |packet: u32, part: u32| {
-        let (mut sums, mut ring) = ([[0.0; 3]; 4], part);
-        while ring < rings {
-            // SAFETY: the ring and the planes are in the table.
-            let values: [f32; 4] =
-                unsafe { table.get(block.thread, ring * stack.pitch_packets + packet) }.unpack();
-            let profile = block.get(plan.arrays.z_profile, ring);
-            sums = [0, 1, 2, 3].map(|plane| add_difference(sums[plane], profile, values[plane]));
-            ring += PARTS;
+        let (mut sums, mut first) = ([[0.0; 3]; 4], part);
+        while first < rings {
+            // Four loads are in flight, because the table rarely fits the first-level cache.
+            let row = |ring: u32| ring.min(rings - 1) * stack.pitch_packets + packet;
+            // SAFETY: the rings and the planes are in the table.
+            let rows = [0, 1, 2, 3].map(|k| unsafe { table.get(block.thread, row(first + k * parts)) });
+            crate::unrolled!(k in [0, 1, 2, 3] {
+                if first < rings {
+                    let (profile, values) = (block.get(plan.arrays.z_profile, first), rows[k].unpack::<[f32; 4]>());
+                    sums = [0, 1, 2, 3].map(|plane| add_difference(sums[plane], profile, values[plane]));
+                }
+                first += parts;
+            });
         }
         bytemuck::cast::<_, [f32; 12]>(sums)
     };
-    sum_parts(block, plan.depth.planes.div_ceil(4), PARTS, sum_part, |packet, sums| {
+    sum_parts(block, plan.depth.planes.div_ceil(4), parts, sum_part, |packet, sums| {
         let mismatches = bytemuck::cast::<_, [[f32; 3]; 4]>(sums).map(|sums| mismatch(classic, sums));
         block.set(plan.arrays.z_mismatches.cast(), packet, Packet::pack(mismatches));
     });

@@ -7,14 +7,16 @@ use crate::{Global, GlobalMut, Thread, warp};
 
 /// Where a block keeps its working arrays.
 pub trait Memory: Copy {
+    /// The address of the first byte.
+    fn start(thread: impl Thread) -> u32;
     /// # Safety
     /// The value lies in the block's memory, and is written and not being written.
     #[track_caller]
-    unsafe fn load<V: Pod>(self, thread: impl Thread, offset_bytes: u32) -> V;
+    unsafe fn load<V: Pod>(self, thread: impl Thread, address: u32) -> V;
     /// # Safety
     /// The place lies in the block's memory, and no other thread is using it.
     #[track_caller]
-    unsafe fn store<V: Pod>(self, thread: impl Thread, offset_bytes: u32, value: V);
+    unsafe fn store<V: Pod>(self, thread: impl Thread, address: u32, value: V);
 }
 
 #[derive(Clone, Copy)]
@@ -22,15 +24,20 @@ pub struct InShared;
 
 impl Memory for InShared {
     #[inline(always)]
-    unsafe fn load<V: Pod>(self, thread: impl Thread, offset_bytes: u32) -> V {
-        // SAFETY: passed on to the caller.
-        unsafe { thread.load_shared(thread.shared_base() + offset_bytes) }
+    fn start(thread: impl Thread) -> u32 {
+        thread.shared_base()
     }
 
     #[inline(always)]
-    unsafe fn store<V: Pod>(self, thread: impl Thread, offset_bytes: u32, value: V) {
+    unsafe fn load<V: Pod>(self, thread: impl Thread, address: u32) -> V {
         // SAFETY: passed on to the caller.
-        unsafe { thread.store_shared(thread.shared_base() + offset_bytes, value) }
+        unsafe { thread.load_shared(address) }
+    }
+
+    #[inline(always)]
+    unsafe fn store<V: Pod>(self, thread: impl Thread, address: u32, value: V) {
+        // SAFETY: passed on to the caller.
+        unsafe { thread.store_shared(address, value) }
     }
 }
 
@@ -40,15 +47,20 @@ pub struct InGlobal(pub GlobalMut<u8>);
 
 impl Memory for InGlobal {
     #[inline(always)]
-    unsafe fn load<V: Pod>(self, thread: impl Thread, offset_bytes: u32) -> V {
-        // SAFETY: passed on to the caller.
-        unsafe { self.0.skip(offset_bytes.into()).cast().get(thread, 0u32) }
+    fn start(_: impl Thread) -> u32 {
+        0
     }
 
     #[inline(always)]
-    unsafe fn store<V: Pod>(self, thread: impl Thread, offset_bytes: u32, value: V) {
+    unsafe fn load<V: Pod>(self, thread: impl Thread, address: u32) -> V {
         // SAFETY: passed on to the caller.
-        unsafe { self.0.skip(offset_bytes.into()).cast().set(thread, 0u32, value) }
+        unsafe { self.0.skip(address.into()).cast().get(thread, 0u32) }
+    }
+
+    #[inline(always)]
+    unsafe fn store<V: Pod>(self, thread: impl Thread, address: u32, value: V) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.0.skip(address.into()).cast().set(thread, 0u32, value) }
     }
 }
 
@@ -67,6 +79,20 @@ impl<T: Thread, M: Memory> Block<T, M> {
     pub unsafe fn new(thread: T, memory: M, tables: Global<u8>) -> Self {
         Self { thread, memory, tables }
     }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn address_of<V>(self, array: Array<V>, index: u32) -> u32 {
+        M::start(self.thread) + array.offset_of(index)
+    }
+
+    /// The value at an address that was worked out from [`address_of`](Self::address_of).
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn get_at<V: Pod>(self, address: u32) -> V {
+        // SAFETY: see `Block::new`.
+        unsafe { self.memory.load(self.thread, address) }
+    }
 }
 
 /// One warp of a block.
@@ -77,14 +103,13 @@ macro_rules! memory_access {
     ($($path:tt)*) => {
         #[inline(always)]
         fn get<V: Pod>(self, array: Array<V>, index: u32) -> V {
-            // SAFETY: see `Block::new`.
-            unsafe { self$($path)*.memory.load(self$($path)*.thread, array.offset_of(index)) }
+            self$($path)*.get_at(self$($path)*.address_of(array, index))
         }
 
         #[inline(always)]
         fn set<V: Pod>(self, array: Array<V>, index: u32, value: V) {
             // SAFETY: see `Block::new`.
-            unsafe { self$($path)*.memory.store(self$($path)*.thread, array.offset_of(index), value) }
+            unsafe { self$($path)*.memory.store(self$($path)*.thread, self$($path)*.address_of(array, index), value) }
         }
 
         #[inline(always)]

@@ -192,6 +192,31 @@ impl Image {
         )
     }
 
+    #[inline(always)]
+    pub fn sum_roughness<S: Simd>(&self, simd: S) -> f32 {
+        #[inline(always)]
+        fn bend<S: Simd>(simd: S, values: &[f32], start: usize) -> f32x16<S> {
+            let (left, own): (f32x16<S>, f32x16<S>) =
+                (vector_at(simd, values, start - 1), vector_at(simd, values, start));
+            left + vector_at::<S, f32x16<S>>(simd, values, start + 1) - own * 2.0
+        }
+        self.sum(
+            simd,
+            #[inline(always)]
+            |_, x, y| {
+                let (start, zero) = (self.row_start(y) + x, f32x16::splat(simd, 0.0));
+                if y == 0 || y + 1 == self.height {
+                    return [zero];
+                }
+                let outer = bend(simd, &self.values, start - self.pitch)
+                    + bend(simd, &self.values, start + self.pitch);
+                let columns: f32x16<S> = counting_from(simd, x as f32);
+                let inner = columns.simd_gt(0.0) & columns.simd_lt((self.width - 1) as f32);
+                [inner.select((outer - bend(simd, &self.values, start) * 2.0).abs(), zero)]
+            },
+        )[0]
+    }
+
     /// `axes` holds the columns' integrals and then the rows'. The lanes are left to the auto-vectoriser.
     #[inline(always)]
     pub fn sum_gaussian_terms<S: Simd>(&self, simd: S, spot: &Spot, axes: &[[f32; 3]]) -> [f32; 8] {

@@ -88,6 +88,10 @@ impl<'a> Stages for CpuStages<'a> {
         dispatch!(self.level, simd => self.image.sum_mass(simd, mean, threshold))
     }
 
+    fn sum_roughness(&mut self) -> f32 {
+        dispatch!(self.level, simd => self.image.sum_roughness(simd))
+    }
+
     fn sum_gradients(&mut self, scale: f32) {
         dispatch!(self.level, simd => self.gradients.sum_cells(simd, self.team, &self.model.plan, self.image, scale));
     }

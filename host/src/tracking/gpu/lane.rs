@@ -117,7 +117,7 @@ impl Lane {
                 words: chunk.words,
                 first_byte: chunk.first_byte,
                 frame_stride_bytes: chunk.frame_stride_bytes,
-                row_stride_bytes: chunk.row_stride_bytes,
+                row_stride_bytes: chunk.row_stride_bytes as u32,
                 calibration: resident
                     .calibration
                     .as_ref()

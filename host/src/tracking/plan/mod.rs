@@ -175,6 +175,7 @@ fn place_arrays(plan: &mut Plan) -> u32 {
         image: lasting.array(plan.pitch * plan.height),
         mailbox: lasting.array(MAILBOX_BYTES / size_of::<Packet>() as u32),
         rings: lasting.array(rings),
+        ring_notes: lasting.array(rings),
         z_profile: lasting.array(rings.max(plan.depth.rings)),
         ..Arrays::default()
     };

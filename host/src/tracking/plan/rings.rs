@@ -11,6 +11,8 @@ use crate::tracking::Settings;
 
 const RING_WIDTH_PX: f64 = 0.5;
 const LEAST_RADIUS_PX: u32 = 5;
+/// Under qtrk these rings only judge the result, for which the inner half of a large ROI is enough.
+const LEAST_JUDGING_RADIUS_PX: u32 = 24;
 
 /// The points (i + ½, j + ½) of a quadrant within the radius, grouped by their distance. No ring is empty.
 pub(in crate::tracking) struct RingGeometry {
@@ -26,9 +28,11 @@ fn distance_px(point: &[u32; 2]) -> f64 {
 
 impl RingGeometry {
     pub fn new(settings: &Settings) -> Result<Self> {
-        // Under qtrk these rings only judge the result, whatever qtrk's own cover.
-        let coverage = if settings.is_qtrk() { 1.0 } else { settings.qi_sampling.roi_coverage };
-        let radius_px = ((settings.smaller_side_px() / 2) as f32 * coverage) as u32;
+        let (half_px, coverage) = (settings.smaller_side_px() as u32 / 2, settings.qi_sampling.roi_coverage);
+        let radius_px = match settings.is_qtrk() {
+            true => half_px.min(LEAST_JUDGING_RADIUS_PX).max(half_px / 2),
+            false => (half_px as f32 * coverage) as u32,
+        };
         ensure!(
             radius_px >= LEAST_RADIUS_PX,
             InvalidSetting,

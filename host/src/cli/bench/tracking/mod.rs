@@ -1,0 +1,33 @@
+//! The speed, latency and precision of tracking, each beside its limit or baseline.
+
+mod cpu;
+mod gpu;
+mod scalar;
+mod scaling;
+mod workload;
+
+use beadvox::{Device, Result};
+use workload::Workload;
+
+use super::report::Report;
+
+/// With `quick`, the data may fit in the caches.
+pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
+    let pixels = match (device.is_gpu(), quick) {
+        (true, false) => 256 << 20,
+        (true, true) | (false, false) => 64 << 20,
+        (false, true) => 4 << 20,
+    };
+    for size in [100, 64, 32] {
+        let workload = Workload::new(size, pixels)?;
+        match device.is_gpu() {
+            true => gpu::run(device, &workload, quick, report)?,
+            false => cpu::run(device, &workload, quick, report)?,
+        }
+        workload.report_precision(device, report)?;
+        if size == 64 {
+            scaling::run(device, &workload, report)?;
+        }
+    }
+    Ok(())
+}

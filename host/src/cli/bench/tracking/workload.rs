@@ -1,0 +1,142 @@
+//! A hundred unlike beads, each with its Z table, and many noisy frames of them.
+
+use beadvox::tracking::simulation::{BeadShape, Scene};
+use beadvox::tracking::{Frames, Pixel, Preset, Roi, Settings, Tracker, ZTable, ZTableBuilder};
+use beadvox::{Device, Result};
+
+use super::super::report::Report;
+
+pub const BEADS: usize = 100;
+const PLANES: usize = 100;
+const LOWEST_Z: f64 = 2.0;
+const Z_PER_PLANE: f64 = 0.03;
+const LEVEL: f64 = 140.0;
+
+pub struct Workload {
+    pub size: usize,
+    /// ROIs one after the other, of the beads in turn.
+    pub pixels: Vec<u8>,
+    pub table: ZTable,
+}
+
+/// Evenly spread in [0, 1), and unrelated between axes.
+fn spread(index: usize, axis: usize) -> f64 {
+    (index as f64 * [0.819_172_513_396, 0.671_043_606_704, 0.549_700_477_902][axis]).fract()
+}
+
+/// Within 2 px of the middle.
+fn scene(size: usize, index: usize, plane: f64) -> Result<(Scene, [f64; 3])> {
+    let radius_px = (size as f64 / 20.0).sqrt() * (0.9 + 0.2 * (index % BEADS) as f64 / BEADS as f64);
+    let [x, y] = [0, 1].map(|axis| (size as f64 - 1.0) / 2.0 - 2.0 + 4.0 * spread(index, axis));
+    let scene =
+        Scene::new(size, size)?.with_bead(BeadShape::dark(radius_px), [x, y, LOWEST_Z + Z_PER_PLANE * plane]);
+    Ok((scene, [x, y, plane]))
+}
+
+fn measured_scene(size: usize, index: usize) -> Result<(Scene, [f64; 3])> {
+    scene(size, index, 2.0 + (PLANES - 5) as f64 * spread(index, 2))
+}
+
+/// `count` ROIs, drawn on all cores.
+fn draw_all<P: Pixel>(
+    size: usize,
+    count: usize,
+    draw: impl Fn(usize) -> Result<Vec<P>> + Sync,
+) -> Result<Vec<P>> {
+    let (mut pixels, run) = (vec![P::zeroed(); count * size * size], count.div_ceil(Device::cpu().threads()));
+    std::thread::scope(|scope| {
+        let draw_run = |(first, pixels): (usize, &mut [P])| {
+            (first..)
+                .zip(pixels.chunks_mut(size * size))
+                .try_for_each(|(index, roi)| draw(index).map(|drawn| roi.copy_from_slice(&drawn)))
+        };
+        let runs = (0..).step_by(run).zip(pixels.chunks_mut(run * size * size));
+        let threads: Vec<_> = runs.map(|run| scope.spawn(move || draw_run(run))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("drawing does not panic"))
+    })?;
+    Ok(pixels)
+}
+
+impl Workload {
+    /// At least `pixels` pixels, in whole frames.
+    pub fn new(size: usize, pixels: usize) -> Result<Self> {
+        let stack = draw_all(size, PLANES * BEADS, |index| {
+            Ok(scene(size, index, (index / BEADS) as f64)?
+                .0
+                .with_photons(50_000.0)
+                .render::<u16>(2000.0, !index as u64))
+        })?;
+        let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(size, size))?;
+        for (plane, frame) in stack.chunks(BEADS * size * size).enumerate() {
+            builder.add(
+                &Frames::new(frame, size, BEADS * size)?,
+                &stacked_rois(size, BEADS),
+                plane as f64,
+            )?;
+        }
+        let count = pixels.div_ceil(size * size).next_multiple_of(BEADS).max(10 * BEADS);
+        let pixels =
+            draw_all(size, count, |index| Ok(measured_scene(size, index)?.0.render(LEVEL, index as u64)))?;
+        Ok(Self { size, pixels, table: builder.finish()? })
+    }
+
+    pub fn roi_pixels(&self) -> usize {
+        self.size * self.size
+    }
+
+    pub fn count(&self) -> usize {
+        self.pixels.len() / self.roi_pixels()
+    }
+
+    /// Default settings, with z.
+    pub fn tracker(&self, device: &Device) -> Result<Tracker> {
+        let mut tracker = Tracker::new(device, self.table.settings())?;
+        tracker.set_z_table(Some(&self.table))?;
+        Ok(tracker)
+    }
+
+    pub fn qtrk_settings(&self) -> Settings {
+        Settings::new(self.size, self.size).with_preset(Preset::Qtrk)
+    }
+
+    /// ROIs as frames that hold every bead once, one above the other.
+    pub fn frames<'a, P: Pixel>(&self, pixels: &'a [P]) -> Result<Frames<'a>> {
+        Frames::new(pixels, self.size, BEADS * self.size)
+    }
+
+    pub fn rois(&self) -> Vec<Roi> {
+        stacked_rois(self.size, BEADS)
+    }
+
+    /// Shows that the speed is not bought with errors.
+    pub fn report_precision(&self, device: &Device, report: &mut Report) -> Result<()> {
+        const ROIS: usize = 4 * BEADS;
+        let results = self.tracker(device)?.track_rois(&self.pixels[..ROIS * self.roi_pixels()])?;
+        let (mut errors, mut bounds) = ([0.0; 3], [0.0; 3]);
+        for (index, got) in results.iter().enumerate() {
+            let (scene, truth) = measured_scene(self.size, index)?;
+            let bound = scene.cramer_rao_bound(0)?;
+            for (axis, got) in [got.x, got.y, got.z].into_iter().enumerate() {
+                errors[axis] += (got - truth[axis]).powi(2) / ROIS as f64;
+                bounds[axis] += bound[axis].powi(2) / ROIS as f64;
+            }
+        }
+        let (name, bound) = (|what| format!("tracking.error.{what}.{}", self.size), "the Cramér-Rao bound");
+        let in_plane = |squares: [f64; 3]| (0.5 * (squares[0] + squares[1])).sqrt();
+        report.add_beside(name("xy"), in_plane(errors), "px", (bound, in_plane(bounds)));
+        report.add_beside(name("z"), errors[2].sqrt(), "planes", (bound, bounds[2].sqrt() / Z_PER_PLANE));
+        Ok(())
+    }
+}
+
+/// `count` ROIs one above the other, of the beads in turn.
+pub fn stacked_rois(size: usize, count: usize) -> Vec<Roi> {
+    (0..count).map(|index| Roi::new(0, (index * size) as i32).with_bead((index % BEADS) as u32)).collect()
+}
+
+/// Reports the median and the 99.9th percentile of sorted times.
+pub fn report_latency(report: &mut Report, name: &str, seconds: &[f64]) {
+    for (label, share) in [("median", 0.5), ("p999", 0.999)] {
+        report.add(format!("{name}.{label}"), 1e6 * seconds[(seconds.len() as f64 * share) as usize], "µs");
+    }
+}
