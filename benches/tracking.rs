@@ -1,23 +1,11 @@
-//! `cargo bench --bench tracking [-- cpu|cuda] [-- quick]`: the CPU, and with the feature `cuda` the first GPU.
+//! `cargo bench --bench tracking [-- cpu|gpu] [-- --quick]`: tracking on the CPU, and on a GPU if there is one.
 
-#[path = "../host/src/cli/bench"]
-mod bench {
-    pub mod report;
-    pub mod tracking;
-}
+mod support;
+#[path = "../host/src/cli/bench/tracking/mod.rs"]
+mod tracking;
 
-use beadvox::{Device, DeviceChoice};
-use bench::report::Report;
+use support::report;
 
 fn main() -> beadvox::Result<()> {
-    let asked_for = |word: &str| std::env::args().any(|argument| argument == word);
-    let mut choices = vec![DeviceChoice::Cpu];
-    choices.extend(cfg!(feature = "cuda").then_some(DeviceChoice::Cuda(0)));
-    choices.retain(|&choice| !asked_for(if choice == DeviceChoice::Cpu { "cuda" } else { "cpu" }));
-    for choice in choices {
-        let device = Device::open(choice)?;
-        println!("tracking on {device}");
-        bench::tracking::run(&device, asked_for("quick"), &mut Report::new(|figure| println!("{figure}")))?;
-    }
-    Ok(())
+    support::on_each_device(tracking::run)
 }

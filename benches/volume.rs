@@ -1,37 +1,24 @@
 //! `cargo bench --bench volume [-- cpu|gpu] [-- --quick]`: the volume operations on the CPU and on a GPU if there
 //! is one, and beside SciPy and the numpy oracle if Python has them.
 
-#[allow(dead_code)]
-#[path = "../host/src/cli/bench/report.rs"]
-mod report;
+mod support;
 #[path = "../host/src/cli/bench/volume.rs"]
 mod volume;
 
 use std::process::Command;
 
-use beadvox::{Device, DeviceChoice};
-use report::Report;
+use support::report::{self, Report};
 
 const PEERS_SCRIPT: &str = include_str!("../scripts/volume_peers.py");
 
 fn main() -> beadvox::Result<()> {
-    let given = |word: &str| std::env::args().any(|argument| argument == word);
-    let (quick, mut report) =
-        (given("--quick") || !given("--bench"), Report::new(|figure| println!("{figure}")));
-    if !given("gpu") {
-        let cpu = Device::cpu();
-        println!("{cpu}");
-        volume::run(&cpu, quick, &mut report)?;
-        compare_with_peers(volume::sides(&cpu, quick), &mut report);
-    }
-    if !given("cpu") {
-        let device = Device::open(DeviceChoice::Auto)?;
-        if device.is_gpu() {
-            println!("{device}");
-            volume::run(&device, quick, &mut report)?;
+    support::on_each_device(|device, quick, report| {
+        volume::run(device, quick, report)?;
+        if !device.is_gpu() {
+            compare_with_peers(volume::sides(device, quick), report);
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// The script prints a line for each peer that it can run: our figure's name, the peer's, and its milliseconds.

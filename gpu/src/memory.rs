@@ -104,6 +104,19 @@ impl<V: Pod> Global<V> {
         // SAFETY: passed on to the caller.
         unsafe { thread.load_constant(self.address_of(index.into())) }
     }
+
+    /// With the rest of the block, starts to bring the first `count` elements into the cache.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, thread: impl Thread, count: u32) {
+        const SECTOR_BYTES: u32 = 32;
+        let mut offset_bytes = thread.index() * SECTOR_BYTES;
+        while offset_bytes < count * size_of::<V>() as u32 {
+            let _address = self.cast::<u8>().address_of(offset_bytes.into());
+            #[cfg(target_arch = "nvptx64")]
+            crate::hardware::prefetch(_address);
+            offset_bytes += thread.block_size() * SECTOR_BYTES;
+        }
+    }
 }
 
 /// A writable array in global memory.

@@ -3,6 +3,7 @@
 mod faults;
 mod program;
 mod shared_recordings;
+#[allow(dead_code)]
 #[path = "../files/support.rs"]
 mod support;
 mod track;

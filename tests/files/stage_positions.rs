@@ -28,14 +28,20 @@ fn every_spelling_gives_the_same_positions() {
         assert_eq!(read(text).map(|stage| stage.positions).unwrap(), [-0.5, 0.25, 1200.75], "{text:?}");
     }
     assert_eq!(read("z;t\n1.200;0,5\n").unwrap().positions, [1200.0]);
- assert_eq!(read("plane,z\n0,100\n1,200\n").unwrap().positions, [100.0, 200.0]);
+    assert_eq!(read("plane,z\n0,100\n1,200\n").unwrap().positions, [100.0, 200.0]);
     assert_eq!(read("z\n0,100\n1,200\n").unwrap().positions, [0.1, 1.2]);
 }
 
 #[test]
 fn the_unit_is_taken_from_the_header_in_any_encoding() {
     let utf16: Vec<_> = "\u{feff}z [µm]\n1\n2\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for content in [&b"Z (\xb5m)\n1\n2\n"[..], "z（μm）\n1\n2".as_bytes(), b"z_um\n1\n2\n", b"i,z\n-,microns\n0,1\n1,2\n", &utf16] {
+    for content in [
+        &b"Z (\xb5m)\n1\n2\n"[..],
+        "z（μm）\n1\n2".as_bytes(),
+        b"z_um\n1\n2\n",
+        b"i,z\n-,microns\n0,1\n1,2\n",
+        &utf16,
+    ] {
         let stage = read(content).unwrap();
         assert_eq!((stage.positions, stage.unit), (vec![1.0, 2.0], Some(LengthUnit::Micrometre)));
     }
@@ -54,7 +60,7 @@ fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
         ("plane,z\n0,\n1,2\n", "line 2: the position is missing"),
         ("plane,z\n0,0,5\n1,1,5\n", "line 2: it has 3 values"),
         ("5.5 0.1\n7.5 0.2\n", "line 1: cannot tell which column"),
-("plane\n0\n1\n", "line 1: cannot tell which column"),
+        ("plane\n0\n1\n", "line 1: cannot tell which column"),
         ("z\n\"1\n2\n", "line 2: a quote is never closed"),
         ("z\n", "no row of numbers"),
         ("PK\u{3}\u{4}\0\0", "not a text file"),

@@ -3,12 +3,14 @@
 mod accuracy;
 mod allocations;
 mod bad_input;
+mod faults;
 mod following;
 mod frames;
 mod goldens;
 mod paths;
 mod pipeline;
 mod reference;
+mod soak;
 mod statuses;
 mod support;
 mod z;

@@ -96,17 +96,11 @@ pub fn mirror_lags(team: impl Reduce, plan: &Plan, correlation: impl Fn(u32, u32
     [lag(0), lag(1)]
 }
 
-/// The stride between the x and y halves of the array `correlations`.
-#[inline(always)]
-pub fn correlation_stride(plan: &Plan) -> u32 {
-    plan.arrays.correlations.count() / 2
-}
-
 #[inline(always)]
 fn correlate<S: Stages>(stages: &mut S, plan: &Plan, profile: impl Fn(S::All, u32, u32) -> f32) -> Point {
     stages.correlate_with_mirror(profile);
     let correlation =
-        |team: S::Lead, axis, t| team.get(plan.arrays.correlations, axis * correlation_stride(plan) + t);
+        |team: S::Lead, axis, t| team.get(plan.arrays.correlations, axis * plan.profile_length + t);
     stages.lead(|team| mirror_lags(team, plan, |axis, t| correlation(team, axis, t)))
 }
 

@@ -1,7 +1,7 @@
 //! The kernels that take a ROI from pixels to position in one launch, a block for each.
 
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
-pub use super::block::{MAILBOX_BYTES, Source, ZStack, profile_strides};
+pub use super::block::{MAILBOX_BYTES, Source, ZStack, repeated_length};
 use super::pixels::Job;
 use super::{Measurement, Plan, locate};
 use crate::kernel::builtin_kernel;
@@ -25,6 +25,9 @@ pub struct Batch {
     /// The plan's arrays for each block, where they are not in shared memory.
     pub scratch: GlobalMut<u8>,
     pub scratch_stride_bytes: u32,
+    /// The bytes of the tables, and the packets of its bead's Z table, that a block prefetches. They are zero
+    /// unless the batch is so small that nothing else hides the latency of a cache miss.
+    pub prefetched: [u32; 2],
 }
 
 impl Batch {
@@ -60,24 +63,38 @@ impl Batch {
 
 #[inline(always)]
 unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
-    crate::limit_registers!(80);
     // SAFETY: the launch meets the batch's requirements, and gives the block the memory for its arrays.
     unsafe {
+        batch.tables.prefetch(thread, batch.prefetched[0]);
         let (frame, job) = batch.job(thread);
+        if job.bead.index < batch.plan.depth.usable_planes.count() {
+            batch.z_stack.table(&batch.plan, job.bead.index).prefetch(thread, batch.prefetched[1]);
+        }
         let mut stages = batch.stages(thread, memory);
         let levels = stages.load(&batch.source, frame, &job);
         batch.report(thread, locate::<DEFAULT_QI>(&mut stages, &batch.plan, &job.bead, &levels));
     }
 }
 
+#[inline(always)]
+unsafe fn track_in_shared<const DEFAULT_QI: bool>(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(80);
+    // SAFETY: passed on to whoever launches the kernel.
+    unsafe { track::<DEFAULT_QI>(thread, InShared, batch) }
+}
+
+#[inline(always)]
+unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(128);
+    // SAFETY: passed on to whoever launches the kernel.
+    unsafe { track::<false>(thread, batch.own_scratch(thread), batch) }
+}
+
 builtin_kernel! {
     /// The default method and preset, with the plan's arrays in shared memory.
-    // SAFETY: passed on to whoever launches the kernel.
-    pub TrackFused(Batch) = |thread, batch| unsafe { track::<true>(thread, InShared, batch) };
+    pub TrackFused(Batch) = track_in_shared::<true>;
     /// Any method and preset, with the plan's arrays in shared memory.
-    // SAFETY: passed on to whoever launches the kernel.
-    pub TrackFusedAnyMethod(Batch) = |thread, batch| unsafe { track::<false>(thread, InShared, batch) };
+    pub TrackFusedAnyMethod(Batch) = track_in_shared::<false>;
     /// Any method and preset, with the plan's arrays in the batch's scratch memory.
-    // SAFETY: passed on to whoever launches the kernel.
-    pub TrackInScratch(Batch) = |thread, batch| unsafe { track::<false>(thread, batch.own_scratch(thread), batch) };
+    pub TrackInScratch(Batch) = track_in_scratch;
 }

@@ -15,30 +15,42 @@ pub(super) fn parabola_peak(
     value: impl Fn(u32) -> f32,
 ) -> f32 {
     let top = team.arg_max(count, &value);
-    let (first, top_value) = (top.saturating_sub(3), value(top));
-    let points = (top + 4).min(count) - first;
+    let (before, after) = (top.min(3), (count - 1 - top).min(3));
+    // Away from the ends the fit's matrix is a constant, which the compiler works out.
+    let offset = match before + after == 6 {
+        true => parabola_vertex(3, 3, end_weight, |point| value(top - 3 + point)),
+        false => parabola_vertex(before, after, end_weight, |point| value(top - before + point)),
+    };
+    top as f32 + offset
+}
+
+/// The vertex's offset from the highest point, which has so many points before and after it.
+#[inline(always)]
+fn parabola_vertex(before: u32, after: u32, end_weight: f32, value: impl Fn(u32) -> f32) -> f32 {
+    let (points, top_value) = (before + 1 + after, value(before));
     let (mut powers, mut moments) = ([0.0f32; 5], [0.0f32; 3]);
-    for point in 0..7u32 {
+    crate::unrolled!(point in [0, 1, 2, 3, 4, 5, 6] {
+        let point = point as u32;
         let weight = match point.abs_diff(3) {
             0 => 1.0,
             1 => 0.85,
             2 => 0.5,
             _ => end_weight,
         };
-        let index = first + point.min(points - 1);
-        let (t, height) = (index as f32 - top as f32, value(index) - top_value);
+        let index = point.min(points - 1);
+        let (t, height) = (index as f32 - before as f32, value(index) - top_value);
         let weight = if point < points { weight } else { 0.0 };
         let weighted = [weight, weight * t, weight * t * t, weight * t * t * t, weight * t * t * t * t];
         powers = super::team::add(powers, weighted);
         moments =
             super::team::add(moments, [weighted[0] * height, weighted[1] * height, weighted[2] * height]);
-    }
+    });
     let [s0, s1, s2, s3, s4] = powers;
     let (tt, tq, qq) = (s2 - s1 * s1 / s0, s3 - s1 * s2 / s0, s4 - s2 * s2 / s0);
-    let (th, qh) = (moments[1] - s1 * moments[0] / s0, moments[2] - s2 * moments[0] / s0);
+    let (th, qh) = (moments[1] - s1 / s0 * moments[0], moments[2] - s2 / s0 * moments[0]);
     let (quadratic, linear) = (qh * tt - th * tq, th * qq - qh * tq);
     let flat = points < 3 || quadratic.abs() < 1e-9 * (tt * qq - tq * tq);
-    if flat { top as f32 } else { top as f32 - 0.5 * linear / quadratic }
+    if flat { 0.0 } else { -0.5 * linear / quadratic }
 }
 
 pub(super) struct Trough {

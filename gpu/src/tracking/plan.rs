@@ -81,8 +81,6 @@ pub struct Arrays {
     pub samples: Array<f32>,
     /// For x and then y: the profile, repeated for the wrap-around.
     pub repeated_profiles: Array<f32>,
-    /// For x and then y: the reversed profile, padded with zeros.
-    pub reversed_profiles: Array<f32>,
     /// For x and then y.
     pub correlations: Array<f32>,
     /// For each column and then each row: the Gaussian's integral and its two derivatives.

@@ -149,14 +149,19 @@ impl Response {
         }
         let inverse = if rho_squared > 0.0 { fast_recip(rho_squared) } else { 0.0 };
         let here = self.angular_factor(along, lost, inverse);
-        let there = if self.part == Part::Whole { here } else { self.angular_factor(opposite, lost, inverse) };
+        let there =
+            if self.part == Part::Whole { here } else { self.angular_factor(opposite, lost, inverse) };
         0.5 * gain * if self.part == Part::Odd { here - there } else { here + there }
     }
 
     /// A bin times the value from [`at`](Self::at).
     #[inline(always)]
     pub fn apply(&self, [real, imaginary]: Complex, value: f32) -> Complex {
-        if self.part == Part::Odd { [value * imaginary, -value * real] } else { [value * real, value * imaginary] }
+        if self.part == Part::Odd {
+            [value * imaginary, -value * real]
+        } else {
+            [value * real, value * imaginary]
+        }
     }
 }
 
@@ -182,7 +187,8 @@ impl FilterParams {
     #[inline(always)]
     fn column(&self, thread: impl Thread) -> (Run, usize, [f32; SLICES]) {
         let (group, block) = self.blocks_per_slice.divide_small(thread.block_index()[0]);
-        let run = self.walk.run(u64::from(block) * u64::from(thread.block_size()) + u64::from(thread.index()));
+        let run =
+            self.walk.run(u64::from(block) * u64::from(thread.block_size()) + u64::from(thread.index()));
         let (first, response, mut values) = (group * SLICES as u32, &self.response, [0.0; SLICES]);
         let in_plane = response.terms(1, run.y as i32).join(response.terms(2, run.x as i32));
         unrolled!(for slice in 0..SLICES {

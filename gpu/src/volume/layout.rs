@@ -59,7 +59,8 @@ impl Divisor {
     /// The same in a third of the instructions, if the divisor too is below 2³².
     #[inline(always)]
     pub fn divide_small(self, number: u32) -> (u32, u32) {
-        let (estimate, value) = (((u64::from(number) * (self.reciprocal >> 32)) >> 32) as u32, self.value as u32);
+        let (estimate, value) =
+            (((u64::from(number) * (self.reciprocal >> 32)) >> 32) as u32, self.value as u32);
         let remainder = number - estimate * value;
         if remainder >= value { (estimate + 1, remainder - value) } else { (estimate, remainder) }
     }

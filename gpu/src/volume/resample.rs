@@ -47,7 +47,12 @@ pub struct Bricks {
 impl Bricks {
     pub fn new(shape: [u32; 3], depth: u32) -> Self {
         let count = |length: u32, brick: u32| Divisor::new(length.div_ceil(brick).into());
-        Self { per_row: count(shape[2], BRICK_WIDTH), per_column: count(shape[1], BRICK_HEIGHT), shape, depth }
+        Self {
+            per_row: count(shape[2], BRICK_WIDTH),
+            per_column: count(shape[1], BRICK_HEIGHT),
+            shape,
+            depth,
+        }
     }
 
     pub fn count(&self) -> u64 {
@@ -86,7 +91,14 @@ const BATCH: usize = 4;
 
 /// Calls `take` with each slice of the range, and the sample there in the column (y, x).
 #[inline(always)]
-unsafe fn sample_column(thread: impl Thread, texture: TextureRef, pull: &Pull, slices: Range<u32>, [y, x]: [u32; 2], mut take: impl FnMut(u32, f32)) {
+unsafe fn sample_column(
+    thread: impl Thread,
+    texture: TextureRef,
+    pull: &Pull,
+    slices: Range<u32>,
+    [y, x]: [u32; 2],
+    mut take: impl FnMut(u32, f32),
+) {
     let mut first = slices.start;
     while first < slices.end {
         let mut values = [0.0; BATCH];
@@ -108,22 +120,30 @@ unsafe fn resample(thread: impl Thread, params: &ResampleParams) {
     let Some([first, y, x]) = params.bricks.column_start(thread) else { return };
     let (end, start) = (params.bricks.column_end(first), params.target.row(0, y.into()) + 4 * u64::from(x));
     // SAFETY: the texture is live, and the column lies in the target and belongs to this thread.
-    params.texture.specialized(#[inline(always)] |texture| unsafe {
-        sample_column(thread, texture, &params.pull, first..end, [y, x], |z, value| {
-            thread.store_global(start + u64::from(z) * params.target.slice_pitch_bytes, value);
-        });
-    });
+    params.texture.specialized(
+        #[inline(always)]
+        |texture| unsafe {
+            sample_column(thread, texture, &params.pull, first..end, [y, x], |z, value| {
+                thread.store_global(start + u64::from(z) * params.target.slice_pitch_bytes, value);
+            });
+        },
+    );
 }
 
 #[inline(always)]
 unsafe fn project(thread: impl Thread, params: &ResampleParams) {
     let Some([_, y, x]) = params.bricks.column_start(thread) else { return };
     // SAFETY: the texture is live, and the pixel lies in the target and belongs to this thread.
-    params.texture.specialized(#[inline(always)] |texture| unsafe {
-        let mut sum = 0.0;
-        sample_column(thread, texture, &params.pull, 0..params.bricks.depth, [y, x], |_, value| sum += f64::from(value));
-        thread.store_global(params.target.row(0, y.into()) + 4 * u64::from(x), sum as f32);
-    });
+    params.texture.specialized(
+        #[inline(always)]
+        |texture| unsafe {
+            let mut sum = 0.0;
+            sample_column(thread, texture, &params.pull, 0..params.bricks.depth, [y, x], |_, value| {
+                sum += f64::from(value)
+            });
+            thread.store_global(params.target.row(0, y.into()) + 4 * u64::from(x), sum as f32);
+        },
+    );
 }
 
 /// The blocks are bricks, as for resampling.
@@ -147,7 +167,8 @@ unsafe fn load_layers(thread: impl Thread, params: &LoadParams) {
         unsafe {
             unrolled!(for index in 0..BATCH {
                 let z = (first + index as u32).min(end - 1);
-                values[index] = thread.load_constant(params.source.row(z.into(), y.into()) + 4 * u64::from(x));
+                values[index] =
+                    thread.load_constant(params.source.row(z.into(), y.into()) + 4 * u64::from(x));
             });
             unrolled!(for index in 0..BATCH {
                 if first + (index as u32) < end {

@@ -69,8 +69,7 @@ impl StagePositions {
             positions = numbered.into_iter().map(|(_, position)| position).collect();
         }
         let in_header = header.and_then(|row| heading(row.cell(column)).1);
-        let below_header =
-            table.units.as_ref().map(|row: &Row| row.cell(column).trim_matches(BRACKETS));
+        let below_header = table.units.as_ref().map(|row: &Row| row.cell(column).trim_matches(BRACKETS));
         Ok(Self { positions, unit: in_header.or(below_header).and_then(|name| name.parse().ok()) })
     }
 }

@@ -41,7 +41,8 @@ impl Row {
 }
 
 fn is_unit(word: &str) -> bool {
-    word.parse::<super::LengthUnit>().is_ok() || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
+    word.parse::<super::LengthUnit>().is_ok()
+        || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
 }
 
 /// The letters and digits of a heading in lower case, and its unit as in `Z (nm)`, `z [nm]` or `z_nm`.

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use beadvox_gpu::tracking::classic::{correlation_stride, joined_quadrants, qi_iteration};
+use beadvox_gpu::tracking::classic::{joined_quadrants, qi_iteration};
 use beadvox_gpu::tracking::{Point, Stages, Team, centre_of_mass};
 
 use super::cpu::Worker;
@@ -80,9 +80,7 @@ pub(super) fn on_cpu(work: &Work, bytes: &[u8]) -> Vec<QiIteration> {
             centre,
             |index| sample(index as u32),
             |axis, index| joined_quadrants(team, plan, axis as u32, index as u32, sample),
-            |axis, lag| {
-                team.get(plan.arrays.correlations, axis as u32 * correlation_stride(plan) + lag as u32)
-            },
+            |axis, lag| team.get(plan.arrays.correlations, axis as u32 * plan.profile_length + lag as u32),
         )
     };
     (0..plan.iterations).map(iteration).collect()

@@ -34,6 +34,17 @@ const RESIDENT_THREADS: u32 = 768;
 /// What the driver sets aside for each block.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 
+/// What a block may prefetch of each of two tables, so that both stay in the first-level cache.
+const PREFETCH_BYTES: u32 = 64 << 10;
+
+/// How much of a table each of `rois` blocks prefetches: nothing, if there are other blocks to run meanwhile.
+pub(super) fn prefetched_bytes(gpu: &Properties, table_bytes: u32, rois: usize) -> u32 {
+    if std::env::var("TUNE_NO_PREFETCH").is_ok() {
+        return 0;
+    }
+    if rois <= gpu.multiprocessors as usize { table_bytes.min(PREFETCH_BYTES) } else { 0 }
+}
+
 /// Threads for each of `rois` blocks. The blocks that a multiprocessor holds share its threads, so large ROIs
 /// and small batches get more.
 pub(super) fn block_threads(gpu: &Properties, roi_pixels: usize, shared_bytes: u32, rois: usize) -> u32 {

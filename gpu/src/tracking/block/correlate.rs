@@ -1,4 +1,8 @@
 //! The circular correlation of two profiles with their mirror images, at every lag, by direct sums.
+//!
+//! That is a profile's convolution with itself, whose terms come in equal pairs. With `h` half the length, the
+//! sum about sample `m` is `p[m]² - p[m + h]² + 2 Σ p[m + k] p[m - k]`, and that about `m + ½` is
+//! `2 Σ p[m + k] p[m + 1 - k]`, for `k` from 1 to `h`.
 
 use super::{Block, Memory, sum_parts};
 use crate::math::fma;
@@ -8,59 +12,86 @@ use crate::{Packet, Thread};
 /// Threads that share eight lags.
 const PARTS: u32 = 4;
 
-/// Eight values.
-type Octet = [Packet; 2];
-
-/// The values per axis in the arrays `repeated_profiles` and `reversed_profiles`, for profiles of `length`.
-/// `correlations` has as many as the second.
+/// The packets of a repeated profile before its first sample, and in all.
 #[inline(always)]
-pub fn profile_strides(length: u32) -> [u32; 2] {
-    let padded = length.next_multiple_of(8 * PARTS);
-    [2 * padded, padded]
+fn lead_and_packets(length: u32) -> [u32; 2] {
+    let lead = PARTS * (length / (8 * PARTS) + 1);
+    [lead, 2 * lead + length.div_ceil(8)]
 }
 
-/// A thread takes eight neighbouring lags, so that four loads feed 64 multiplications.
+/// The values per axis in the array `repeated_profiles`.
+pub fn repeated_length(profile_length: u32) -> u32 {
+    4 * lead_and_packets(profile_length)[1]
+}
+
+/// Adds up to four values of `k` to the sums about four neighbouring samples.
+#[inline(always)]
+fn add_products(mut sums: [f32; 8], ahead: [Packet; 2], behind: [Packet; 2], steps: i32) -> [f32; 8] {
+    let [ahead, behind]: [[f32; 8]; 2] = bytemuck::cast([ahead, behind]);
+    crate::unrolled!(k in [1, 2, 3, 4] {
+        if k as i32 <= steps {
+            sums = [0, 1, 2, 3, 4, 5, 6, 7].map(|lag| fma(ahead[lag / 2 + k], behind[4 + lag / 2 + lag % 2 - k], sums[lag]));
+        }
+    });
+    sums
+}
+
+/// A thread takes eight neighbouring lags, so that two loads feed 32 multiplications.
 #[inline(always)]
 pub(super) fn with_mirror<T: Thread, M: Memory>(
     block: Block<T, M>,
     plan: &Plan,
     profile: impl Fn(u32, u32) -> f32,
 ) {
-    let (arrays, length) = (&plan.arrays, plan.profile_length);
-    let [repeated_stride, stride] = profile_strides(length);
-    block.for_each(2 * stride, |task| {
-        let (axis, index) = if task < stride { (0, task) } else { (1, task - stride) };
-        let value = if index < length { profile(axis, index) } else { 0.0 };
-        let reversed_index = if index < length { length - 1 - index } else { index };
-        block.set(arrays.reversed_profiles, axis * stride + reversed_index, value);
-        // The repeats start half a profile early, which puts zero lag in the middle.
-        let mut place = if index < length / 2 { index + length / 2 } else { index - length / 2 };
-        while index < length && place < repeated_stride {
-            block.set(arrays.repeated_profiles, axis * repeated_stride + place, value);
+    let (repeated, length, half) =
+        (plan.arrays.repeated_profiles, plan.profile_length, plan.profile_length / 2);
+    let [lead, packets] = lead_and_packets(length);
+    block.for_each(2 * length, |task| {
+        let (axis, index) = if task < length { (0, task) } else { (1, task - length) };
+        let (value, mut place) = (profile(axis, index), index + 4 * lead);
+        while place >= length {
+            place -= length;
+        }
+        while place < 4 * packets {
+            block.set(repeated, axis * 4 * packets + place, value);
             place += length;
         }
     });
     block.sync();
 
-    let (repeated, reversed) = (arrays.repeated_profiles.cast::<Octet>(), arrays.reversed_profiles.cast::<Octet>());
-    let (octets, part_octets) = (stride / 8, stride / 8 / PARTS);
+    let (groups, whole_steps) = (length.div_ceil(8), lead / PARTS - 1);
+    let axis_and_group = |task: u32| if task < groups { (0, task) } else { (1, task - groups) };
+    let packet = |index: u32| block.get(repeated.cast::<Packet>(), index);
     let sum_part = |task: u32, part: u32| {
-        let (axis, lag_octet) = if task < octets { (0, task) } else { (1, task - octets) };
-        let first_fixed = axis * octets + part * part_octets;
-        let first_moving = axis * 2 * octets + part * part_octets + lag_octet;
-        let (mut near, mut sums) = (block.get(repeated, first_moving), [0.0f32; 8]);
-        for step in 0..part_octets {
-            let far = block.get(repeated, first_moving + step + 1);
-            let fixed: [f32; 8] = bytemuck::cast(block.get(reversed, first_fixed + step));
-            let moving: [f32; 16] = bytemuck::cast([near, far]);
-            crate::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7] {
-                sums = [0, 1, 2, 3, 4, 5, 6, 7].map(|lag| fma(moving[k + lag], fixed[k], sums[lag]));
-            });
-            near = far;
+        let (axis, group) = axis_and_group(task);
+        let (middle, first) = (axis * packets + lead + group, part * whole_steps);
+        let (mut ahead, mut behind, mut sums) = (packet(middle + first), packet(middle - first), [0.0; 8]);
+        for step in first + 1..first + whole_steps + 1 {
+            let (next_ahead, next_behind) = (packet(middle + step), packet(middle - step));
+            sums = add_products(sums, [ahead, next_ahead], [next_behind, behind], 4);
+            (ahead, behind) = (next_ahead, next_behind);
+        }
+        let last = PARTS * whole_steps + part;
+        if 4 * last < half {
+            let pair = |first: u32| [packet(first), packet(first + 1)];
+            sums = add_products(sums, pair(middle + last), pair(middle - last - 1), (half - 4 * last) as i32);
         }
         sums
     };
-    sum_parts(block, 2 * octets, PARTS, sum_part, |task, sums| {
-        block.set(arrays.correlations.cast::<Octet>(), task, bytemuck::cast(sums.map(|sum| sum * length as f32)));
+    sum_parts(block, 2 * groups, PARTS, sum_part, |task, sums| {
+        let (axis, group) = axis_and_group(task);
+        // Zero lag is in the middle, and is the sum about the profile's own middle.
+        let emit = |twice_m: u32, sum: f32| {
+            let lag = if twice_m + 1 < half { twice_m + 1 + half } else { twice_m + 1 - half };
+            block.set(plan.arrays.correlations, axis * length + lag, sum * length as f32);
+        };
+        crate::unrolled!(offset in [0, 1, 2, 3] {
+            let m = 4 * group + offset as u32;
+            if m < half {
+                let [own, opposite] = [m, m + half].map(|index| block.get(repeated, 4 * (axis * packets + lead) + index));
+                emit(2 * m, fma(2.0, sums[2 * offset], (own - opposite) * (own + opposite)));
+                emit(2 * m + 1, 2.0 * sums[2 * offset + 1]);
+            }
+        });
     });
 }

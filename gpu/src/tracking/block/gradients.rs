@@ -68,12 +68,18 @@ pub(super) fn count_votes<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan)
     let votes = |candidate: u32, part: u32| {
         let [column, row] = split(candidate, grid.columns);
         let (mut sums, mut cell_row) = ([0.0; 2], part);
-        let mut vote = |cell: Pair, weight: Pair| sums = [fma(cell.first, weight.first, sums[0]), fma(cell.second, weight.second, sums[1])];
+        let mut vote = |cell: Pair, weight: Pair| {
+            sums = [fma(cell.first, weight.first, sums[0]), fma(cell.second, weight.second, sums[1])]
+        };
         while cell_row < grid.rows {
-            let mut weight = (cell_row + grid.rows - 1 - row) * (2 * grid.columns - 1) + grid.columns - 1 - column;
+            let mut weight =
+                (cell_row + grid.rows - 1 - row) * (2 * grid.columns - 1) + grid.columns - 1 - column;
             let (mut cell, end) = (cell_row * grid.columns, (cell_row + 1) * grid.columns);
             while cell + 4 <= end {
-                let (cells, weights): ([Pair; 4], [Pair; 4]) = (block.get(orientations.run_from(cell), 0), block.constant(grid.vote_weights.run_from(weight), 0));
+                let (cells, weights): ([Pair; 4], [Pair; 4]) = (
+                    block.get(orientations.run_from(cell), 0),
+                    block.constant(grid.vote_weights.run_from(weight), 0),
+                );
                 crate::unrolled!(k in [0, 1, 2, 3] { vote(cells[k], weights[k]); });
                 (cell, weight) = (cell + 4, weight + 4);
             }

@@ -135,11 +135,11 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             unsafe {
                 match source.format {
                     _ if !is_plain => self.load_corrected(region, at),
-                    Format::U8 => self.load_plain(region, Format::U8, at),
-                    Format::U16 => self.load_plain(region, Format::U16, at),
-                    Format::F32 => self.load_plain(region, Format::F32, at),
-                    Format::Mono12p => self.load_plain(region, Format::Mono12p, at),
-                    Format::Mono12Packed => self.load_plain(region, Format::Mono12Packed, at),
+                    Format::U8 => self.load_plain::<5>(region, Format::U8, at),
+                    Format::U16 => self.load_plain::<5>(region, Format::U16, at),
+                    Format::F32 => self.load_plain::<3>(region, Format::F32, at),
+                    Format::Mono12p => self.load_plain::<5>(region, Format::Mono12p, at),
+                    Format::Mono12Packed => self.load_plain::<5>(region, Format::Mono12Packed, at),
                 }
             }
         };
@@ -165,28 +165,31 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
 
     #[inline(always)]
     fn store_group(&self, at: Raster, values: [f32; 4]) {
-        self.block.set(
-            self.plan.arrays.image.cast(),
-            at.y * (self.plan.pitch / 4) + at.x + 1,
-            Packet::pack(values),
-        );
+        self.block.set(self.plan.arrays.image.cast(), self.packet_index(at), Packet::pack(values));
     }
 
-    /// Converts one thread's groups, which are whole and need no correction. It has four in flight, which hides
-    /// the latency of host memory.
+    /// Converts one thread's groups, which are whole and need no correction. It has up to five in flight,
+    /// which hides the latency of host memory.
     #[inline(always)]
-    unsafe fn load_plain(&self, region: Region, format: Format, mut at: Raster) -> Levels {
+    unsafe fn load_plain<const IN_FLIGHT: usize>(
+        &self,
+        region: Region,
+        format: Format,
+        mut at: Raster,
+    ) -> Levels {
         let (mut levels, last_row) = (Levels::EMPTY, self.plan.height - 1);
         while at.y <= last_row {
-            let mut groups = [(at, RawGroup::default()); 4];
-            crate::unrolled!(slot in [0, 1, 2, 3] {
-                // SAFETY: the group lies in the ROI. Past the end it is one of the last row, which is not used.
-                groups[slot] = (at, unsafe { region.fetch(self.block.thread, format, at.x, at.y.min(last_row), 4) });
-                at.advance();
+            let mut groups = [(at, RawGroup::default()); 5];
+            crate::unrolled!(slot in [0, 1, 2, 3, 4] {
+                if slot < IN_FLIGHT {
+                    // SAFETY: the group lies in the ROI. Past the end it is one of the last row, which is not used.
+                    groups[slot] = (at, unsafe { region.fetch(self.block.thread, format, at.x, at.y.min(last_row), 4) });
+                    at.advance();
+                }
             });
-            crate::unrolled!(slot in [0, 1, 2, 3] {
+            crate::unrolled!(slot in [0, 1, 2, 3, 4] {
                 let (at, raw) = groups[slot];
-                if at.y <= last_row {
+                if slot < IN_FLIGHT && at.y <= last_row {
                     let values @ [a, b, c, d] = raw.values(format, region.job.skipped_pixels);
                     self.store_group(at, values);
                     let (min, max) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
@@ -207,8 +210,8 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
         let mut levels = Levels::EMPTY;
         while at.y < plan.height {
             let x = 4 * at.x;
-            // SAFETY: the pixels lie in the ROI.
             let row = |y| {
+                // SAFETY: the pixels lie in the ROI.
                 unsafe { region.fetch(thread, source.format, at.x, y, (plan.width - x).min(4)) }
                     .values(source.format, job.skipped_pixels)
             };

@@ -11,7 +11,7 @@ mod sample;
 mod teams;
 
 use bytemuck::Pod;
-pub use correlate::profile_strides;
+pub use correlate::repeated_length;
 pub use load::Source;
 pub use planes::ZStack;
 pub(super) use sample::sample_quadrants;
@@ -20,8 +20,8 @@ pub use teams::{Block, InGlobal, InShared, Memory, Warp};
 use super::classic::Rays;
 use super::gaussian::Spot;
 use super::team::add;
-use super::{Levels, Plan, Point, Stages, Team};
-use crate::{Thread, warp};
+use super::{Levels, PAD_COLUMNS, Plan, Point, Stages, Team};
+use crate::{Packet, Thread, warp};
 
 /// The mailbox holds two results of the lead warp, then the partial results of [`BlockStages::reduce_items`].
 const LETTER_BYTES: u32 = 32;
@@ -61,7 +61,8 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
             group += thread.warp_count();
         }
         block.sync();
-        let (mut total, mut lane_mask) = (block.get(partials, first_partial + (thread.lane() & (groups - 1))), 1);
+        let (mut total, mut lane_mask) =
+            (block.get(partials, first_partial + (thread.lane() & (groups - 1))), 1);
         while lane_mask < groups {
             total = combine(total, warp::shuffle_xor(thread, total, lane_mask));
             lane_mask *= 2;
@@ -70,18 +71,26 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
         total
     }
 
+    /// Where a group of four pixels lies in the working image.
+    #[inline(always)]
+    fn packet_index(&self, group: Raster) -> u32 {
+        group.y * (self.plan.pitch / 4) + group.x + PAD_COLUMNS / 4
+    }
+
     /// The sums of `terms(x, y, value)` over the pixels.
     #[inline(always)]
     fn sum_pixels<const N: usize>(&self, terms: impl Fn(u32, u32, f32) -> [f32; N]) -> [f32; N] {
         let plan = self.plan;
         let sum_share = |first: u32, stride: u32| {
             let mut sums = [0.0; N];
-            let mut at = Raster::new(first, stride, plan.width);
+            let mut at = Raster::new(first, stride, plan.width.div_ceil(4));
             while at.y < plan.height {
-                sums = add(
-                    sums,
-                    terms(at.x, at.y, self.block.get(plan.arrays.image, plan.pixel_index(at.x, at.y))),
-                );
+                let packet: Packet = self.block.get(plan.arrays.image.cast(), self.packet_index(at));
+                crate::unrolled!(k in [0, 1, 2, 3] {
+                    if 4 * at.x + (k as u32) < plan.width {
+                        sums = add(sums, terms(4 * at.x + k as u32, at.y, packet.unpack::<[f32; 4]>()[k]));
+                    }
+                });
                 at.advance();
             }
             sums
@@ -175,9 +184,9 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V {
         const { assert!(size_of::<V>() <= LETTER_BYTES as usize) };
         self.letter ^= 1;
-        let letters = self.plan.arrays.mailbox.cast::<[crate::Packet; 2]>();
+        let letters = self.plan.arrays.mailbox.cast::<[Packet; 2]>();
         if self.block.thread.warp() == 0 {
-            let mut letter = [crate::Packet::default(); 2];
+            let mut letter = [Packet::default(); 2];
             let result = work(Warp(self.block));
             // SAFETY: the letter has room for the result, and is aligned for it.
             unsafe { (&raw mut letter).cast::<V>().write(result) };

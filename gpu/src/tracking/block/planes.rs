@@ -14,6 +14,14 @@ pub struct ZStack {
     pub pitch_packets: u32,
 }
 
+impl ZStack {
+    /// The rows from those of a bead on.
+    #[inline(always)]
+    pub fn table(&self, plan: &Plan, bead_index: u32) -> Global<Packet> {
+        self.packets.skip(u64::from(bead_index * plan.depth.rings) * u64::from(self.pitch_packets))
+    }
+}
+
 /// Up to four threads share four planes, and take the rings in turn.
 ///
 /// # Safety
@@ -27,7 +35,7 @@ pub(super) unsafe fn compare<T: Thread, M: Memory>(
     classic: bool,
 ) {
     let (rings, parts) = (plan.depth.rings, parts_for(plan));
-    let table = stack.packets.skip(u64::from(bead_index * rings) * u64::from(stack.pitch_packets));
+    let table = stack.table(plan, bead_index);
     let sum_part = |packet: u32, part: u32| {
         let (mut sums, mut first) = ([[0.0; 3]; 4], part);
         while first < rings {

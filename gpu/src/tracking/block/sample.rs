@@ -35,7 +35,11 @@ impl Coordinate {
         let inside = position > -1.0 && position < (size - 1) as f32;
         let position = if inside { position } else { 0.0 };
         let biased = add_rounding_down(position.max(0.0), BIAS);
-        Self { biased_pixel: biased.to_bits(), fraction: position - (biased - BIAS), inside: if inside { 1.0 } else { 0.0 } }
+        Self {
+            biased_pixel: biased.to_bits(),
+            fraction: position - (biased - BIAS),
+            inside: if inside { 1.0 } else { 0.0 },
+        }
     }
 }
 
@@ -50,8 +54,13 @@ struct Sampler<T, M> {
 impl<T: Thread, M: Memory> Sampler<T, M> {
     #[inline(always)]
     fn new(block: Block<T, M>, plan: &Plan) -> Self {
-        let (first_pixel, pitch_bytes) = (block.address_of(plan.arrays.image, plan.pixel_index(0, 0)), 4 * plan.pitch);
-        Self { block, start: first_pixel.wrapping_sub(BIAS.to_bits().wrapping_mul(4 + pitch_bytes)), pitch_bytes }
+        let (first_pixel, pitch_bytes) =
+            (block.address_of(plan.arrays.image, plan.pixel_index(0, 0)), 4 * plan.pitch);
+        Self {
+            block,
+            start: first_pixel.wrapping_sub(BIAS.to_bits().wrapping_mul(4 + pitch_bytes)),
+            pitch_bytes,
+        }
     }
 
     /// `sum` plus the sample at (x, y), if it counts. Samples with the same x or y share that part of the work.
@@ -73,20 +82,31 @@ impl<T: Thread, M: Memory> Sampler<T, M> {
 /// A thread takes all four quadrants at once, since they share two x and two y coordinates. Warps whose rings
 /// lie wholly inside skip the tests.
 #[inline(always)]
-pub fn sample_quadrants<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, centre: Point, iteration: u32, fallback: f32, emit: impl Fn(u32, f32)) {
+pub fn sample_quadrants<T: Thread, M: Memory>(
+    block: Block<T, M>,
+    plan: &Plan,
+    centre: Point,
+    iteration: u32,
+    fallback: f32,
+    emit: impl Fn(u32, f32),
+) {
     let (grid, sampler) = (&plan.qi_grid, Sampler::new(block, plan));
     let [angles, stride] = block.constant(plan.qi_angles, iteration);
     let room = plan.room_around(centre);
     let sum_part = |ring: u32, part: u32| {
         let radius = fma(ring as f32, grid.ring_step_px, grid.first_radius_px);
         let sum_angles = |tested: bool| {
-            let coordinate = |position, size| if tested { Coordinate::anywhere(position, size) } else { Coordinate::inside(position) };
+            let coordinate = |position, size| {
+                if tested { Coordinate::anywhere(position, size) } else { Coordinate::inside(position) }
+            };
             let untested_count = if tested { 0.0 } else { ((angles + PARTS - 1 - part) / PARTS) as f32 };
             let (mut sums, mut counts, mut angle) = ([0.0f32; 4], [untested_count; 4], part * stride);
             while angle < angles * stride {
                 let Pair { first: cos, second: sin } = block.constant(grid.directions, angle);
-                let [right, left] = [radius, -radius].map(|radius| coordinate(fma(radius, cos, centre[0]), plan.width));
-                let [lower, upper] = [radius, -radius].map(|radius| coordinate(fma(radius, sin, centre[1]), plan.height));
+                let [right, left] =
+                    [radius, -radius].map(|radius| coordinate(fma(radius, cos, centre[0]), plan.width));
+                let [lower, upper] =
+                    [radius, -radius].map(|radius| coordinate(fma(radius, sin, centre[1]), plan.height));
                 let corners = [(right, lower), (left, lower), (left, upper), (right, upper)];
                 crate::unrolled!(quadrant in [0, 1, 2, 3] {
                     let (x, y) = corners[quadrant];
@@ -125,10 +145,7 @@ pub(super) fn mean_along_rays<T: Thread, M: Memory>(block: Block<T, M>, plan: &P
             let (start, direction) = rays.ray(block, ray);
             let x = Coordinate::anywhere(fma(distance, direction[0], start[0]), plan.width);
             let y = Coordinate::anywhere(fma(distance, direction[1], start[1]), plan.height);
-            sums = [
-                sampler.add(sums[0], x, y),
-                fma(x.inside, y.inside, sums[1]),
-            ];
+            sums = [sampler.add(sums[0], x, y), fma(x.inside, y.inside, sums[1])];
             ray += PARTS;
         }
         sums

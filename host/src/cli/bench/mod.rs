@@ -1,6 +1,7 @@
 //! `beadvox bench`. The measurements in this folder also serve `cargo bench`.
 
 mod report;
+mod tracking;
 mod volume;
 
 use beadvox::Device;
@@ -41,6 +42,9 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
             shown.suspend(|| say!("{figure}").ok());
         }
     });
+    if options.only != Some(Half::Volume) {
+        tracking::run(device, options.quick, &mut report)?;
+    }
     if options.only != Some(Half::Tracking) {
         volume::run(device, options.quick, &mut report)?;
     }

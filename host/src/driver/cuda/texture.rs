@@ -7,7 +7,11 @@ use crate::driver::{Handle, Place, RawTexture, TextureKind, Transfer};
 
 pub(super) fn create(context: &Context, shape: [usize; 3], kind: TextureKind) -> Result<RawTexture> {
     let [depth, height, width] = shape;
-    let flags = if kind == TextureKind::Layered { sys::CUDA_ARRAY3D_LAYERED | sys::CUDA_ARRAY3D_SURFACE_LDST } else { 0 };
+    let flags = if kind == TextureKind::Layered {
+        sys::CUDA_ARRAY3D_LAYERED | sys::CUDA_ARRAY3D_SURFACE_LDST
+    } else {
+        0
+    };
     let layout =
         sys::ArrayDescriptor { width, height, depth, format: sys::CU_AD_FORMAT_FLOAT, channels: 1, flags };
     let request = format_args!("allocate a texture of shape {shape:?}");
@@ -32,7 +36,9 @@ pub(super) fn create(context: &Context, shape: [usize; 3], kind: TextureKind) ->
         let mut surface = 0;
         // SAFETY: the pointers are valid, and nothing has used the texture.
         unsafe {
-            context.call(request, || sys::cuSurfObjectCreate(&mut surface, &resource)).inspect_err(|_| destroy(context, texture))?;
+            context
+                .call(request, || sys::cuSurfObjectCreate(&mut surface, &resource))
+                .inspect_err(|_| destroy(context, texture))?;
         }
         texture.surface = Some(surface);
     }
@@ -45,8 +51,8 @@ pub(super) unsafe fn destroy(context: &Context, texture: RawTexture) {
     // SAFETY: passed on to the caller.
     unsafe {
         if let Some(surface) = texture.surface {
- context.release(|| sys::cuSurfObjectDestroy(surface));
-}
+            context.release(|| sys::cuSurfObjectDestroy(surface));
+        }
         context.release(|| sys::cuTexObjectDestroy(texture.object));
         context.release(|| sys::cuArrayDestroy(texture.array.0));
     }

@@ -175,7 +175,12 @@ impl Driver for Emulator {
         let object = self.allocate(texture::size_bytes(shape))?;
         // SAFETY: the allocation is host memory, aligned, and starts with room for the header.
         unsafe { (object as *mut texture::Header).write(texture::header(shape, kind)) }
-        Ok(RawTexture { array: Handle(object as usize + size_of::<texture::Header>()), object, surface: (kind == TextureKind::Layered).then_some(object), shape })
+        Ok(RawTexture {
+            array: Handle(object as usize + size_of::<texture::Header>()),
+            object,
+            surface: (kind == TextureKind::Layered).then_some(object),
+            shape,
+        })
     }
 
     unsafe fn destroy_texture(&self, texture: RawTexture) {

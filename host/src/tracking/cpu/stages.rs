@@ -1,6 +1,6 @@
 //! The [`Stages`] of a loaded ROI, each dispatched to the processor's best instruction set.
 
-use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, QUADRANT_SIGNS, Rays, correlation_stride};
+use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, QUADRANT_SIGNS, Rays};
 use beadvox_gpu::tracking::depth::mismatch;
 use beadvox_gpu::tracking::gaussian::Spot;
 use beadvox_gpu::tracking::{Levels, Point, Stages, Team};
@@ -143,7 +143,7 @@ impl<'a> Stages for CpuStages<'a> {
             self.correlator.with_mirror(|index| [profile(team, 0, index), profile(team, 1, index)]);
         for (lag, [x, y]) in (0..).zip(correlations) {
             team.set(plan.arrays.correlations, lag, x);
-            team.set(plan.arrays.correlations, correlation_stride(plan) + lag, y);
+            team.set(plan.arrays.correlations, plan.profile_length + lag, y);
         }
     }
 

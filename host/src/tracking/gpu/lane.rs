@@ -11,7 +11,7 @@ use super::Resident;
 use super::staged::Staged;
 use super::upload::{Twin, Uploader};
 use crate::driver::{Geometry, Place, Transfer};
-use crate::tracking::tuning::block_threads;
+use crate::tracking::tuning::{block_threads, prefetched_bytes};
 use crate::tracking::work::Work;
 use crate::tracking::{GpuPath, QiIteration};
 use crate::{Device, Result, Stream};
@@ -109,10 +109,13 @@ impl Lane {
         self.in_flight = Some(count);
         // SAFETY: the stream is idle, and the caller vouches for the frames.
         let chunk = unsafe { self.uploader.send(stream, work, rois) }?;
+        let z_stack = resident.z_stack(stream)?;
+        let prefetched = |table_bytes| prefetched_bytes(&resident.gpu, table_bytes, count);
+        let z_table_bytes = 16 * z_stack.pitch_packets * work.model.plan.depth.rings;
         Ok(Batch {
             plan: work.model.plan,
             tables: resident.tables.for_reading(stream)?,
-            z_stack: resident.z_stack(stream)?,
+            z_stack,
             source: Source {
                 words: chunk.words,
                 first_byte: chunk.first_byte,
@@ -135,6 +138,7 @@ impl Lane {
             results: GlobalMut::new(results, count as u64),
             scratch: GlobalMut::EMPTY,
             scratch_stride_bytes: 0,
+            prefetched: [prefetched(work.model.tables.common_bytes), prefetched(z_table_bytes) / 16],
         })
     }
 

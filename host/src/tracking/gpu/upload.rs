@@ -83,6 +83,8 @@ pub(super) struct Uploaded {
 pub(super) struct Uploader {
     pixels: Twin<u32>,
     jobs: Twin<Job>,
+    /// How many of the pinned jobs are those of the last chunk, and their address on the device if they went there.
+    last_jobs: (usize, Option<u64>),
 }
 
 impl Uploader {
@@ -112,7 +114,7 @@ impl Uploader {
             jobs: Global::EMPTY,
             first_job: work.job_index(rois.start) as u32,
         };
-        let mut job_count = per_frame;
+        let (mut job_count, last_jobs) = (per_frame, std::mem::take(&mut self.last_jobs));
         let mut gathered = false;
         match work.memory {
             Memory::Device(frames) => chunk.words = frames.buffer.for_reading(stream)?,
@@ -159,21 +161,31 @@ impl Uploader {
                 };
                 // A kernel that reads pinned frames itself fetches only their ROIs.
                 let in_place = direct || (sparse && !gathered && 3 * cut_bytes < 8 * len);
-                // SAFETY: the words are the caller's frames or our staging memory, which both stay as they are.
-                let address =
-                    if in_place { mapped } else { unsafe { self.pixels.send(stream, start, len) }? };
+                let address = match in_place {
+                    true => mapped,
+                    // SAFETY: the words are the caller's frames or our staging memory, and both stay as they are.
+                    false => unsafe { self.pixels.send(stream, start, len) }?,
+                };
                 chunk.words = Global::new(address, len as u64);
             }
         }
 
         let (jobs, mapped) = self.jobs.host(device, job_count)?;
-        if !gathered {
+        let bytes = bytemuck::cast_slice::<Job, u8>;
+        let unchanged = !gathered && last_jobs.0 == job_count && bytes(jobs) == bytes(&work.placement.jobs);
+        if !gathered && !unchanged {
             jobs.copy_from_slice(&work.placement.jobs);
         }
+        // Jobs that stay the same are worth a copy, which spares every later launch a trip over the link.
         let start = jobs.as_ptr();
-        // SAFETY: the jobs are ours, and are next written when the stream is idle.
-        let address = if direct { mapped } else { unsafe { self.jobs.send(stream, start, job_count) }? };
-        Ok(Uploaded { jobs: Global::new(address, job_count as u64), ..chunk })
+        let on_device = match last_jobs.1 {
+            Some(address) if unchanged => Some(address),
+            _ if direct && !unchanged => None,
+            // SAFETY: the jobs are ours, and are next written when the stream is idle.
+            _ => Some(unsafe { self.jobs.send(stream, start, job_count) }?),
+        };
+        self.last_jobs = (job_count, on_device);
+        Ok(Uploaded { jobs: Global::new(on_device.unwrap_or(mapped), job_count as u64), ..chunk })
     }
 }
 

@@ -7,7 +7,7 @@ mod rings;
 use std::sync::Arc;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, profile_strides};
+use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, repeated_length};
 use beadvox_gpu::tracking::{self as kernels, Array, ArrayLayout, Arrays, PAD_COLUMNS, Plan};
 use bytemuck::Pod;
 pub(super) use polar::window;
@@ -23,6 +23,8 @@ use crate::error::ensure;
 pub(super) struct Tables {
     layout: ArrayLayout,
     packets: Vec<Packet>,
+    /// The bytes at the start that every bead needs.
+    pub common_bytes: u32,
 }
 
 impl Tables {
@@ -104,6 +106,7 @@ impl Model {
         if plan.depth.rings > 0 && settings.is_qtrk() {
             plan.depth.grid = polar::z_grid(settings, &mut tables)?;
         }
+        tables.common_bytes = tables.layout.size_bytes;
         let z = if let ZUse::Match(lookup) = z_use { Some(lookup) } else { None };
         if let Some(lookup) = &z {
             plan.depth.planes = lookup.planes() as u32;
@@ -184,11 +187,9 @@ fn place_arrays(plan: &mut Plan) -> u32 {
     arrays.orientations = starting.array(plan.cells.count());
     arrays.votes = starting.array(plan.cells.count());
     arrays.centred = folding.array(4 * plan.rings.radius_px.pow(2));
-    let [repeated_stride, stride] = profile_strides(plan.profile_length);
     arrays.samples = sampling.array((2 * plan.profile_length).max(plan.depth.grid.rings));
-    arrays.repeated_profiles = sampling.array(2 * repeated_stride);
-    arrays.reversed_profiles = sampling.array(2 * stride);
-    arrays.correlations = sampling.array(2 * stride);
+    arrays.repeated_profiles = sampling.array(2 * repeated_length(plan.profile_length));
+    arrays.correlations = sampling.array(2 * plan.profile_length);
     arrays.gaussian_axes = fitting.array(plan.width + plan.height);
     arrays.z_mismatches = matching.array(plan.depth.planes.next_multiple_of(4));
     plan.arrays = arrays;

@@ -9,9 +9,9 @@ use beadvox_gpu::volume::tensor::{
 use super::settings::Bank;
 use crate::Result;
 use crate::volume::engine::map::{Second, formula, map};
+use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::engine::zip::zip;
 use crate::volume::fourier::Transformer;
-use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::region::Region;
 use crate::volume::{Filter, VoxelType};
 

@@ -4,7 +4,8 @@ use beadvox_gpu::TextureRef;
 use beadvox_gpu::volume::layout::{HostMemory, Memory};
 use beadvox_gpu::volume::remap::Extension;
 use beadvox_gpu::volume::resample::{
-    BRICK_HEIGHT, BRICK_WIDTH, Bricks, LoadLayers, LoadParams, Project, Pull, Resample, ResampleParams, SampleAt, SampleParams,
+    BRICK_HEIGHT, BRICK_WIDTH, Bricks, LoadLayers, LoadParams, Project, Pull, Resample, ResampleParams,
+    SampleAt, SampleParams,
 };
 use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
 
@@ -21,7 +22,7 @@ use crate::volume::region::Region;
 use crate::{Result, Stream};
 
 fn block_for_each(bricks: &Bricks) -> Geometry {
- blocks_in_a_row(bricks.count(), BRICK_WIDTH * BRICK_HEIGHT)
+    blocks_in_a_row(bricks.count(), BRICK_WIDTH * BRICK_HEIGHT)
 }
 
 enum Storage {
@@ -107,7 +108,8 @@ impl Sampler {
             None => Bricks::new(shape, RESAMPLE_BRICK_DEPTH),
             Some(depth) => Bricks::new([depth as u32, height, width], depth as u32),
         };
-        let params = ResampleParams { texture: self.for_kernel(&target.stream)?, target: target.rows(), bricks, pull };
+        let params =
+            ResampleParams { texture: self.for_kernel(&target.stream)?, target: target.rows(), bricks, pull };
         let geometry = block_for_each(&bricks);
         // SAFETY: texture and target are acquired, and each brick has a block.
         unsafe {

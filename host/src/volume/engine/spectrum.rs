@@ -1,7 +1,9 @@
 //! Multiplies spectra by a filter's response, or writes the response out.
 
 use beadvox_gpu::Kernel;
-use beadvox_gpu::volume::filter::{FilterParams, FilterSpectrum, Radial, Response, SLICES, TabulateFilter, Terms};
+use beadvox_gpu::volume::filter::{
+    FilterParams, FilterSpectrum, Radial, Response, SLICES, TabulateFilter, Terms,
+};
 use beadvox_gpu::volume::layout::{Divisor, Run, Walk};
 use beadvox_gpu::volume::voxel::Complex;
 
@@ -12,7 +14,11 @@ use crate::volume::region::Region;
 
 /// # Safety
 /// The target is acquired, and so is the source if the kernel has one.
-unsafe fn launch<K: Kernel<Params = FilterParams>>(source_address: u64, target: &Region, response: Response) -> Result<()> {
+unsafe fn launch<K: Kernel<Params = FilterParams>>(
+    source_address: u64,
+    target: &Region,
+    response: Response,
+) -> Result<()> {
     let [slices, height, width] = target.lengths();
     let params = FilterParams {
         walk: Walk::new([1, height, width], 1),
@@ -36,7 +42,10 @@ impl Columns {
         let mut fields: [Vec<f32>; 5] = Default::default();
         for x in 0..width.next_multiple_of(CPU_LANES) {
             let Terms { rho_squared, along, opposite, lost, gain } = response.terms(2, x as i32);
-            fields.iter_mut().zip([rho_squared, along, opposite, lost, gain]).for_each(|(field, term)| field.push(term));
+            fields
+                .iter_mut()
+                .zip([rho_squared, along, opposite, lost, gain])
+                .for_each(|(field, term)| field.push(term));
         }
         Self(fields)
     }
@@ -47,7 +56,13 @@ impl Columns {
         let field = |index: usize| &self.0[index][start..][..values.len()];
         let (rho_squared, along, opposite, lost, gain) = (field(0), field(1), field(2), field(3), field(4));
         for x in 0..values.len() {
-            let column = Terms { rho_squared: rho_squared[x], along: along[x], opposite: opposite[x], lost: lost[x], gain: gain[x] };
+            let column = Terms {
+                rho_squared: rho_squared[x],
+                along: along[x],
+                opposite: opposite[x],
+                lost: lost[x],
+                gain: gain[x],
+            };
             values[x] = response.at(row.join(column));
         }
     }
@@ -67,11 +82,21 @@ fn for_each_response(target: &Region, response: Response, work: impl Fn(Run, &[f
             let (x, padded) = (run.x as usize, &mut values[..len.next_multiple_of(CPU_LANES)]);
             // Constants in place of these fields leave loops without branches.
             match (response.radial, response.order) {
-                (Radial::Gaussian, 0) => columns.fill(row, x, padded, Response { radial: Radial::Gaussian, order: 0, ..response }),
-                (Radial::LowPass, 0) => columns.fill(row, x, padded, Response { radial: Radial::LowPass, order: 0, ..response }),
-                (Radial::HighPass, 0) => columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 0, ..response }),
-                (Radial::HighPass, 1) => columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 1, ..response }),
-                (Radial::LogNormal, 1) => columns.fill(row, x, padded, Response { radial: Radial::LogNormal, order: 1, ..response }),
+                (Radial::Gaussian, 0) => {
+                    columns.fill(row, x, padded, Response { radial: Radial::Gaussian, order: 0, ..response })
+                }
+                (Radial::LowPass, 0) => {
+                    columns.fill(row, x, padded, Response { radial: Radial::LowPass, order: 0, ..response })
+                }
+                (Radial::HighPass, 0) => {
+                    columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 0, ..response })
+                }
+                (Radial::HighPass, 1) => {
+                    columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 1, ..response })
+                }
+                (Radial::LogNormal, 1) => {
+                    columns.fill(row, x, padded, Response { radial: Radial::LogNormal, order: 1, ..response })
+                }
                 _ => columns.fill(row, x, padded, response),
             }
             work(run, &values[..len]);
@@ -100,18 +125,23 @@ pub fn multiply_spectrum(source: &Region, target: &Region, response: Response) -
         // SAFETY: both are acquired, and have the same layout.
         return unsafe { launch::<FilterSpectrum>(source.address, target, response) };
     }
-    for_each_response(target, response, #[inline(always)] |run, values| {
-        let (from, to, len) = (source.rows().at(run, 8), target.rows().at(run, 8), values.len());
-        // SAFETY: the run lies in both, and belongs to this task. One place is never borrowed twice.
-        unsafe {
-            let bins = host_slice_mut::<Complex>(to, len);
-            if from != to {
-                bins.copy_from_slice(host_slice(from, len));
+    for_each_response(
+        target,
+        response,
+        #[inline(always)]
+        |run, values| {
+            let (from, to, len) = (source.rows().at(run, 8), target.rows().at(run, 8), values.len());
+            // SAFETY: the run lies in both, and belongs to this task. One place is never borrowed twice.
+            unsafe {
+                let bins = host_slice_mut::<Complex>(to, len);
+                if from != to {
+                    bins.copy_from_slice(host_slice(from, len));
+                }
+                for (bin, &value) in bins.iter_mut().zip(values) {
+                    *bin = response.apply(*bin, value);
+                }
             }
-            for (bin, &value) in bins.iter_mut().zip(values) {
-                *bin = response.apply(*bin, value);
-            }
-        }
-    });
+        },
+    );
     Ok(())
 }

@@ -221,11 +221,19 @@ const SIDE: usize = 4;
 /// # Safety
 /// As for [`transpose`].
 #[inline(always)]
-unsafe fn transpose_square<S: Simd>(simd: S, from: *const f64, from_stride: usize, to: *mut f64, to_stride: usize) {
+unsafe fn transpose_square<S: Simd>(
+    simd: S,
+    from: *const f64,
+    from_stride: usize,
+    to: *mut f64,
+    to_stride: usize,
+) {
     let mut rows = [f64x4::splat(simd, 0.0); SIDE];
     for (index, row) in rows.iter_mut().enumerate() {
         // SAFETY: passed on to the caller.
-        *row = f64x4::simd_from(simd, unsafe { from.add(index * from_stride).cast::<[f64; SIDE]>().read_unaligned() });
+        *row = f64x4::simd_from(simd, unsafe {
+            from.add(index * from_stride).cast::<[f64; SIDE]>().read_unaligned()
+        });
     }
     for _ in 0..2 {
         let ((a, b), (c, d)) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
