@@ -43,7 +43,7 @@ fn run(filter: AdaptiveFilter, device: &Device, source: &Volume<f32>) -> (Volume
 fn squeezed(filter: AdaptiveFilter, device: &Device, source: &Volume<f32>, share: f64) -> AdaptiveFilter {
     let whole = filter.plan(device, source.shape(), source.spacing()).unwrap().peak_memory_bytes();
     let budget = (whole as f64 * share) as u64;
-    let filter = filter.memory_budget_bytes(budget);
+    let filter = filter.with_memory_budget_bytes(budget);
     assert!(filter.plan(device, source.shape(), source.spacing()).unwrap().peak_memory_bytes() <= budget);
     filter
 }
@@ -70,7 +70,7 @@ pub fn the_norm_does_not_depend_on_orientation(device: &Device) {
             let wave = Grid::from_fn([2, 24, 24], |[_, y, x]| {
                 (TAU * (along_y * y as f64 + along_x * x as f64) / 24.0).cos()
             });
-            run(filter.padding(Padding::uniform(0, Border::Mirror)), device, &upload(device, &wave))
+            run(filter.with_padding(Padding::uniform(0, Border::Mirror)), device, &upload(device, &wave))
                 .1
                 .statistics()
                 .unwrap()
@@ -114,8 +114,9 @@ pub fn the_default_beats_every_gaussian_at_any_scale(device: &Device) {
 pub fn tiles_agree_with_the_whole(device: &Device) {
     const DEVIATION: f64 = 0.3;
     let source = upload(device, &noisy(&phantom([90, 83, 96]), DEVIATION));
-    let percentiles = AdaptiveFilter::new().thresholds(Thresholds::Percentiles { low: 50.0, high: 95.0 });
-    let conrad = AdaptiveFilter::conrad().thresholds(Thresholds::Absolute { low: 0.1, high: 0.3 });
+    let percentiles =
+        AdaptiveFilter::new().with_thresholds(Thresholds::Percentiles { low: 50.0, high: 95.0 });
+    let conrad = AdaptiveFilter::conrad().with_thresholds(Thresholds::Absolute { low: 0.1, high: 0.3 });
     for (filter, share) in [(AdaptiveFilter::new(), 0.45), (percentiles, 0.9), (conrad, 0.55)] {
         let (whole, whole_norm, _) = run(filter, device, &source);
         let (tiled, tiled_norm, tiles) = run(squeezed(filter, device, &source, share), device, &source);
@@ -138,7 +139,7 @@ pub fn tiles_join_in_a_thin_volume(device: &Device) {
     let rng = &mut Rng::with_seed(17);
     let grid = noise(rng, [1, 5, 101]);
     let source = upload(device, &grid);
-    let filter = AdaptiveFilter::new().padding(Padding::new([0; 3], [0, 1, 3], Border::EdgeMean));
+    let filter = AdaptiveFilter::new().with_padding(Padding::new([0; 3], [0, 1, 3], Border::EdgeMean));
     let mut plan = squeezed(filter, device, &source, 0.9).plan(device, grid.shape, [1.0; 3]).unwrap();
     let (boxed, mut tiled) = (Poisoned::of(device, rng, &grid), Poisoned::blank(device, rng, grid.shape));
     plan.run(&boxed.view(), &mut tiled.view_mut(), None).unwrap();
@@ -148,7 +149,7 @@ pub fn tiles_join_in_a_thin_volume(device: &Device) {
 
 pub fn a_volume_on_the_host_goes_through_the_gpu(gpu: &Device) {
     let source = upload(&Device::cpu(), &noise(&mut Rng::with_seed(18), [101, 2, 3]));
-    let filter = AdaptiveFilter::new().padding(Padding::uniform(1, Border::Mirror));
+    let filter = AdaptiveFilter::new().with_padding(Padding::uniform(1, Border::Mirror));
     let (expected, expected_norm, _) = run(filter, &Device::cpu(), &source);
     for (share, tolerance) in [(1.0, 2e-5), (0.9, 0.005)] {
         let (target, norm, tiles) = run(squeezed(filter, gpu, &source, share), gpu, &source);
@@ -173,20 +174,24 @@ pub fn bad_input_is_refused(device: &Device) {
     }
     for high in [1.0, 0.5, f64::NAN] {
         assert_refused(
-            plan(filter.thresholds(Thresholds::Absolute { low: 1.0, high })),
+            plan(filter.with_thresholds(Thresholds::Absolute { low: 1.0, high })),
             InvalidSetting,
             "low (1) must be below",
         );
     }
     assert_refused(
-        plan(filter.thresholds(Thresholds::Percentiles { low: 1.0, high: 101.0 })),
+        plan(filter.with_thresholds(Thresholds::Percentiles { low: 1.0, high: 101.0 })),
         InvalidSetting,
         "percentiles",
     );
-    assert_refused(plan(filter.cutoff(0.0)), InvalidSetting, "cutoff");
-    assert_refused(plan(filter.padding(Padding::conrad(2, 3, false).unwrap())), InvalidSetting, "give back");
+    assert_refused(plan(filter.with_cutoff(0.0)), InvalidSetting, "cutoff");
     assert_refused(
-        plan(filter.memory_budget_bytes(1000)),
+        plan(filter.with_padding(Padding::conrad(2, 3, false).unwrap())),
+        InvalidSetting,
+        "give back",
+    );
+    assert_refused(
+        plan(filter.with_memory_budget_bytes(1000)),
         LimitExceeded,
         "budget of 1000 bytes is too small",
     );

@@ -94,10 +94,10 @@ pub fn measurements(device: &Device) {
         let search = if limits[0] < 0.0 {
             PeakSearch::new()
         } else {
-            PeakSearch::new().reach(limits.map(|limit| limit as usize))
+            PeakSearch::new().with_reach(limits.map(|limit| limit as usize))
         };
         for (key, refinement) in [("wrapped", Refinement::None), ("soft", Refinement::CentreOfMass)] {
-            let peak = volume.wrapped_peak(&search.refinement(refinement)).unwrap();
+            let peak = volume.wrapped_peak(&search.with_refinement(refinement)).unwrap();
             let [z, y, x] = peak.offset;
             assert_close(&[x, y, z, peak.value], &numbers(&expected[key]), TOLERANCE, &case.0["name"]);
         }
@@ -132,7 +132,9 @@ pub fn sigmoid(device: &Device) {
         let step = Sigmoid::new(case.number("low"), case.number("high"));
         volume
             .sigmoid(
-                &step.levels(case.number("out_low"), case.number("out_high")).exponent(case.number("smooth")),
+                &step
+                    .with_levels(case.number("out_low"), case.number("out_high"))
+                    .with_exponent(case.number("smooth")),
             )
             .unwrap();
         case.check("out", &fetch(&volume), TOLERANCE);
@@ -174,18 +176,18 @@ pub fn filters(device: &Device) {
 
 pub fn adaptive_filter(device: &Device) {
     for case in cases(&["aniso", "pipeline"], 7) {
-        let mut filter = AdaptiveFilter::conrad().padding(case.padding());
+        let mut filter = AdaptiveFilter::conrad().with_padding(case.padding());
         if case.0["name"] != "aniso_default" {
             filter = filter
-                .thresholds(Thresholds::Absolute { low: case.number("low"), high: case.number("high") })
-                .levels(case.number("out_low"), case.number("out_high"))
-                .exponent(case.number("smooth"))
-                .order(case.number("A") as u32)
-                .bandwidth_octaves(case.number("B"))
-                .centre_frequency(case.number("ri"))
-                .tensor_sigma(case.number("alpha"))
-                .cutoff(case.number("lp"))
-                .off_diagonal_gain(case.0["g"].as_f64().unwrap_or(2.0));
+                .with_thresholds(Thresholds::Absolute { low: case.number("low"), high: case.number("high") })
+                .with_levels(case.number("out_low"), case.number("out_high"))
+                .with_exponent(case.number("smooth"))
+                .with_order(case.number("A") as u32)
+                .with_bandwidth_octaves(case.number("B"))
+                .with_centre_frequency(case.number("ri"))
+                .with_tensor_sigma(case.number("alpha"))
+                .with_cutoff(case.number("lp"))
+                .with_off_diagonal_gain(case.0["g"].as_f64().unwrap_or(2.0));
         }
         let (source, mut target, mut norm) = (case.input(device), case.blank(device), case.blank(device));
         filter

@@ -51,7 +51,7 @@ pub fn statistics_match_the_reference(device: &Device) {
 
 pub fn one_nan_rule_holds(device: &Device) {
     let row = |values: Vec<f64>| upload(device, &Grid { shape: [1, 1, values.len()], values });
-    let everywhere = PeakSearch::new().reach([9; 3]).refinement(Refinement::None);
+    let everywhere = PeakSearch::new().with_reach([9; 3]).with_refinement(Refinement::None);
     for place in 0..4 {
         let mut values = vec![-1.0, 0.0, 1.0];
         values.insert(place, f64::NAN);
@@ -88,8 +88,10 @@ pub fn edge_means_and_peaks_match_the_reference(device: &Device) {
         let volume = Poisoned::of(device, rng, &grid);
         assert_close(&[volume.view().edge_mean().unwrap()], &[grid.edge_mean()], 1e-14, shape);
         let reach = shape.map(|length| rng.usize(..=length / 2));
-        let peak =
-            volume.view().wrapped_peak(&PeakSearch::new().reach(reach).refinement(Refinement::None)).unwrap();
+        let peak = volume
+            .view()
+            .wrapped_peak(&PeakSearch::new().with_reach(reach).with_refinement(Refinement::None))
+            .unwrap();
         let expected = grid.wrapped_peak(reach);
         assert_eq!((peak.offset, peak.value), (expected.map(|offset| offset as f64), grid.wrapped(expected)));
     }
@@ -100,7 +102,8 @@ pub fn edge_means_and_peaks_match_the_reference(device: &Device) {
         &Grid::from_fn([12; 3], |at| -(0..3).map(|axis| (signed(at[axis]) - top[axis]).powi(2)).sum::<f64>()),
     );
     assert_close(&bowl.wrapped_peak(&PeakSearch::new()).unwrap().offset, &top, 1e-6, "parabola");
-    let without_mass = bowl.wrapped_peak(&PeakSearch::new().refinement(Refinement::CentreOfMass)).unwrap();
+    let without_mass =
+        bowl.wrapped_peak(&PeakSearch::new().with_refinement(Refinement::CentreOfMass)).unwrap();
     assert_eq!(without_mass.offset, [-1.0, 0.0, 2.0]);
 }
 

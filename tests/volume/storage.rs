@@ -189,7 +189,7 @@ pub fn huge_volumes_are_reached_to_the_last_voxel(device: &Device) {
         assert_eq!((statistics.min, statistics.max, statistics.max_position), (2.0, 9.0, last));
         assert_eq!(statistics.sum, 2.0 * volume.voxel_count() as f64 + 7.0);
         assert!(volume.edge_mean().unwrap() > 2.0);
-        let search = beadvox::volume::PeakSearch::new().reach([2; 3]);
+        let search = beadvox::volume::PeakSearch::new().with_reach([2; 3]);
         assert_eq!(volume.wrapped_peak(&search).unwrap().offset, [-1.0; 3]);
     }
 }

@@ -23,7 +23,7 @@ impl KernelLaunch {
 
     /// Gives each block shared memory.
     #[must_use]
-    pub fn shared_bytes(mut self, shared_bytes: u32) -> Self {
+    pub fn with_shared_bytes(mut self, shared_bytes: u32) -> Self {
         self.geometry.shared_bytes = shared_bytes;
         self
     }

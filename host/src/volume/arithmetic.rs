@@ -78,13 +78,13 @@ impl Sigmoid {
 
     /// The results below `low` and above `high`.
     #[must_use]
-    pub fn levels(self, at_low: f64, at_high: f64) -> Self {
+    pub fn with_levels(self, at_low: f64, at_high: f64) -> Self {
         Self { levels: [at_low, at_high], ..self }
     }
 
     /// 1 gives a straight ramp, and more a steeper middle.
     #[must_use]
-    pub fn exponent(self, exponent: f64) -> Self {
+    pub fn with_exponent(self, exponent: f64) -> Self {
         Self { exponent, ..self }
     }
 

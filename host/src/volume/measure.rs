@@ -59,13 +59,13 @@ impl PeakSearch {
 
     /// The largest offset along each axis. More than half an axis counts as half.
     #[must_use]
-    pub fn reach(self, voxels: [usize; 3]) -> Self {
+    pub fn with_reach(self, voxels: [usize; 3]) -> Self {
         Self { reach: Some(voxels), ..self }
     }
 
     /// How the peak is placed between voxels.
     #[must_use]
-    pub fn refinement(self, refinement: Refinement) -> Self {
+    pub fn with_refinement(self, refinement: Refinement) -> Self {
         Self { refinement, ..self }
     }
 }

@@ -159,8 +159,8 @@ impl Bench<'_> {
         };
         let (runs, unpadded) = (std::mem::replace(&mut self.runs, 3), Padding::uniform(0, Border::Mirror));
         for (figure, filter) in [
-            ("adaptive", AdaptiveFilter::new().padding(unpadded)),
-            ("adaptive_conrad", AdaptiveFilter::conrad().padding(unpadded)),
+            ("adaptive", AdaptiveFilter::new().with_padding(unpadded)),
+            ("adaptive_conrad", AdaptiveFilter::conrad().with_padding(unpadded)),
             ("adaptive_padded", AdaptiveFilter::new()),
         ] {
             let mut plan = filter.plan(device, shape, source.spacing())?;

@@ -77,16 +77,20 @@ impl Options {
             _ => fail!(usage: "give both --low and --high, or neither"),
         };
         let mut filter = if is_conrad { AdaptiveFilter::conrad() } else { AdaptiveFilter::new() };
-        filter = set(filter, thresholds, AdaptiveFilter::thresholds);
+        filter = set(filter, thresholds, AdaptiveFilter::with_thresholds);
         filter = set(
             filter,
             self.mirror.map(|margin| Padding::uniform(margin, Border::Mirror)),
-            AdaptiveFilter::padding,
+            AdaptiveFilter::with_padding,
         );
-        filter = set(filter, self.cutoff, AdaptiveFilter::cutoff);
-        filter = set(filter, self.centre_frequency, AdaptiveFilter::centre_frequency);
-        filter = set(filter, self.tensor_sigma, AdaptiveFilter::tensor_sigma);
-        Ok(set(filter, self.memory_budget.map(|mib| (mib * MIB) as u64), AdaptiveFilter::memory_budget_bytes))
+        filter = set(filter, self.cutoff, AdaptiveFilter::with_cutoff);
+        filter = set(filter, self.centre_frequency, AdaptiveFilter::with_centre_frequency);
+        filter = set(filter, self.tensor_sigma, AdaptiveFilter::with_tensor_sigma);
+        Ok(set(
+            filter,
+            self.memory_budget.map(|mib| (mib * MIB) as u64),
+            AdaptiveFilter::with_memory_budget_bytes,
+        ))
     }
 }
 

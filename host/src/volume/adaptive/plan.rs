@@ -35,7 +35,7 @@ const LEAST_OVERLAP: usize = 16;
 ///
 /// let device = beadvox::Device::cpu();
 /// let [source, mut denoised, mut norm] = [(); 3].map(|()| Volume::zeros(&device, [96, 8, 8]).unwrap());
-/// let mut plan = AdaptiveFilter::new().memory_budget_bytes(800_000).plan(&device, [96, 8, 8], [1.0; 3])?;
+/// let mut plan = AdaptiveFilter::new().with_memory_budget_bytes(800_000).plan(&device, [96, 8, 8], [1.0; 3])?;
 /// assert!(plan.peak_memory_bytes() <= 800_000 && plan.tile_count() > 1);
 /// plan.run(&source, &mut denoised, Some(&mut norm))?;
 /// # Ok::<(), beadvox::Error>(())

@@ -96,95 +96,95 @@ impl AdaptiveFilter {
     /// taper, and a mirrored margin of 2. No rows are cut, since CONRAD cannot crop its own default of 3.
     pub fn conrad() -> Self {
         Self::new()
-            .thresholds(Thresholds::Absolute { low: 0.77, high: 1.0 })
-            .cutoff(1.5)
-            .centre_frequency(1.5)
-            .tensor_sigma(1.0)
-            .off_diagonal_gain(2.0)
-            .blend(Blend::Conrad)
-            .tapered(false)
-            .padding(Padding::uniform(2, Border::Mirror))
+            .with_thresholds(Thresholds::Absolute { low: 0.77, high: 1.0 })
+            .with_cutoff(1.5)
+            .with_centre_frequency(1.5)
+            .with_tensor_sigma(1.0)
+            .with_off_diagonal_gain(2.0)
+            .with_blend(Blend::Conrad)
+            .with_tapered(false)
+            .with_padding(Padding::uniform(2, Border::Mirror))
     }
 
     /// The tensor norms between which detail fades in. Default: 1 and 3 times the median.
     #[must_use]
-    pub fn thresholds(self, thresholds: Thresholds) -> Self {
+    pub fn with_thresholds(self, thresholds: Thresholds) -> Self {
         Self { thresholds, ..self }
     }
 
     /// The share of the detail that is kept below and above the thresholds. Default: 0 and 1.
     #[must_use]
-    pub fn levels(self, at_low: f64, at_high: f64) -> Self {
+    pub fn with_levels(self, at_low: f64, at_high: f64) -> Self {
         Self { levels: [at_low, at_high], ..self }
     }
 
-    /// The [exponent](Sigmoid::exponent) of the step between the thresholds. Default: 2.
+    /// The [exponent](Sigmoid::with_exponent) of the step between the thresholds. Default: 2.
     #[must_use]
-    pub fn exponent(self, exponent: f64) -> Self {
+    pub fn with_exponent(self, exponent: f64) -> Self {
         Self { exponent, ..self }
     }
 
     /// Default: [`Blend::StrongStructure`].
     #[must_use]
-    pub fn blend(self, blend: Blend) -> Self {
+    pub fn with_blend(self, blend: Blend) -> Self {
         Self { blend, ..self }
     }
 
     /// The cutoff of the [low pass](Filter::low_pass) that is always kept. Default: 1.7 over the finest spacing.
     #[must_use]
-    pub fn cutoff(self, cutoff: f64) -> Self {
+    pub fn with_cutoff(self, cutoff: f64) -> Self {
         Self { cutoff: Some(cutoff), ..self }
     }
 
     /// The centre of the [quadrature filters](Filter::quadrature). Default: 1.1 over the finest spacing.
     #[must_use]
-    pub fn centre_frequency(self, centre: f64) -> Self {
+    pub fn with_centre_frequency(self, centre: f64) -> Self {
         Self { centre_frequency: Some(centre), ..self }
     }
 
     /// The bandwidth of the quadrature filters. Default: 2.
     #[must_use]
-    pub fn bandwidth_octaves(self, bandwidth_octaves: f64) -> Self {
+    pub fn with_bandwidth_octaves(self, bandwidth_octaves: f64) -> Self {
         Self { bandwidth_octaves, ..self }
     }
 
     /// The [order](Filter::along) of the quadrature filters. Default: 1, the only one that treats all directions
     /// alike.
     #[must_use]
-    pub fn order(self, order: u32) -> Self {
+    pub fn with_order(self, order: u32) -> Self {
         Self { order, ..self }
     }
 
     /// The σ with which the tensor is smoothed, in the unit of the spacing. Default: the finest spacing.
     #[must_use]
-    pub fn tensor_sigma(self, sigma: f64) -> Self {
+    pub fn with_tensor_sigma(self, sigma: f64) -> Self {
         Self { tensor_sigma: Some(sigma), ..self }
     }
 
     /// Multiplies the tensor's off-diagonal entries. Default: 1, the only one that treats all directions alike.
     #[must_use]
-    pub fn off_diagonal_gain(self, off_diagonal_gain: f64) -> Self {
+    pub fn with_off_diagonal_gain(self, off_diagonal_gain: f64) -> Self {
         Self { off_diagonal_gain, ..self }
     }
 
     /// Whether the filters' dependence on direction fades out near the Nyquist frequencies. Without that they
     /// jump there, and ring far along the axes. Default: true.
     #[must_use]
-    pub fn tapered(self, tapered: bool) -> Self {
+    pub fn with_tapered(self, tapered: bool) -> Self {
         Self { tapered, ..self }
     }
 
     /// What is put around the volume, which the filter takes as periodic, and cropped afterwards. Default: a
     /// mirrored margin of at least 4 voxels, up to a size that transforms fast.
     #[must_use]
-    pub fn padding(self, padding: Padding) -> Self {
+    pub fn with_padding(self, padding: Padding) -> Self {
         Self { padding: Some(padding), ..self }
     }
 
     /// The most that the filter may allocate. A volume that needs more is processed in overlapping tiles. On a GPU
     /// the limit is never above 90% of the free memory; on the CPU there is none by default.
     #[must_use]
-    pub fn memory_budget_bytes(self, budget_bytes: u64) -> Self {
+    pub fn with_memory_budget_bytes(self, budget_bytes: u64) -> Self {
         Self { memory_budget_bytes: Some(budget_bytes), ..self }
     }
 
@@ -226,9 +226,10 @@ impl AdaptiveFilter {
     pub(super) fn steering(&self, [low, high]: [f64; 2]) -> Result<Steering> {
         let gain = self.off_diagonal_gain;
         ensure!(gain.abs() <= 1e3, InvalidSetting, "the off-diagonal gain must be within ±1000, not {gain}");
-        let detail = Sigmoid::new(low, high).levels(self.levels[0], self.levels[1]).exponent(self.exponent);
+        let detail =
+            Sigmoid::new(low, high).with_levels(self.levels[0], self.levels[1]).with_exponent(self.exponent);
         let blend = match self.blend {
-            Blend::None => detail.levels(0.0, 0.0),
+            Blend::None => detail.with_levels(0.0, 0.0),
             Blend::StrongStructure => Sigmoid::new(high, high + 3.0 * high.abs().max(high - low)),
             Blend::Conrad => detail,
         };
