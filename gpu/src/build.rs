@@ -80,7 +80,7 @@ impl KernelCrate {
             let log = String::from_utf8_lossy(&output.stderr);
             return Err(io::Error::other(format!("compiling {} to PTX failed:\n{log}", self.package)));
         }
-        fs::read_to_string(ptx_path).map(|ptx| apply_register_limits(&ptx))
+        fs::read_to_string(ptx_path).map(|ptx| apply_markers(&ptx))
     }
 
     fn wrapper_manifest(&self) -> io::Result<String> {
@@ -105,14 +105,22 @@ panic = "abort"
     }
 }
 
-/// Turns the comment that [`limit_registers!`](crate::limit_registers) leaves in an entry into its directive.
-fn apply_register_limits(ptx: &str) -> String {
+/// Carries out the comments that [`limit_registers!`](crate::limit_registers) and
+/// [`allow_fusing!`](crate::allow_fusing) leave in an entry.
+fn apply_markers(ptx: &str) -> String {
     const ENTRY: &str = "\n.visible .entry ";
     let with_limit = |entry: &str| match entry.lines().find(|line| line.trim().starts_with("// .maxnreg ")) {
         Some(comment) => entry.replacen("\n{", &format!("\n{}\n{{", &comment.trim()[3..]), 1),
         None => entry.into(),
     };
-    ptx.split(ENTRY).map(with_limit).collect::<Vec<_>>().join(ENTRY)
+    // An explicit rounding mode is what forbids fusing.
+    let with_fusing = |entry: String| match entry.contains("// allow fusing") {
+        true => ["add", "sub", "mul"]
+            .iter()
+            .fold(entry, |entry, name| entry.replace(&format!("{name}.rn.f32"), &format!("{name}.f32"))),
+        false => entry,
+    };
+    ptx.split(ENTRY).map(with_limit).map(with_fusing).collect::<Vec<_>>().join(ENTRY)
 }
 
 fn require_rust_src() -> io::Result<()> {

@@ -269,11 +269,11 @@ instructions! {
 
 pub(crate) use core::intrinsics::{floorf32 as floor, fmaf32 as fma, sqrtf32 as sqrt, sqrtf64 as sqrt_f64};
 
-/// Asks for the bytes at a global address to be brought into the first-level cache.
+/// Yields briefly. It has no other effect, but the assembler must keep it, and whatever it depends on.
 #[inline(always)]
-pub(crate) fn prefetch(address: u64) {
-    // SAFETY: a prefetch changes nothing, and does not fault.
-    unsafe { asm!("prefetch.global.L1 [{}];", in(reg64) address, options(nomem)) }
+pub(crate) fn pause() {
+    // SAFETY: it touches no memory.
+    unsafe { asm!("nanosleep.u32 0;", options(nomem)) }
 }
 
 /// Ends the launch with an error. The panic handler of a kernel crate calls it.

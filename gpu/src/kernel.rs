@@ -2,7 +2,8 @@
 
 use crate::Thread;
 
-/// A kernel, tied to the type of its one argument so that launches are type-checked. See [`kernel!`].
+/// A kernel, tied to the type of its one argument so that launches are type-checked. See
+/// [`kernel!`](crate::kernel!).
 pub trait Kernel {
     /// The argument, passed by value. It must be `repr(C)` and hold no host references.
     type Params: Copy;

@@ -25,3 +25,16 @@ macro_rules! limit_registers {
         }
     };
 }
+
+/// Lets the assembler fuse the `f32` products and sums of the kernel that this is inlined into, as `nvcc` does.
+/// Its results then differ from the CPU's in the last bits. The macro works as [`limit_registers!`] does.
+#[macro_export]
+macro_rules! allow_fusing {
+    () => {
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: the assembly is a comment.
+        unsafe {
+            core::arch::asm!("// allow fusing", options(nomem));
+        }
+    };
+}

@@ -105,16 +105,25 @@ impl<V: Pod> Global<V> {
         unsafe { thread.load_constant(self.address_of(index.into())) }
     }
 
-    /// With the rest of the block, starts to bring the first `count` elements into the cache.
+    /// Brings the first `count` elements into the first-level cache, as number `rank` of `threads`. That takes
+    /// real loads, because the instruction `prefetch` stops at the second level.
+    ///
+    /// # Safety
+    /// The elements are live and written, and start on a word.
     #[inline(always)]
-    pub(crate) fn prefetch(self, thread: impl Thread, count: u32) {
-        const SECTOR_BYTES: u32 = 32;
-        let mut offset_bytes = thread.index() * SECTOR_BYTES;
-        while offset_bytes < count * size_of::<V>() as u32 {
-            let _address = self.cast::<u8>().address_of(offset_bytes.into());
+    pub(crate) unsafe fn prefetch(self, thread: impl Thread, count: u32, [rank, threads]: [u32; 2]) {
+        const SECTOR_WORDS: u32 = 8;
+        let (words, mut index, mut mixed) = (count * size_of::<V>() as u32 / 4, rank * SECTOR_WORDS, 0);
+        while index < words {
+            crate::unrolled!(_in_flight in [0, 1, 2, 3, 4, 5, 6, 7] {
+                // SAFETY: the word lies in the elements.
+                mixed ^= unsafe { self.cast::<u32>().get(thread, index.min(words - 1)) };
+                index += threads * SECTOR_WORDS;
+            });
+        }
+        if mixed == 1 {
             #[cfg(target_arch = "nvptx64")]
-            crate::hardware::prefetch(_address);
-            offset_bytes += thread.block_size() * SECTOR_BYTES;
+            crate::hardware::pause();
         }
     }
 }

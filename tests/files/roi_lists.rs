@@ -34,6 +34,7 @@ fn every_spelling_gives_the_same_rois() {
 fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
     for (text, words) in [
         ("x,y\n1,2\n41.7,3\n", "line 3: left is 41.7, but must be a whole number; for beads' positions"),
+        ("centre_x,centre_y\n1,2\n,3\n", "line 3: centre_x is missing"),
         ("a,b\n1,2\n", "line 1: cannot tell the columns"),
         ("0,10,200\n", "line 1: cannot tell the columns"),
         ("1O,200\n3,4\n", "line 1: \"1O\" is not a number"),

@@ -106,6 +106,7 @@ fn newer_versions_and_unknown_settings_are_refused() {
     let text = fs::read_to_string(data("formats/trace-v1.csv.settings.json")).unwrap();
     let edited = |old, new| TraceSettings::read(scratch.file("settings", text.replace(old, new)));
     assert_fails(edited("\"version\": 1", "\"version\": 2"), ErrorKind::Unsupported, "update beadvox");
+    assert_fails(edited("\"version\": 1", "\"version\": 1.0"), ErrorKind::Malformed, "whole number");
     assert_fails(edited("follow", "folow"), ErrorKind::Malformed, "unknown field `folow`");
     assert_fails(edited("\"qi\"", "\"best\""), ErrorKind::Malformed, "method: `best` is not one of");
 }

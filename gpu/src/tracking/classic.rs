@@ -119,9 +119,14 @@ pub fn qi_iteration<S: Stages>(
     iteration: u32,
 ) -> Point {
     stages.sample_quadrants(centre, iteration, levels.mean);
-    let lags = correlate(stages, plan, |team, axis, index| {
-        joined_quadrants(team, plan, axis, index, |sample| team.get(plan.arrays.samples, sample))
-    });
+    let lags = correlate(
+        stages,
+        plan,
+        #[inline(always)]
+        |team, axis, index| {
+            joined_quadrants(team, plan, axis, index, |sample| team.get(plan.arrays.samples, sample))
+        },
+    );
     after_qi_step(plan, centre, lags)
 }
 

@@ -3,7 +3,7 @@
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
 pub use super::block::{MAILBOX_BYTES, Source, ZStack, repeated_length};
 use super::pixels::Job;
-use super::{Measurement, Plan, locate};
+use super::{Measurement, Method, Plan, locate};
 use crate::kernel::builtin_kernel;
 use crate::{Global, GlobalMut, Thread};
 
@@ -63,24 +63,43 @@ impl Batch {
 
 #[inline(always)]
 unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
+    crate::allow_fusing!();
     // SAFETY: the launch meets the batch's requirements, and gives the block the memory for its arrays.
     unsafe {
-        batch.tables.prefetch(thread, batch.prefetched[0]);
-        let (frame, job) = batch.job(thread);
-        if job.bead.index < batch.plan.depth.usable_planes.count() {
-            batch.z_stack.table(&batch.plan, job.bead.index).prefetch(thread, batch.prefetched[1]);
+        let ((frame, job), mut stages) = (batch.job(thread), batch.stages(thread, memory));
+        if let Some(share) = stages.rank_among_idle() {
+            batch.tables.prefetch(thread, batch.prefetched[0], share);
+            if job.bead.index < batch.plan.depth.usable_planes.count() {
+                batch.z_stack.table(&batch.plan, job.bead.index).prefetch(thread, batch.prefetched[1], share);
+            }
         }
-        let mut stages = batch.stages(thread, memory);
         let levels = stages.load(&batch.source, frame, &job);
         batch.report(thread, locate::<DEFAULT_QI>(&mut stages, &batch.plan, &job.bead, &levels));
     }
 }
 
 #[inline(always)]
-unsafe fn track_in_shared<const DEFAULT_QI: bool>(thread: impl Thread, batch: &Batch) {
+unsafe fn track_default_qi(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<DEFAULT_QI>(thread, InShared, batch) }
+    unsafe { track::<true>(thread, InShared, batch) }
+}
+
+#[inline(always)]
+unsafe fn track_qtrk_qi(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(80);
+    // The test lets the compiler drop the other methods.
+    if batch.plan.is_classic() && batch.plan.method == Method::Qi {
+        // SAFETY: passed on to whoever launches the kernel.
+        unsafe { track::<false>(thread, InShared, batch) }
+    }
+}
+
+#[inline(always)]
+unsafe fn track_in_shared(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(128);
+    // SAFETY: passed on to whoever launches the kernel.
+    unsafe { track::<false>(thread, InShared, batch) }
 }
 
 #[inline(always)]
@@ -92,9 +111,11 @@ unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
 
 builtin_kernel! {
     /// The default method and preset, with the plan's arrays in shared memory.
-    pub TrackFused(Batch) = track_in_shared::<true>;
+    pub TrackFused(Batch) = track_default_qi;
+    /// Likewise the method `qi` of the preset `qtrk`.
+    pub TrackFusedQtrk(Batch) = track_qtrk_qi;
     /// Any method and preset, with the plan's arrays in shared memory.
-    pub TrackFusedAnyMethod(Batch) = track_in_shared::<false>;
+    pub TrackFusedAnyMethod(Batch) = track_in_shared;
     /// Any method and preset, with the plan's arrays in the batch's scratch memory.
     pub TrackInScratch(Batch) = track_in_scratch;
 }

@@ -1,6 +1,6 @@
 //! Bead tracking. Internal to beadvox, and not covered by its promise of stability.
 //!
-//! The algorithms are written once, in [`locate`] and the modules it calls. The loops over pixels are the
+//! The algorithms are written once, in `locate` and the modules it calls. The loops over pixels are the
 //! [`Stages`], which a block of GPU threads implements here and the CPU backend implements with SIMD.
 
 #![allow(missing_docs)]

@@ -52,6 +52,7 @@ pub(crate) struct Launch {
     pub ptx: Option<&'static str>,
     pub geometry: Geometry,
     /// Points to the kernel's one argument.
+    #[cfg_attr(not(any(feature = "cuda", feature = "emulator")), expect(dead_code))]
     pub params: *const u8,
     #[cfg(feature = "emulator")]
     pub run_thread: emulator::RunThread,

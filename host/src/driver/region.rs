@@ -7,6 +7,7 @@ pub(crate) struct Place {
     pub row_pitch_bytes: u64,
     pub slice_pitch_bytes: u64,
     /// Host memory, pinned or not, as opposed to the device's.
+    #[cfg_attr(not(any(feature = "cuda", feature = "emulator")), expect(dead_code))]
     pub on_host: bool,
 }
 

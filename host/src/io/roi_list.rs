@@ -122,7 +122,7 @@ impl RoiList {
             }
         };
         let corners = |axis: usize| {
-            let name = ["left", "top"][axis];
+            let name = if are_centres { ["centre_x", "centre_y"] } else { ["left", "top"] }[axis];
             let offset = |number: f64| {
                 if are_centres { (number - (size[axis] as f64 - 1.0) / 2.0 + 0.5).floor() } else { number }
             };

@@ -1,5 +1,7 @@
 //! The tuning constants of tracking. None of them changes a result.
 
+use std::time::Duration;
+
 use beadvox_gpu::WARP_SIZE;
 
 use crate::driver::Properties;
@@ -20,8 +22,14 @@ pub(super) const HOST_CHUNK_BYTES: usize = 8 << 20;
 pub(super) const DEVICE_CHUNK_BYTES: usize = 64 << 20;
 /// The most ROIs in one launch.
 pub(super) const MAX_CHUNK_ROIS: usize = 1 << 15;
-/// Up to this size the kernel reads and writes pinned memory itself, which saves the latency of the copies.
-pub(super) const DIRECT_BYTES: usize = 2 << 20;
+/// For up to this many bytes of ROIs the kernel reads pinned memory itself. That saves the latency of a copy, but
+/// has less than half its rate.
+pub(super) const DIRECT_READ_BYTES: usize = 128 << 10;
+/// For up to this many it writes the results into pinned memory itself.
+pub(super) const DIRECT_WRITE_BYTES: usize = 2 << 20;
+/// How long a blocking call watches those results arrive before it leaves the waiting to the driver. Windows
+/// holds launches back until then.
+pub(super) const WATCH_TIME: Duration = Duration::from_micros(if cfg!(windows) { 0 } else { 250 });
 /// The piece of a copy into pinned memory that one thread takes.
 pub(super) const STAGING_PIECE_BYTES: usize = 256 << 10;
 /// The scratch memory of one stream on the staged path.
@@ -29,8 +37,10 @@ pub(super) const STAGED_SCRATCH_BYTES: usize = 256 << 20;
 /// Threads in the staged path's kernels that touch each profile value once.
 pub(super) const PROFILE_BLOCK_THREADS: u32 = 128;
 
-/// The tracking kernels are capped at 80 registers, which lets a multiprocessor hold this many threads.
-const RESIDENT_THREADS: u32 = 768;
+/// The threads that a multiprocessor holds of the kernels for QI, which are capped at 80 registers, and of those
+/// for any method, which have 128.
+pub(super) const QI_THREADS: u32 = 768;
+pub(super) const ANY_METHOD_THREADS: u32 = 512;
 /// What the driver sets aside for each block.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 
@@ -39,21 +49,21 @@ const PREFETCH_BYTES: u32 = 64 << 10;
 
 /// How much of a table each of `rois` blocks prefetches: nothing, if there are other blocks to run meanwhile.
 pub(super) fn prefetched_bytes(gpu: &Properties, table_bytes: u32, rois: usize) -> u32 {
-    if std::env::var("TUNE_NO_PREFETCH").is_ok() {
-        return 0;
-    }
     if rois <= gpu.multiprocessors as usize { table_bytes.min(PREFETCH_BYTES) } else { 0 }
 }
 
-/// Threads for each of `rois` blocks. The blocks that a multiprocessor holds share its threads, so large ROIs
-/// and small batches get more.
-pub(super) fn block_threads(gpu: &Properties, roi_pixels: usize, shared_bytes: u32, rois: usize) -> u32 {
-    if let Some(threads) = std::env::var("TUNE_THREADS").ok().and_then(|text| text.parse().ok()) {
-        return threads;
-    }
+/// Threads for each of `rois` blocks. The blocks that a multiprocessor holds share its `resident_threads`, so
+/// large ROIs and small batches get more.
+pub(super) fn block_threads(
+    gpu: &Properties,
+    resident_threads: u32,
+    roi_pixels: usize,
+    shared_bytes: u32,
+    rois: usize,
+) -> u32 {
     let by_memory = gpu.shared_bytes_per_multiprocessor / (shared_bytes + RESERVED_SHARED_BYTES);
     let blocks = by_memory.min(rois.div_ceil(gpu.multiprocessors as usize) as u32).max(1);
-    let threads = (RESIDENT_THREADS.min(gpu.threads_per_multiprocessor) / blocks).min(roi_pixels as u32 / 4);
+    let threads = (resident_threads.min(gpu.threads_per_multiprocessor) / blocks).min(roi_pixels as u32 / 4);
     let least = if shared_bytes == 0 { 256 } else { WARP_SIZE };
-    (threads / WARP_SIZE * WARP_SIZE).clamp(least, 512)
+    (threads / WARP_SIZE * WARP_SIZE).max(least)
 }

@@ -191,6 +191,10 @@ impl<'a> Work<'a> {
         }
     }
 
+    pub fn roi_bytes(&self) -> usize {
+        self.format.size_bytes(self.model.roi_pixels())
+    }
+
     pub fn frame_stride_bytes(&self) -> usize {
         self.placement.frame_stride_bytes
     }

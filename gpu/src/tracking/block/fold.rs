@@ -6,8 +6,7 @@ use crate::math::{fma, pick_bytes};
 use crate::tracking::rings::{Interpolator, Ring, RingShape, TAPS, edge_fade};
 use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Point, Team};
 
-/// Fills `centred`. Each thread filters a row of pixels at a time for two columns, and feeds it into a
-/// vertical filter that it keeps in registers. Points outside the ROI get finite values that do not count.
+/// Fills `centred`. Points outside the ROI get finite values that do not count.
 #[inline(always)]
 pub(super) fn interpolate<T: Thread, M: Memory>(
     block: Block<T, M>,
@@ -15,6 +14,18 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
     centre: Point,
     levels: &Levels,
 ) {
+    let radius = plan.rings.radius_px;
+    let strips = split(block.size(), radius)[1].min(radius / 6).max(1);
+    if block.rank() < radius * strips {
+        interpolate_strips(block, plan, centre, levels, strips);
+    }
+    block.sync();
+}
+
+/// Each thread filters a row of pixels at a time for two columns of a strip, and feeds it into a vertical filter
+/// that it keeps in registers.
+#[inline(always)]
+fn interpolate_strips(block: impl Team, plan: &Plan, centre: Point, levels: &Levels, strips: u32) {
     let radius = plan.rings.radius_px;
     let (across, down) = (Interpolator::new(centre[0], radius), Interpolator::new(centre[1], radius));
     let vertical = down.weights.map(|weight| weight * levels.scale());
@@ -28,7 +39,6 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
         [w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], 0.0]
     };
 
-    let strips = split(block.size(), radius)[1].min(radius / 4).max(1);
     let strip_rows = split(2 * radius + strips - 1, strips)[1];
     let (image, centred) = (plan.arrays.image.cast::<Pair>(), plan.arrays.centred.cast::<Pair>());
     block.for_each(
@@ -64,7 +74,6 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
             }
         },
     );
-    block.sync();
 }
 
 /// Fills `rings` from `centred`. Up to four threads share a ring.

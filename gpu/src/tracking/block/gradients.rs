@@ -60,11 +60,11 @@ fn sum_column(team: impl Team, plan: &Plan, mut index: u32, rows: u32, [x, mut y
     [xx, xy, yy, x * xy - y_xx, x * yy - y_xy]
 }
 
-/// In all but small ROIs two threads share a candidate, and take every other row of cells.
+/// Up to four threads share a candidate, and take the rows of cells in turn.
 #[inline(always)]
 pub(super) fn count_votes<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan) {
     let (grid, orientations) = (&plan.cells, plan.arrays.orientations);
-    let parts = parts_for(plan).min(2);
+    let parts = parts_for(plan);
     let votes = |candidate: u32, part: u32| {
         let [column, row] = split(candidate, grid.columns);
         let (mut sums, mut cell_row) = ([0.0; 2], part);

@@ -138,8 +138,8 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                     Format::U8 => self.load_plain::<5>(region, Format::U8, at),
                     Format::U16 => self.load_plain::<5>(region, Format::U16, at),
                     Format::F32 => self.load_plain::<3>(region, Format::F32, at),
-                    Format::Mono12p => self.load_plain::<5>(region, Format::Mono12p, at),
-                    Format::Mono12Packed => self.load_plain::<5>(region, Format::Mono12Packed, at),
+                    Format::Mono12p => self.load_plain::<3>(region, Format::Mono12p, at),
+                    Format::Mono12Packed => self.load_plain::<3>(region, Format::Mono12Packed, at),
                 }
             }
         };

@@ -44,6 +44,19 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
         Self { block, plan, z_stack, letter: 0 }
     }
 
+    /// The warps that share a sum over the pixels.
+    #[inline(always)]
+    fn groups(&self) -> u32 {
+        (self.plan.width * self.plan.height / 1024).next_power_of_two().min(MAX_GROUPS)
+    }
+
+    /// If this thread has no part in loading the ROI: its rank among such threads, and their number.
+    #[inline(always)]
+    pub fn rank_among_idle(&self) -> Option<[u32; 2]> {
+        let (block, busy) = (self.block, 32 * self.groups());
+        block.rank().checked_sub(busy).map(|rank| [rank, block.size() - busy])
+    }
+
     /// Combines `work(first, stride)` over all threads, where `work` covers the items `first`,
     /// `first + stride` and so on. The items are dealt to a number of warps that depends on the plan alone.
     #[inline(always)]
@@ -51,8 +64,7 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
         let (block, thread) = (self.block, self.block.thread);
         let partials = self.plan.arrays.mailbox.cast::<V>();
         let first_partial = 2 * LETTER_BYTES / size_of::<V>() as u32;
-        let groups = (self.plan.width * self.plan.height / 1024).next_power_of_two().min(MAX_GROUPS);
-        let mut group = thread.warp();
+        let (groups, mut group) = (self.groups(), thread.warp());
         while group < groups {
             let partial = warp::reduce(thread, work(group * 32 + thread.lane(), groups * 32), &combine);
             if thread.lane() == 0 {

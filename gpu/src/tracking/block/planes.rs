@@ -22,7 +22,7 @@ impl ZStack {
     }
 }
 
-/// Up to four threads share four planes, and take the rings in turn.
+/// Up to eight threads share four planes, and take the rings in turn.
 ///
 /// # Safety
 /// The stack is live, and holds the bead with the plan's rings and planes.
@@ -34,7 +34,7 @@ pub(super) unsafe fn compare<T: Thread, M: Memory>(
     bead_index: u32,
     classic: bool,
 ) {
-    let (rings, parts) = (plan.depth.rings, parts_for(plan));
+    let (rings, parts) = (plan.depth.rings, if parts_for(plan) == 4 { 8 } else { parts_for(plan) });
     let table = stack.table(plan, bead_index);
     let sum_part = |packet: u32, part: u32| {
         let (mut sums, mut first) = ([[0.0; 3]; 4], part);

@@ -109,7 +109,10 @@ impl TraceSettings {
             let text = table::decode(&bytes)?;
             let json: Value = serde_json::from_str(&text).map_err(malformed)?;
             ensure!(json["format"] == FORMAT, Malformed, "this is not a settings file of beadvox");
-            check_version(json["version"].as_u64().unwrap_or(0), VERSION)?;
+            let version = &json["version"];
+            let not_whole =
+                || error!(Malformed, "the version is {version}, but must be a whole number such as 1");
+            check_version(version.as_u64().ok_or_else(not_whole)?, VERSION)?;
             serde_json::from_str::<Self>(&text).map_err(malformed)
         });
         let mut settings = read.map_err(|error| error.context(path.display()))?;

@@ -1,6 +1,6 @@
 //! The [`Stages`] of a loaded ROI, each dispatched to the processor's best instruction set.
 
-use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, QUADRANT_SIGNS, Rays};
+use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, Rays};
 use beadvox_gpu::tracking::depth::mismatch;
 use beadvox_gpu::tracking::gaussian::Spot;
 use beadvox_gpu::tracking::{Levels, Point, Stages, Team};
@@ -47,6 +47,14 @@ impl<'a> CpuStages<'a> {
             correlator,
             plane_sums,
         }
+    }
+
+    fn sample<const QUADRANTS: usize>(&mut self, rays: &Rays) {
+        if !std::mem::replace(&mut self.rows_are_paired, true) {
+            dispatch!(self.level, simd => self.sampler.pair_rows(simd, self.image));
+        }
+        let (sampler, plan) = (&*self.sampler, &self.model.plan);
+        dispatch!(self.level, simd => sampler.mean_along_rays::<_, QUADRANTS>(simd, self.team, plan, rays));
     }
 
     /// Streams through the table ring by ring, with the sums of all planes in the first-level cache.
@@ -119,28 +127,19 @@ impl<'a> Stages for CpuStages<'a> {
         let plan = &self.model.plan;
         let [count, direction_stride] = self.team.constant(plan.qi_angles, iteration);
         let polar = Rays::polar(&plan.qi_grid, centre, LEAST_QUADRANT_SAMPLES, fallback);
-        for (quadrant, signs) in (0..).zip(QUADRANT_SIGNS) {
-            self.mean_along_rays(&Rays {
-                count,
-                direction_stride,
-                signs,
-                first_output: quadrant * polar.means,
-                ..polar
-            });
-        }
+        self.sample::<4>(&Rays { count, direction_stride, ..polar });
     }
 
     fn mean_along_rays(&mut self, rays: &Rays) {
-        if !std::mem::replace(&mut self.rows_are_paired, true) {
-            dispatch!(self.level, simd => self.sampler.pair_rows(simd, self.image));
-        }
-        dispatch!(self.level, simd => self.sampler.mean_along_rays(simd, self.team, &self.model.plan, self.image.pitch, rays));
+        self.sample::<1>(rays);
     }
 
     fn correlate_with_mirror(&mut self, profile: impl Fn(Alone<'a>, u32, u32) -> f32) {
         let (team, plan) = (self.team, &self.model.plan);
-        let correlations =
-            self.correlator.with_mirror(|index| [profile(team, 0, index), profile(team, 1, index)]);
+        let correlations = self.correlator.with_mirror(
+            #[inline(always)]
+            |index| [profile(team, 0, index), profile(team, 1, index)],
+        );
         for (lag, [x, y]) in (0..).zip(correlations) {
             team.set(plan.arrays.correlations, lag, x);
             team.set(plan.arrays.correlations, plan.profile_length + lag, y);

@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Instant;
 
 use beadvox_gpu::tracking::Measurement;
-use beadvox_gpu::tracking::kernels::{Batch, Source, TrackFused, TrackFusedAnyMethod};
+use beadvox_gpu::tracking::kernels::{Batch, Source, TrackFused, TrackFusedAnyMethod, TrackFusedQtrk};
 use beadvox_gpu::{Global, GlobalMut};
 
 use super::Resident;
 use super::staged::Staged;
 use super::upload::{Twin, Uploader};
 use crate::driver::{Geometry, Place, Transfer};
-use crate::tracking::tuning::{block_threads, prefetched_bytes};
+use crate::tracking::tuning::{
+    ANY_METHOD_THREADS, DIRECT_WRITE_BYTES, QI_THREADS, WATCH_TIME, block_threads, prefetched_bytes,
+};
 use crate::tracking::work::Work;
 use crate::tracking::{GpuPath, QiIteration};
 use crate::{Device, Result, Stream};
@@ -24,7 +28,12 @@ pub(in crate::tracking) struct Lane {
     staged: Staged,
     /// The ROIs that were started and are not yet finished.
     in_flight: Option<usize>,
+    /// Whether one kernel writes their results over [`UNWRITTEN`] words in pinned memory.
+    watched: bool,
 }
+
+/// A NaN that the kernels do not make, and no status or count.
+const UNWRITTEN: u32 = u32::MAX;
 
 impl Lane {
     pub fn new(resident: &Arc<Resident>) -> Result<Self> {
@@ -35,6 +44,7 @@ impl Lane {
             results: Twin::default(),
             staged: Staged::default(),
             in_flight: None,
+            watched: false,
         })
     }
 
@@ -61,21 +71,29 @@ impl Lane {
         // SAFETY: passed on to the caller.
         let batch = unsafe { self.prepare(work, rois) }?;
         let (stream, gpu) = (&self.stream, &self.resident.gpu);
-        let geometry = Geometry {
+        let blocks = |resident_threads| Geometry {
             grid: [count as u32, 1, 1],
-            block_threads: block_threads(gpu, model.roi_pixels(), model.working_bytes, count),
+            block_threads: block_threads(
+                gpu,
+                resident_threads,
+                model.roi_pixels(),
+                model.working_bytes,
+                count,
+            ),
             shared_bytes: model.working_bytes,
         };
         // SAFETY: the batch was made from a checked placement and from buffers that outlive the stream's work.
         unsafe {
             match self.resident.path {
                 GpuPath::Staged => self.staged.run(stream, gpu, model, batch, None),
-                _ if model.is_default_qi() => stream.launch::<TrackFused>(geometry, &batch),
-                _ => stream.launch::<TrackFusedAnyMethod>(geometry, &batch),
+                _ if model.is_default_qi() => stream.launch::<TrackFused>(blocks(QI_THREADS), &batch),
+                _ if model.is_qtrk_qi() => stream.launch::<TrackFusedQtrk>(blocks(QI_THREADS), &batch),
+                _ => stream.launch::<TrackFusedAnyMethod>(blocks(ANY_METHOD_THREADS), &batch),
             }?;
-            let (pinned, mapped) = self.results.host(stream.device(), count)?;
-            if batch.results.address() != mapped {
-                let (from, to) = (Place::device(batch.results.address()), Place::host(pinned.as_mut_ptr()));
+            if let Some((pinned, _)) =
+                self.results.pinned().filter(|&(_, mapped)| mapped != batch.results.address())
+            {
+                let (from, to) = (Place::device(batch.results.address()), Place::host(pinned));
                 stream.copy(Transfer::linear(from, to, (count * size_of::<Measurement>()) as u64))?;
             }
         }
@@ -100,12 +118,13 @@ impl Lane {
     unsafe fn prepare(&mut self, work: &Work, rois: Range<usize>) -> Result<Batch> {
         self.finish()?;
         let (stream, resident, count) = (&self.stream, &self.resident, rois.len());
-        let mapped_results = self.results.host(stream.device(), count)?.1;
-        let results = if Uploader::is_direct(work, count) {
-            mapped_results
-        } else {
-            self.results.device(stream, count)?
-        };
+        let (pinned, mapped_results) = self.results.host(stream.device(), count)?;
+        let direct = count * work.roi_bytes() <= DIRECT_WRITE_BYTES;
+        self.watched = direct && resident.path == GpuPath::Fused;
+        if self.watched {
+            bytemuck::cast_slice_mut(pinned).fill(UNWRITTEN);
+        }
+        let results = if direct { mapped_results } else { self.results.device(stream, count)? };
         self.in_flight = Some(count);
         // SAFETY: the stream is idle, and the caller vouches for the frames.
         let chunk = unsafe { self.uploader.send(stream, work, rois) }?;
@@ -142,6 +161,29 @@ impl Lane {
         })
     }
 
+    /// [`finish`](Self::finish), for a caller who has nothing else to do. Results arrive some microseconds
+    /// before the driver reports the kernel's end, and a block is done with all memory once it has written its own.
+    pub fn finish_promptly(&mut self) -> Result<&[Measurement]> {
+        let (Some(count), Some((pinned, _)), true) = (self.in_flight, self.results.pinned(), self.watched)
+        else {
+            return self.finish();
+        };
+        // SAFETY: there is room for `count` results, which are aligned words that only the GPU writes meanwhile.
+        let words: &[AtomicU32] =
+            unsafe { std::slice::from_raw_parts(pinned.cast(), count * size_of::<Measurement>() / 4) };
+        let start = Instant::now();
+        for word in words {
+            while word.load(Ordering::Acquire) == UNWRITTEN {
+                if start.elapsed() >= WATCH_TIME {
+                    return self.finish();
+                }
+                std::hint::spin_loop();
+            }
+        }
+        self.in_flight = None;
+        Ok(self.results.host(self.stream.device(), count)?.0)
+    }
+
     /// Waits for the chunk in flight, and returns its measurements. With none in flight they are empty.
     pub fn finish(&mut self) -> Result<&[Measurement]> {
         let Some(count) = self.in_flight.take() else { return Ok(&[]) };
@@ -153,6 +195,6 @@ impl Lane {
 impl Drop for Lane {
     fn drop(&mut self) {
         // The pinned buffers must outlive the work. If the device is lost, freeing them fails and they leak.
-        let _ = self.finish();
+        let _ = self.stream.synchronize();
     }
 }

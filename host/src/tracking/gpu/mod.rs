@@ -119,7 +119,7 @@ impl GpuEngine {
                 results.extend(work.placement.localizations(
                     work.model,
                     range(earlier).start,
-                    lane.finish()?,
+                    lane.finish_promptly()?,
                 ));
             }
             if index < chunks {
@@ -146,9 +146,7 @@ fn chunk_rois(work: &Work, gpus: usize) -> usize {
         Memory::Host(_) => HOST_CHUNK_BYTES,
         Memory::Device(_) => DEVICE_CHUNK_BYTES,
     };
-    let rois = (chunk_bytes / work.format.size_bytes(work.model.roi_pixels()))
-        .min(MAX_CHUNK_ROIS)
-        .min(work.count.div_ceil(gpus));
+    let rois = (chunk_bytes / work.roi_bytes()).min(MAX_CHUNK_ROIS).min(work.count.div_ceil(gpus));
     let per_frame = work.placement.jobs.len();
     if rois >= per_frame && rois < work.count { rois / per_frame * per_frame } else { rois }
 }

@@ -11,7 +11,9 @@ use crate::device::{Buffer, FftPlan};
 use crate::driver::{FftKind, FftLayout, Geometry, Properties};
 use crate::tracking::QiIteration;
 use crate::tracking::plan::Model;
-use crate::tracking::tuning::{PROFILE_BLOCK_THREADS, STAGED_SCRATCH_BYTES, block_threads};
+use crate::tracking::tuning::{
+    ANY_METHOD_THREADS, PROFILE_BLOCK_THREADS, QI_THREADS, STAGED_SCRATCH_BYTES, block_threads,
+};
 use crate::{Result, Stream};
 
 /// A stream's buffers and plans, grown to the largest chunk so far.
@@ -151,8 +153,12 @@ impl Staged {
                 block_threads,
                 shared_bytes,
             };
+            let resident_threads = if self.stages.is_some() { QI_THREADS } else { ANY_METHOD_THREADS };
             let pixel_blocks = |shared_bytes| {
-                blocks(block_threads(gpu, model.roi_pixels(), shared_bytes, rois), shared_bytes)
+                blocks(
+                    block_threads(gpu, resident_threads, model.roi_pixels(), shared_bytes, rois),
+                    shared_bytes,
+                )
             };
             let image_bytes = 4 * model.plan.arrays.image.count();
             // SAFETY: the scratch memory and the stages' buffers have room for `rois`, and the kernels run in

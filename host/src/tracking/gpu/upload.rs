@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use crate::device::Buffer;
 use crate::driver::{Place, Transfer};
 use crate::tracking::frames::Memory;
-use crate::tracking::tuning::{DIRECT_BYTES, STAGING_PIECE_BYTES};
+use crate::tracking::tuning::{DIRECT_READ_BYTES, DIRECT_WRITE_BYTES, STAGING_PIECE_BYTES};
 use crate::tracking::work::Work;
 use crate::{Device, PinnedBuffer, Result, Stream};
 
@@ -39,6 +39,11 @@ impl<V: Pod> Twin<V> {
         }
         let (pinned, address) = self.host.as_mut().expect("it was just allocated");
         Ok((&mut pinned[..len], *address))
+    }
+
+    /// The pinned values while queued work may be using them, and their address for kernels.
+    pub fn pinned(&self) -> Option<(*mut V, u64)> {
+        self.host.as_ref().map(|(pinned, address)| (pinned.start(), *address))
     }
 
     /// The address of room for `len` values on the device.
@@ -92,20 +97,13 @@ impl Uploader {
         self.pixels.device_bytes() + self.jobs.device_bytes()
     }
 
-    /// Whether a chunk is small enough for the kernel to use pinned memory itself.
-    pub fn is_direct(work: &Work, rois: usize) -> bool {
-        let limit =
-            std::env::var("TUNE_DIRECT").ok().and_then(|text| text.parse().ok()).unwrap_or(DIRECT_BYTES);
-        rois * work.format.size_bytes(work.model.roi_pixels()) <= limit
-    }
-
     /// Sends the frames or only their ROIs, whichever is smaller.
     ///
     /// # Safety
     /// The stream is idle, and the frames stay as they are until it has finished again.
     pub unsafe fn send(&mut self, stream: &Stream, work: &Work, rois: Range<usize>) -> Result<Uploaded> {
         let (device, per_frame) = (stream.device(), work.placement.jobs.len());
-        let direct = Self::is_direct(work, rois.len());
+        let size_bytes = rois.len() * work.roi_bytes();
         let mut chunk = Uploaded {
             words: Global::EMPTY,
             first_byte: (rois.start / per_frame * work.frame_stride_bytes()) as u64,
@@ -159,8 +157,9 @@ impl Uploader {
                         (staging.as_ptr(), mapped, staging.len())
                     }
                 };
-                // A kernel that reads pinned frames itself fetches only their ROIs.
-                let in_place = direct || (sparse && !gathered && 3 * cut_bytes < 8 * len);
+                // A kernel that reads pinned frames itself fetches only their ROIs, but at half the rate.
+                let in_place =
+                    size_bytes <= DIRECT_READ_BYTES || (sparse && !gathered && 2 * cut_bytes < 4 * len);
                 let address = match in_place {
                     true => mapped,
                     // SAFETY: the words are the caller's frames or our staging memory, and both stay as they are.
@@ -180,7 +179,7 @@ impl Uploader {
         let start = jobs.as_ptr();
         let on_device = match last_jobs.1 {
             Some(address) if unchanged => Some(address),
-            _ if direct && !unchanged => None,
+            _ if size_bytes <= DIRECT_WRITE_BYTES && !unchanged => None,
             // SAFETY: the jobs are ours, and are next written when the stream is idle.
             _ => Some(unsafe { self.jobs.send(stream, start, job_count) }?),
         };

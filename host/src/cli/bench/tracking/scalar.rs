@@ -83,13 +83,14 @@ impl ScalarTracker {
         rings: usize,
         fallback: f32,
     ) -> Vec<f32> {
-        let last = self.size as i32 - 1;
+        let last = (self.size - 1) as f32;
         let ring_mean = |ring: usize| {
             let (radius_px, mut sum, mut count) = (1.0 + ring as f32 * self.ring_step_px(rings), 0.0, 0);
             for (sin, cos) in directions {
                 let (x, y) = (centre[0] + signs[0] * radius_px * cos, centre[1] + signs[1] * radius_px * sin);
-                let (i, j) = (x as i32, y as i32);
-                if i >= 0 && j >= 0 && i < last && j < last {
+                if x > -1.0 && y > -1.0 && x < last && y < last {
+                    // SAFETY: both are in range. `as` would check again, which makes the loop slower than in C.
+                    let (i, j): (i32, i32) = unsafe { (x.to_int_unchecked(), y.to_int_unchecked()) };
                     let near = &self.image[j as usize * self.size + i as usize..][..self.size + 2];
                     let (u, v) = (x - i as f32, y - j as f32);
                     let (upper, lower) = (
