@@ -75,6 +75,8 @@ macro_rules! store {
     }};
 }
 
+impl crate::Sealed for GpuThread {}
+
 impl Thread for GpuThread {
     #[inline(always)]
     fn index(self) -> u32 {

@@ -33,6 +33,8 @@ pub mod warp;
 
 pub use kernel::Kernel;
 pub use memory::{Global, GlobalMut, Packet, Shared, SharedLayout};
+#[doc(hidden)]
+pub use thread::Sealed;
 pub use thread::{Thread, WARP_SIZE};
 pub use volume::texture::TextureRef;
 pub use volume::views::{StackMut, StackRef, VolumeMut, VolumeRef};

@@ -5,14 +5,16 @@ use bytemuck::Pod;
 /// Threads in a warp.
 pub const WARP_SIZE: u32 = 32;
 
+#[doc(hidden)]
+pub trait Sealed {}
+
 /// One thread of a launch. Blocks are one-dimensional and hold whole warps; grids have three dimensions.
 ///
-/// beadvox implements this trait, for the GPU and for its emulator. Other crates use it as a bound only,
-/// because it will gain methods.
+/// The trait is sealed: beadvox implements it, for the GPU and for its emulator.
 ///
 /// The memory methods are the raw layer under [`Global`](crate::Global), [`Shared`](crate::Shared) and
 /// the views. Each moves a value in the widest pieces that its type's alignment allows, up to 16 bytes.
-pub trait Thread: Copy {
+pub trait Thread: Copy + Sealed {
     /// This thread's index in its block.
     fn index(self) -> u32;
     /// Threads in the block.

@@ -142,7 +142,12 @@ mod unix {
         scratch.file("liar.npy", npy("<f8", "9000, 9000, 9000", &[]));
         scratch.file("wide.npy", npy("<f8", "1, 900000, 900000", &[]));
         scratch.file("small.npy", npy("|u1", "2, 2, 2", &[1; 8]));
+        scratch.file("frame.raw", vec![0; 6000 * 6000]);
         for (arguments, words) in [
+            (
+                "track frame.raw --raw-size 6000x6000 --raw-format u8 --find-beads --roi-size 64 -o t.csv",
+                "memory",
+            ),
             ("volume stats liar.npy", "its header promises 9000 images"),
             ("track wide.npy -o t.csv", "exceeds the limits"),
             ("volume stats m.npy", "20000000"),

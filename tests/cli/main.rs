@@ -2,6 +2,7 @@
 
 mod faults;
 mod program;
+mod resuming;
 mod shared_recordings;
 #[allow(dead_code)]
 #[path = "../files/support.rs"]

@@ -3,7 +3,7 @@
 use beadvox::io::{VolumeFile, write_volume};
 use beadvox::volume::Volume;
 
-use crate::support::Scratch;
+use crate::support::{Scratch, npy};
 
 pub const BLUE: [u8; 3] = [0, 114, 178];
 
@@ -69,7 +69,43 @@ fn the_trace_does_not_depend_on_the_format_or_the_threads() {
     ] {
         assert_eq!(scratch.track(input), expected, "{input}");
     }
-    assert_eq!(scratch.track("packed.raw --settings trace.csv.settings.json"), expected);
+    for input in ["packed.raw", "m.npy"] {
+        assert_eq!(scratch.track(&format!("{input} --settings trace.csv.settings.json")), expected);
+    }
+}
+
+#[test]
+fn signed_pixels_saturate_at_their_own_largest_value() {
+    let scratch = single_bead();
+    let clipped =
+        pixels(&scratch, "m.npy").into_iter().map(|pixel| (15.0 * f32::from(pixel)) as i16).collect();
+    write_volume(scratch.path("i16.npy"), &Volume::from_vec([5, 40, 48], clipped).unwrap(), None).unwrap();
+    assert!(scratch.run("track i16.npy -o t.csv").err.contains("saturation_level=inf"));
+    assert_eq!(scratch.rows("t.csv")[0].text("status"), "saturated");
+    scratch.fails("allan t.csv -o allan.csv", 1, "not flagged");
+    assert_eq!(scratch.track("i16.npy --set saturation_level=inf")[0].text("status"), "ok");
+}
+
+#[test]
+fn bytes_that_are_wrongly_marked_as_signed_can_be_tracked() {
+    let scratch = single_bead();
+    let bytes: Vec<_> = pixels(&scratch, "m.npy").iter().map(|pixel| (pixel / 15) as u8).collect();
+    scratch.file("u8.npy", npy("|u1", "5, 40, 48", &bytes));
+    scratch.file("i8.npy", npy("|i1", "5, 40, 48", &bytes));
+    let expected = scratch.track("u8.npy");
+    assert_eq!(scratch.track("i8.npy --bytes unsigned"), expected);
+    assert_eq!(scratch.track("i8.npy --settings trace.csv.settings.json"), expected);
+    assert_ne!(scratch.track("i8.npy"), expected);
+}
+
+#[test]
+fn rois_that_follow_need_a_calibration_of_the_whole_frame() {
+    let scratch = single_bead();
+    scratch.file("rois.csv", "6,4\n");
+    scratch.file("gain.npy", npy("|u1", "32, 32", &[1; 32 * 32]));
+    let options = "m.npy --rois rois.csv --roi-size 32 --gain gain.npy";
+    scratch.track(options)[0].assert_near("x", 22.3, 0.02);
+    scratch.fails(&format!("track {options} --follow -o t.csv"), 1, "whole frame");
 }
 
 #[test]

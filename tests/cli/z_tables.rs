@@ -39,6 +39,7 @@ fn z_comes_in_the_unit_of_the_measured_positions_and_from_each_beads_own_table()
     }
     scratch.track("m.npy --lut t.zlut --focal-shift -1")[5].assert_near("z", -3.0, 0.01);
     scratch.track("m.npy --settings trace.csv.settings.json --lut-bead 0")[5].assert_near("z", -3.5, 0.01);
+    scratch.track("m.npy --lut t.zlut --focal-shift -1 --lut-bead 0")[5].assert_near("z", -3.5, 0.01);
 
     let info = scratch.json("lut info t.zlut --json --picture t.png --show 1");
     assert_eq!((&info["unit"], &info["beads"][1]["usable_range"][1]), (&"um".into(), &2.0.into()));

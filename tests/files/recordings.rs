@@ -60,6 +60,7 @@ fn a_truncated_recording_gives_its_whole_frames_and_then_says_so() {
         ("big_endian_i16.mrc", 180),
         ("imagej_one_directory.tif", 9),
         ("palette_lzw.tif", 1700),
+        ("plain_u16.tif", 528),
     ] {
         let bytes = fs::read(data("files").join(name)).unwrap();
         let (values, end) = drain(open(&scratch.file(name, &bytes[..bytes.len() - cut_bytes])).unwrap(), 5);

@@ -15,6 +15,7 @@ on_devices!([cpu, emulated, cuda](
     z_is_never_extrapolated_silently,
     bad_planes_are_reported_and_bridged,
     weights_and_bias_correction_keep_z_right,
+    planes_that_look_like_distant_ones_give_a_poor_match,
 ));
 
 fn settings() -> Settings {
@@ -111,6 +112,27 @@ fn bad_planes_are_reported_and_bridged(device: &Device) {
         "{got:?}"
     );
     assert!(got[3].status.has(Status::Z_OUTSIDE_TABLE));
+}
+
+fn planes_that_look_like_distant_ones_give_a_poor_match(device: &Device) {
+    assert!(table(|_, _| {}).report(1).unwrap().ambiguous_planes.is_empty());
+    // The stack turns back at plane 10, so planes 0 to 20 come in pairs.
+    let mut builder = ZTableBuilder::new(&Device::cpu(), &settings()).unwrap();
+    for plane in 0..40 {
+        let pixels = frame([2.0 + 0.06 * (f64::from(plane) - 10.2).abs(); 2], plane as u64);
+        builder.add(&Frames::new(&pixels, SIZE, 2 * SIZE).unwrap(), &rois(), plane.into()).unwrap();
+    }
+    let table = builder.finish().unwrap();
+    let ambiguous = table.report(0).unwrap().ambiguous_planes;
+    assert!(
+        [0, 4, 16, 20].iter().all(|plane| ambiguous.contains(plane)) && ambiguous.last() < Some(&23),
+        "{ambiguous:?}"
+    );
+    let got = tracker_with(device, &settings(), &table).track_rois(&frame([2.45, 3.2], 1)).unwrap();
+    assert!(
+        got[0].status == Status::POOR_MATCH && got[1].status.is_ok() && (got[1].z - 30.2).abs() < 0.2,
+        "{got:?}"
+    );
 }
 
 fn weights_and_bias_correction_keep_z_right(device: &Device) {

@@ -7,7 +7,7 @@ use beadvox::io::{TraceReader, TraceRow, write_atomically};
 use beadvox::tracking::{Localization, Status, allan_deviation};
 use clap::Args;
 
-use crate::console::spinner;
+use crate::console::{fail, listed, spinner, warn};
 use crate::{Outcome, outputs};
 
 #[derive(Args)]
@@ -38,7 +38,9 @@ pub fn run(options: &Options) -> Outcome {
         beads.entry(localization.bead).or_default().push((frame, trusted(&localization, corrected)));
     }
     let mut table = String::from("bead,axis,window_frames,deviation,pairs\n");
+    let mut left_out = Vec::<&u32>::new();
     for (bead, rows) in &beads {
+        let length_before = table.len();
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
             let points = allan_deviation(rows.iter().map(|(frame, position)| (*frame, position[axis])));
             for point in
@@ -50,6 +52,13 @@ pub fn run(options: &Options) -> Outcome {
                 );
             }
         }
+        left_out.extend((table.len() == length_before).then_some(bead));
+    }
+    if left_out.len() == beads.len() {
+        fail!("no bead in {} has enough consecutive rows that are not flagged", options.trace.display());
+    }
+    if !left_out.is_empty() {
+        warn(format_args!("these beads have too few rows that are not flagged: {}", listed(left_out)));
     }
     Ok(write_atomically(&options.output, |file| Ok(file.write_all(table.as_bytes())?))?)
 }

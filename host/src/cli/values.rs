@@ -45,3 +45,10 @@ pub fn setting(text: &str) -> Result<(String, String), String> {
     beadvox::tracking::Settings::new(0, 0).set(name, value).map_err(|error| error.to_string())?;
     Ok((name.into(), value.into()))
 }
+
+/// How 8-bit samples are meant.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Bytes {
+    Signed,
+    Unsigned,
+}

@@ -58,6 +58,17 @@ pub struct Recording {
     sample_type: SampleType,
     device: Device,
     next_frame: usize,
+    is_raw: bool,
+}
+
+/// The frames into which planes are read, and the type of their pixels.
+fn frames_of(plane: Plane) -> Result<(FrameLayout, SampleType)> {
+    let (format, sample_type) = match plane.sample_type {
+        SampleType::U8 => (PixelFormat::U8, SampleType::U8),
+        SampleType::U16 => (PixelFormat::U16, SampleType::U16),
+        _ => (PixelFormat::F32, SampleType::F32),
+    };
+    Ok((FrameLayout::new(format, plane.width, plane.height)?, sample_type))
 }
 
 impl Recording {
@@ -66,13 +77,18 @@ impl Recording {
     pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
         Self::new(path.as_ref(), device, |path, workers| {
             let stack = Stack::open(path)?.with_planes_along_z(workers)?;
-            let (format, sample_type) = match stack.plane.sample_type {
-                SampleType::U8 => (PixelFormat::U8, SampleType::U8),
-                SampleType::U16 => (PixelFormat::U16, SampleType::U16),
-                _ => (PixelFormat::F32, SampleType::F32),
-            };
-            Ok((FrameLayout::new(format, stack.plane.width, stack.plane.height)?, sample_type, stack))
+            frames_of(stack.plane).map(|(layout, sample_type)| (layout, sample_type, stack))
         })
+    }
+
+    /// Overrules the file on whether its 8-bit pixels are signed, as for a
+    /// [`VolumeFile`](super::VolumeFile::with_signed_bytes). Other types and raw files are not affected.
+    pub fn with_signed_bytes(mut self, signed: bool) -> Result<Self> {
+        if self.stored_type().is_some_and(|stored| stored.size_bytes() == 1) {
+            self.stack.plane.sample_type = if signed { SampleType::I8 } else { SampleType::U8 };
+            (self.layout, self.sample_type) = frames_of(self.stack.plane)?;
+        }
+        Ok(self)
     }
 
     /// Opens a file of bare pixels. Its length gives the number of frames.
@@ -93,6 +109,7 @@ impl Recording {
             let packed = Packed::new(Source::open(path)?, raw.header_bytes, plane, ByteOrder::Big);
             Ok((raw.frame, sample_type, packed.with_gap(raw.gap_bytes).until_the_end()))
         })
+        .map(|recording| Self { is_raw: true, ..recording })
     }
 
     fn new(
@@ -105,12 +122,26 @@ impl Recording {
             if stack.count == 0 { stack.check_complete().map(|()| opened) } else { Ok(opened) }
         });
         let (layout, sample_type, stack) = opened.map_err(|error| error.context(path.display()))?;
-        Ok(Self { path: path.into(), stack, layout, sample_type, device: device.clone(), next_frame: 0 })
+        Ok(Self {
+            path: path.into(),
+            stack,
+            layout,
+            sample_type,
+            device: device.clone(),
+            next_frame: 0,
+            is_raw: false,
+        })
     }
 
     /// The layout in which frames are read.
     pub fn layout(&self) -> FrameLayout {
         self.layout
+    }
+
+    /// The type of the pixels in the file, unless it is raw. A tracker sees only the layout's format, so for signed
+    /// integers tell it their saturation level.
+    pub fn stored_type(&self) -> Option<SampleType> {
+        (!self.is_raw).then_some(self.stack.plane.sample_type)
     }
 
     /// The number of frames, not counting one that is cut short.

@@ -8,7 +8,7 @@ use crate::error::ensure;
 /// Turns each pixel into `(pixel + offset) * gain`. The offset is added, so it is minus the dark frame.
 ///
 /// An image the size of the frame corrects every ROI wherever it lies. Images the size of the ROI belong to the
-/// beads in turn, and a single one serves them all.
+/// beads in turn, and a single one serves them all. Those are right only for ROIs that stay where they are.
 #[derive(Clone, Debug)]
 pub struct Calibration {
     pub(crate) width: usize,

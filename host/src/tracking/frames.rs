@@ -79,7 +79,9 @@ impl<'a> Frames<'a> {
         ensure!(frame < self.count, InvalidInput, "there is no frame {frame} among {}", self.count);
         let layout = self.layout;
         let rows = self.host_bytes()?[frame * layout.frame_bytes()..].chunks(layout.row_stride_bytes());
-        let mut values = vec![0.0; layout.width() * layout.height()];
+        let (width, height) = (layout.width(), layout.height());
+        let mut values = bytemuck::try_zeroed_vec(width * height)
+            .map_err(|()| error!(OutOfMemory, "no memory for the values of a frame of {width}×{height}"))?;
         for (values, row) in values.chunks_mut(layout.width()).zip(rows) {
             layout.format().convert(row, 0, values);
         }

@@ -151,12 +151,15 @@ impl Placement {
         if !verdict.is_ok() {
             return Localization::failed(bead, verdict);
         }
+        let status = Status(measurement.status);
+        let is_ambiguous =
+            model.z.as_ref().is_some_and(|lookup| lookup.is_ambiguous(bead, measurement.z_plane));
         Localization {
             x: left + f64::from(measurement.centre[0]),
             y: top + f64::from(measurement.centre[1]),
             z: model.z.as_ref().map_or(f64::NAN, |lookup| lookup.z_at(bead, measurement.z_plane)),
             bead,
-            status: Status(measurement.status),
+            status: if is_ambiguous && status.is_found() { status | Status::POOR_MATCH } else { status },
             quality: measurement.quality,
             error_px: measurement.error_px,
             z_mismatch: measurement.z_mismatch,

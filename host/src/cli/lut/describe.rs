@@ -5,7 +5,7 @@ use beadvox::tracking::ZTableReport;
 use serde_json::json;
 
 use crate::Outcome;
-use crate::console::{counted, listed, say};
+use crate::console::{counted, listed, say, warn};
 
 /// The report on each bead that was measured.
 pub fn reports(file: &ZTableFile) -> beadvox::Result<Vec<(usize, ZTableReport)>> {
@@ -29,15 +29,22 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         settings.preset(),
         table.focal_shift()
     )?;
-    for (bead, ZTableReport { bad_planes, usable_range, .. }) in reports {
+    let mut any_ambiguous = false;
+    for (bead, ZTableReport { bad_planes, usable_range, ambiguous_planes, .. }) in reports {
         let range =
             usable_range.map(|z| format!("z from {} to {} {unit}", *z.start() as f32, *z.end() as f32));
-        let bad = if bad_planes.is_empty() {
-            String::new()
-        } else {
-            format!("; bad planes {}", listed(bad_planes))
-        };
-        say!("  bead {bead}: {}{bad}", range.as_deref().unwrap_or("not usable"))?;
+        any_ambiguous |= !ambiguous_planes.is_empty();
+        let flaws = [("bad", bad_planes), ("ambiguous", ambiguous_planes)].into_iter();
+        let flaws: String = flaws
+            .filter(|(_, planes)| !planes.is_empty())
+            .map(|(flaw, planes)| format!("; {flaw} planes {}", listed(planes)))
+            .collect();
+        say!("  bead {bead}: {}{flaws}", range.as_deref().unwrap_or("not usable"))?;
+    }
+    if any_ambiguous {
+        warn(
+            "ambiguous planes look like distant ones, and give poor_match; does the stack cross the focus, or turn back?",
+        );
     }
     Ok(())
 }
@@ -46,7 +53,7 @@ pub fn as_json(file: &ZTableFile) -> Outcome {
     let (table, settings) = (&file.table, file.table.settings());
     let beads = reports(file)?.into_iter().map(|(bead, report)| {
         let range = report.usable_range.map(|z| [*z.start(), *z.end()]);
-        json!({ "bead": bead, "usable_range": range, "bad_planes": report.bad_planes })
+        json!({ "bead": bead, "usable_range": range, "bad_planes": report.bad_planes, "ambiguous_planes": report.ambiguous_planes })
     });
     let description = json!({
         "roi_width": settings.roi_width(),

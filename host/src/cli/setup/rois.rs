@@ -59,7 +59,7 @@ impl Options {
             size
         } else {
             if rois.is_empty() && known_size != Some(frame_size) {
-                rois = table_rois.into();
+                rois = table.map_or(Vec::new(), |file| file.rois.clone());
             }
             if rois.is_empty() && chosen_size.is_some_and(|size| size != frame_size) {
                 fail!(usage: "the frames have {width}x{height} pixels; for ROIs of another size, give --rois or --find-beads");

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use beadvox::Device;
-use beadvox::io::{RawLayout, Recording, TraceSettings};
+use beadvox::io::{RawLayout, Recording, SampleType, TraceSettings};
 use beadvox::tracking::{FrameLayout, PixelFormat};
 use clap::{Args, ValueEnum};
 
@@ -18,6 +18,9 @@ pub struct Options {
     /// Only the frames from A up to but not including B, counted from 0
     #[arg(long, value_name = "A:B", value_parser = values::range)]
     frames: Option<Range<usize>>,
+    /// How to read 8-bit pixels, in place of what the file says
+    #[arg(long, conflicts_with = "raw_size")]
+    bytes: Option<values::Bytes>,
     /// Read bare pixels, in frames of this size
     #[arg(long, value_name = "WxH", value_parser = values::each::<usize, 2>, requires = "raw_format")]
     raw_size: Option<[usize; 2]>,
@@ -65,6 +68,12 @@ impl Options {
             raw.big_endian = self.raw_big_endian;
             settings.raw_layout = Some(raw);
         }
+        // A stored layout is not for a file that describes itself.
+        if self.raw_size.is_none() {
+            settings.raw_layout.take_if(|_| Recording::open(path, device).is_ok());
+        }
+        settings.signed_bytes =
+            self.bytes.map(|bytes| bytes == values::Bytes::Signed).or(settings.signed_bytes);
         let recording = match &settings.raw_layout {
             Some(raw) => Recording::open_raw(path, raw, device)?,
             None => Recording::open(path, device).map_err(|error| match error.to_string() {
@@ -74,7 +83,15 @@ impl Options {
                 message => message,
             })?,
         };
+        let recording =
+            settings.signed_bytes.into_iter().try_fold(recording, Recording::with_signed_bytes)?;
         warn_about(path, recording.warnings());
+        let automatic = settings.tracker.entries().contains(&("saturation_level", "auto".into()));
+        match recording.stored_type().filter(|_| automatic) {
+            Some(SampleType::I8) => settings.tracker.set("saturation_level", &i8::MAX.to_string())?,
+            Some(SampleType::I16) => settings.tracker.set("saturation_level", &i16::MAX.to_string())?,
+            _ => {}
+        }
         let frames = self.frames.clone().unwrap_or(0..usize::MAX);
         if self.frames.is_some() && frames.start >= recording.frame_count() {
             fail!(

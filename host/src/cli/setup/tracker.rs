@@ -86,6 +86,12 @@ pub fn calibration(settings: &TraceSettings) -> Outcome<Option<Calibration>> {
     if images > 1 && settings.rois.is_empty() {
         fail!("the calibration has {images} images, but without ROIs there is one bead; give one image");
     }
+    let roi_size = [settings.tracker.roi_width(), settings.tracker.roi_height()];
+    if settings.follow && !settings.rois.is_empty() && [width, height] == roi_size {
+        fail!(
+            "images of a ROI's size cannot correct ROIs that follow their beads; give images of the whole frame"
+        );
+    }
     let [offsets, gains] =
         [&offsets, &gains].map(|images| images.as_ref().and_then(|images| images.as_slice()));
     let sign = if settings.dark.is_some() { -1.0 } else { 1.0 };

@@ -3,10 +3,11 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::sync_channel;
+use std::thread::ScopedJoinHandle;
 
 use beadvox::io::Recording;
 use beadvox::tracking::{BeadFinder, BeadSet, Frames, Localization, Pipeline, Tracker};
-use beadvox::{PinnedBuffer, Result};
+use beadvox::{Device, PinnedBuffer, Result};
 
 use super::results::Results;
 use crate::console::progress_bar;
@@ -38,11 +39,42 @@ impl Batches<'_> {
         self.remaining -= count;
         Ok(count)
     }
+
+    /// Calls `work` with up to `frames` at a time, and reads the next ones meanwhile if there are threads.
+    fn for_each(
+        mut self,
+        device: &Device,
+        frames: usize,
+        mut work: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let frame_bytes = self.recording.layout().frame_bytes();
+        let mut current = PinnedBuffer::zeroed(device, frames * frame_bytes)?;
+        let mut spare =
+            (device.threads() > 1).then(|| PinnedBuffer::zeroed(device, current.len())).transpose()?;
+        let mut count = self.read(&mut current)?;
+        while count > 0 {
+            let Some(next) = &mut spare else {
+                count = work(&current[..count * frame_bytes]).and_then(|()| self.read(&mut current))?;
+                continue;
+            };
+            count = std::thread::scope(|scope| {
+                let reader = std::thread::Builder::new().spawn_scoped(scope, || self.read(next))?;
+                work(&current[..count * frame_bytes]).and(joined(reader))
+            })?;
+            std::mem::swap(&mut current, next);
+        }
+        Ok(())
+    }
+}
+
+fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Tracks the chosen frames. After a failure, `results` has every frame before it.
 pub fn run(
     tracker: Tracker,
+    beads: BeadSet,
     setup: &mut Setup,
     results: &mut Results,
     interrupted: &AtomicBool,
@@ -51,7 +83,7 @@ pub fn run(
     let mut record =
         |rows: &[Localization]| results.add(rows).inspect(|()| bar.set_position(results.frames as u64));
     if tracker.devices()[0].threads() == 1 {
-        return track(tracker, setup, interrupted, &mut record);
+        return track(tracker, beads, setup, interrupted, &mut record);
     }
     // Formatting takes as long as a GPU's tracking, so it gets a thread.
     let (sender, receiver) = sync_channel::<Vec<Localization>>(4);
@@ -59,14 +91,20 @@ pub fn run(
         let writer = std::thread::Builder::new()
             .spawn_scoped(scope, || receiver.into_iter().try_for_each(|rows| record(&rows)))?;
         let mut send = move |rows: &[Localization]| Ok(sender.send(rows.into()).map_err(io::Error::other)?);
-        let tracked = track(tracker, setup, interrupted, &mut send);
+        let tracked = track(tracker, beads, setup, interrupted, &mut send);
         drop(send);
-        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(tracked)
+        joined(writer).and(tracked)
     })
 }
 
-fn track(tracker: Tracker, setup: &mut Setup, interrupted: &AtomicBool, sink: Sink) -> Result<()> {
-    let (rois, layout, device) = (setup.rois(), setup.recording.layout(), &tracker.devices()[0]);
+fn track(
+    mut tracker: Tracker,
+    beads: BeadSet,
+    setup: &mut Setup,
+    interrupted: &AtomicBool,
+    sink: Sink,
+) -> Result<()> {
+    let (rois, layout, device) = (setup.rois(), setup.recording.layout(), &tracker.devices()[0].clone());
     let batch_bytes =
         if device.is_gpu() { GPU_BATCH_BYTES } else { BATCH_BYTES_PER_THREAD * device.threads() };
     // Each thread gets a frame to decode, even if the frames are large.
@@ -77,12 +115,17 @@ fn track(tracker: Tracker, setup: &mut Setup, interrupted: &AtomicBool, sink: Si
     let mut batches = Batches { recording: &mut setup.recording, remaining: setup.frames.len(), interrupted };
 
     if setup.settings.follow {
-        let mut beads = BeadSet::new(tracker.settings());
-        rois.into_iter().try_for_each(|roi| beads.add(roi).map(drop))?;
-        let buffer = PinnedBuffer::zeroed(device, frames * layout.frame_bytes())?;
-        return follow(tracker, beads, setup.settings.refind_every_frames, batches, buffer, sink);
+        return follow(tracker, beads, setup.settings.refind_every_frames, batches, frames, sink);
     }
-    let slots = if device.is_gpu() { SLOTS_PER_GPU * tracker.devices().len() } else { 1 };
+    if !device.is_gpu() {
+        let mut rows = Vec::new();
+        return batches.for_each(device, frames, |bytes| {
+            tracker
+                .track_frames(&Frames::from_bytes(layout, bytes)?, &rois, &mut rows)
+                .and_then(|()| sink(&rows))
+        });
+    }
+    let slots = SLOTS_PER_GPU * tracker.devices().len();
     let mut pipeline = Pipeline::new(tracker, layout, frames, slots)?;
     let mut reading = Ok(1);
     loop {
@@ -103,15 +146,15 @@ fn follow(
     mut tracker: Tracker,
     mut beads: BeadSet,
     refind_every_frames: Option<u32>,
-    mut batches: Batches,
-    mut buffer: PinnedBuffer<u8>,
+    batches: Batches,
+    frames: usize,
     sink: Sink,
 ) -> Result<()> {
     let (layout, finder) = (batches.recording.layout(), BeadFinder::new(tracker.settings()));
     let reach_px = tracker.settings().roi_width().min(tracker.settings().roi_height()) as f64;
     let (mut of_frame, mut of_batch, mut frames_done) = (Vec::new(), Vec::new(), 0_u64);
-    while let count @ 1.. = batches.read(&mut buffer)? {
-        for bytes in buffer.chunks(layout.frame_bytes()).take(count) {
+    batches.for_each(&tracker.devices()[0].clone(), frames, |batch| {
+        for bytes in batch.chunks(layout.frame_bytes()) {
             let frame = Frames::from_bytes(layout, bytes)?;
             tracker.track_frames(&frame, beads.rois(), &mut of_frame)?;
             beads.follow(&mut of_frame);
@@ -125,8 +168,6 @@ fn follow(
                 beads.find_again(&candidates, reach_px)?;
             }
         }
-        sink(&of_batch)?;
-        of_batch.clear();
-    }
-    Ok(())
+        sink(&of_batch).map(|()| of_batch.clear())
+    })
 }

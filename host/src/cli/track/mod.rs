@@ -2,6 +2,7 @@
 
 mod engine;
 mod results;
+mod resume;
 mod z;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use beadvox::io::{TraceSettings, TraceWriter, write_atomically};
-use beadvox::tracking::{QiIteration, Tracker};
+use beadvox::tracking::{BeadSet, QiIteration, Tracker};
 use beadvox::{Device, DeviceChoice, ErrorKind};
 use clap::Args;
 use results::{Plotted, Results};
@@ -34,6 +35,9 @@ pub struct Options {
     /// Share the work with another GPU. May be repeated
     #[arg(long, value_name = "cuda:N")]
     also_device: Vec<DeviceChoice>,
+    /// Go on where this trace, or partial trace, ends. Repeat it for a run that has been resumed before
+    #[arg(long, value_name = "TRACE")]
+    after: Vec<PathBuf>,
     #[command(flatten)]
     z: z::Options,
 
@@ -75,6 +79,10 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     {
         fail!("there is no bead {bead}; the beads are {}", crate::console::listed(&beads));
     }
+    if !options.after.is_empty() && setup.frames.start > 0 {
+        fail!(usage: "--after sets the first frame, so --frames can only give the end");
+    }
+    let (followed, references) = resume::start(&mut setup, &options.after)?;
     let table = table_file.map(|file| z::prepare(file, &mut setup.settings)).transpose()?;
 
     let others = options.also_device.iter().map(|&choice| Device::open(choice));
@@ -94,8 +102,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
 
     let trace = TraceWriter::create(&options.output, &setup.settings)?;
-    let mut results = Results::new(trace, &setup, pictures.as_ref().map(|_| &shown[..]));
-    let truncation = track_all(tracker, &mut setup, &mut results, device)?;
+    let mut results = Results::new(trace, &setup, references, pictures.as_ref().map(|_| &shown[..]));
+    let truncation = track_all(tracker, followed, &mut setup, &mut results, device)?;
     let plotted = results.finish()?;
     if let Some((paths, plotted)) = pictures.zip(plotted).filter(|_| setup.frame_count() > 0) {
         draw(&paths, &plotted, &mut setup, options.frame_rate)?;
@@ -133,7 +141,10 @@ impl Options {
         let others = self.debug_csv.iter().chain(self.setup.outputs()).chain(pictures.iter().flatten());
         // A trace's own settings may be read, and then be replaced with it.
         let settings_path = TraceSettings::path_beside(&self.output);
-        outputs::check(self.setup.inputs(settings), others.clone().chain([&self.output]))?;
+        outputs::check(
+            self.setup.inputs(settings).into_iter().chain(&self.after),
+            others.clone().chain([&self.output]),
+        )?;
         outputs::check([&self.setup.input], others.chain([&settings_path]))?;
         Ok(pictures)
     }
@@ -142,6 +153,7 @@ impl Options {
 /// Tracks the chosen frames. Returns the error of a recording that is cut short, whose trace is still finished.
 fn track_all(
     tracker: Tracker,
+    beads: BeadSet,
     setup: &mut Setup,
     results: &mut Results,
     device: &Device,
@@ -157,7 +169,7 @@ fn track_all(
     .ok();
 
     let started = Instant::now();
-    let truncation = match engine::run(tracker, setup, results, &interrupted) {
+    let truncation = match engine::run(tracker, beads, setup, results, &interrupted) {
         Ok(()) => None,
         Err(error) if error.kind() == ErrorKind::Truncated && results.frames > 0 => Some(error),
         Err(error) => match results.partial_path().filter(|_| results.frames > 0) {

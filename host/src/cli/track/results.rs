@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use beadvox::io::TraceWriter;
-use beadvox::tracking::{Drift, Localization, Status};
+use beadvox::tracking::{Localization, Status};
 
+use super::resume::References;
 use crate::Outcome;
 use crate::allan::trusted;
 use crate::console::{counted, note, warn};
@@ -20,9 +21,7 @@ pub struct Results {
     /// The frames so far.
     pub frames: usize,
     rows_per_frame: usize,
-    /// The places of the reference beads within a frame.
-    references: Vec<usize>,
-    drift: Drift,
+    references: References,
     frames_without_drift: usize,
     statuses: Vec<(Status, usize)>,
     plotted: Option<Plotted>,
@@ -50,7 +49,7 @@ impl Plotted {
 }
 
 impl Results {
-    pub fn new(trace: TraceWriter, setup: &Setup, shown: Option<&[u32]>) -> Self {
+    pub fn new(trace: TraceWriter, setup: &Setup, references: References, shown: Option<&[u32]>) -> Self {
         let rois = setup.listed_rois();
         let places = |beads: &[u32]| -> Vec<_> {
             beads.iter().map(|&bead| rois.partition_point(|roi| roi.bead < bead)).collect()
@@ -73,8 +72,7 @@ impl Results {
             first_frame: setup.frames.start,
             frames: 0,
             rows_per_frame: rois.len(),
-            references: places(&setup.settings.references),
-            drift: Drift::new(setup.settings.references.len()),
+            references,
             frames_without_drift: 0,
             statuses: vec![(Status::OK, 0)],
             plotted,
@@ -89,12 +87,7 @@ impl Results {
     pub fn add(&mut self, rows: &[Localization]) -> beadvox::Result<()> {
         for rows in rows.chunks(self.rows_per_frame) {
             let frame = (self.first_frame + self.frames) as u64;
-            let references =
-                || self.references.iter().map(|&place| trusted(&rows[place], None)).collect::<Vec<_>>();
-            let drift = (!self.references.is_empty())
-                .then(references)
-                .map(|positions| self.drift.update(&positions))
-                .transpose()?;
+            let drift = self.references.update(rows)?;
             self.frames_without_drift += usize::from(drift.is_some_and(|drift| drift[0].is_nan()));
             self.trace.push(frame, rows, drift);
             for row in rows {
@@ -128,6 +121,9 @@ impl Results {
         let counts: Vec<_> =
             self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
         note(format_args!("Rows: {}.", counts.join(", ")));
+        if self.statuses[0].0.has(Status::SATURATED) {
+            note("If the beads are overexposed on purpose, add --set saturation_level=inf.");
+        }
         if self.frames_without_drift > 0 {
             warn(format_args!(
                 "no reference bead tells the drift in {}",

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use beadvox::Device;
 use beadvox::io::{LengthUnit, SampleType, VolumeFile, VolumeFormat, write_volume};
 use beadvox::volume::{Scalar, Volume};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use crate::console::{file_name, note, spinner, warn_about};
+use crate::console::{file_name, note, spinner, warn, warn_about};
 use crate::picture::slices::{self, Slices};
+use crate::values::Bytes;
 use crate::{Outcome, outputs, values};
 
 /// Evaluates an expression with `$T` as the type of voxel that holds a `SampleType` best. With `real`, that is
@@ -58,12 +59,6 @@ pub struct Input {
     bytes: Option<Bytes>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Bytes {
-    Signed,
-    Unsigned,
-}
-
 /// An open input, with the options applied.
 pub struct Opened {
     file: VolumeFile,
@@ -75,6 +70,9 @@ impl Input {
     pub fn open(&self) -> Outcome<Opened> {
         let mut file = VolumeFile::open(&self.path)?;
         warn_about(&self.path, file.warnings());
+        if matches!(file.sample_type(), SampleType::I64 | SampleType::U64) {
+            warn("64-bit integers are read as float64, which rounds those beyond 2⁵³");
+        }
         if let Some(bytes) = self.bytes {
             file = file.with_signed_bytes(bytes == Bytes::Signed);
         }

@@ -5,6 +5,7 @@ use beadvox::volume::{Border, Centre, Interpolation, Padding, Texture, Transform
 use clap::Args;
 
 use super::files::{Files, with_voxel_type};
+use crate::console::warn;
 use crate::{Outcome, values};
 
 #[derive(Args)]
@@ -76,6 +77,14 @@ pub fn transform(options: &TransformOptions, device: &Device) -> Outcome {
         .about(options.centre);
     let interpolation = if options.nearest { Interpolation::Nearest } else { Interpolation::Linear };
     options.files.process(device, !options.project, |volume| {
+        let (spacing, matrix) = (volume.spacing(), transform.matrix());
+        let mixes_unequal =
+            |a: usize, b: usize| matrix[a][b] != 0.0 && (spacing[a] / spacing[b] - 1.0).abs() > 1e-3;
+        if (0..9).any(|entry| mixes_unequal(entry / 3, entry % 3)) {
+            warn(format_args!(
+                "the rotation is in voxels, so it distorts a volume with the spacing {spacing:?}"
+            ));
+        }
         let texture = Texture::new(&volume, interpolation, options.border)?;
         let [depth, height, width] = options.shape.unwrap_or(volume.shape());
         drop(volume);

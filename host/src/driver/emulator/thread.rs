@@ -95,6 +95,8 @@ impl EmulatedThread<'_> {
     }
 }
 
+impl beadvox_gpu::Sealed for EmulatedThread<'_> {}
+
 impl Thread for EmulatedThread<'_> {
     fn index(self) -> u32 {
         self.index

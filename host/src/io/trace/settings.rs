@@ -16,7 +16,7 @@ use crate::tracking::{FrameLayout, PixelFormat, Settings};
 const FORMAT: &str = "beadvox-settings";
 const VERSION: u64 = 1;
 
-/// All that it takes to make a trace again from its recording. It is stored as JSON, which may be edited.
+/// All that it takes to make a trace again from its frames. It is stored as JSON, which may be edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -35,6 +35,9 @@ pub struct TraceSettings {
     /// The layout of a raw recording.
     #[serde(default, serialize_with = "store_raw", deserialize_with = "restore_raw")]
     pub raw_layout: Option<RawLayout>,
+    /// Whether 8-bit pixels are signed, in place of what the recording says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signed_bytes: Option<bool>,
     /// The tracker's settings, by the names of [`Settings::set`].
     #[serde(serialize_with = "store_tracker", deserialize_with = "restore_tracker")]
     pub tracker: Settings,
@@ -78,6 +81,7 @@ impl TraceSettings {
             recording: String::new(),
             device: String::new(),
             raw_layout: None,
+            signed_bytes: None,
             tracker,
             dark: None,
             offset: None,

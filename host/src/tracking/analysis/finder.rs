@@ -6,6 +6,8 @@ use crate::Result;
 use crate::error::ensure;
 use crate::tracking::{Frames, Roi, Settings};
 
+/// Ten images of floats, which is more than the search holds at once.
+const WORKING_BYTES_PER_PIXEL: usize = 40;
 /// Noise alone stays below this.
 const LEAST_SIGNIFICANCE: f32 = 100.0;
 /// A bead between two neighbours still has this symmetry, and one that is alone has the second.
@@ -86,6 +88,15 @@ impl BeadFinder {
             Mismatch,
             "the frame has {width}x{height} pixels, too few for ROIs of {roi_width}x{roi_height}"
         );
+
+        let needed_bytes = (width * height).saturating_mul(WORKING_BYTES_PER_PIXEL);
+        let mut probe = Vec::<u8>::new();
+        ensure!(
+            probe.try_reserve_exact(needed_bytes).is_ok(),
+            OutOfMemory,
+            "finding beads needs {needed_bytes} bytes of memory"
+        );
+        drop(std::hint::black_box(probe));
 
         let image = Image { width, height, values: frames.values(frame)? };
         let mut patterns = Gradients::new(&image, settings.smaller_side_px() / 2).patterns();

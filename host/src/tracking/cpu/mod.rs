@@ -9,6 +9,8 @@ mod image;
 mod sample;
 mod stages;
 mod team;
+#[cfg(test)]
+mod tests;
 
 use beadvox_gpu::Packet;
 use beadvox_gpu::tracking::{Levels, Measurement, Pair, locate};

@@ -126,7 +126,7 @@ impl Lane {
         }
         let results = if direct { mapped_results } else { self.results.device(stream, count)? };
         self.in_flight = Some(count);
-        // SAFETY: the stream is idle, and the caller vouches for the frames.
+        // SAFETY: the last chunk is finished, and the caller vouches for the frames.
         let chunk = unsafe { self.uploader.send(stream, work, rois) }?;
         let z_stack = resident.z_stack(stream)?;
         let prefetched = |table_bytes| prefetched_bytes(&resident.gpu, table_bytes, count);
@@ -162,7 +162,8 @@ impl Lane {
     }
 
     /// [`finish`](Self::finish), for a caller who has nothing else to do. Results arrive some microseconds
-    /// before the driver reports the kernel's end, and a block is done with all memory once it has written its own.
+    /// before the driver reports the kernel's end, and a block that has written its own is done with its pixels and
+    /// its job. It may still read the tables, which outlive the stream's work.
     pub fn finish_promptly(&mut self) -> Result<&[Measurement]> {
         let (Some(count), Some((pinned, _)), true) = (self.in_flight, self.results.pinned(), self.watched)
         else {

@@ -100,7 +100,7 @@ impl Uploader {
     /// Sends the frames or only their ROIs, whichever is smaller.
     ///
     /// # Safety
-    /// The stream is idle, and the frames stay as they are until it has finished again.
+    /// The last chunk is finished, and the frames stay as they are until this one is.
     pub unsafe fn send(&mut self, stream: &Stream, work: &Work, rois: Range<usize>) -> Result<Uploaded> {
         let (device, per_frame) = (stream.device(), work.placement.jobs.len());
         let size_bytes = rois.len() * work.roi_bytes();
@@ -180,7 +180,7 @@ impl Uploader {
         let on_device = match last_jobs.1 {
             Some(address) if unchanged => Some(address),
             _ if size_bytes <= DIRECT_WRITE_BYTES && !unchanged => None,
-            // SAFETY: the jobs are ours, and are next written when the stream is idle.
+            // SAFETY: the jobs are ours, and are next written when this chunk is finished.
             _ => Some(unsafe { self.jobs.send(stream, start, job_count) }?),
         };
         self.last_jobs = (job_count, on_device);

@@ -2,7 +2,7 @@
 
 use super::smoothing::{LEAST_PLANES, Smoother};
 use super::table::Survey;
-use super::{ZTable, bias, interpolate, normalise};
+use super::{ZTable, bias, interpolate, normalise, twins};
 use crate::error::ensure;
 use crate::tracking::Settings;
 use crate::tracking::plan::z_weight_factors;
@@ -31,6 +31,8 @@ pub(in crate::tracking) struct Lookup {
     plane_z: Vec<f64>,
     /// For each bead, if z is corrected.
     biases: Vec<Vec<f64>>,
+    /// By bead and plane, or empty if no plane is.
+    ambiguous: Vec<bool>,
 }
 
 impl Lookup {
@@ -56,8 +58,16 @@ impl Lookup {
             "the Z table comes to {len} values, which is too many"
         );
         let (mut values, mut usable_planes) = (vec![0.0; len], vec![[0; 2]; beads]);
+        let mut ambiguous = vec![false; beads * positions.len()];
         let beads = values.chunks_exact_mut(rings * pitch).zip(&mut usable_planes).zip(&surveys);
-        device.workers().for_each(beads, |((values, usable), survey)| {
+        let beads = beads.zip(ambiguous.chunks_exact_mut(positions.len()));
+        device.workers().for_each(beads, |(((values, usable), survey), ambiguous)| {
+            for twin in twins::ambiguous_planes(survey) {
+                let near = measured[twin.saturating_sub(1)]..=measured[(twin + 1).min(measured.len() - 1)];
+                ambiguous[positions.partition_point(|at| at < near.start())
+                    ..positions.partition_point(|at| at <= near.end())]
+                    .fill(true);
+            }
             *usable = resample(survey, measured, &positions, settings.is_qtrk(), |plane, profile| {
                 values[plane..]
                     .iter_mut()
@@ -82,6 +92,7 @@ impl Lookup {
                 .min(1.0) as f32,
             plane_z: positions.iter().map(|position| position * table.focal_shift()).collect(),
             biases: Vec::new(),
+            ambiguous: if ambiguous.contains(&true) { ambiguous } else { Vec::new() },
         };
         if settings.z_bias_entries > 0 {
             lookup.biases = bias::measure(&lookup, settings, device)?;
@@ -96,6 +107,13 @@ impl Lookup {
     /// A row of `pitch` planes for each ring.
     pub fn table_of(&self, bead: usize) -> &[f32] {
         &self.values[bead * self.rings * self.pitch..][..self.rings * self.pitch]
+    }
+
+    /// Whether a measured fractional plane looks like a distant one.
+    #[inline]
+    pub fn is_ambiguous(&self, bead: u32, plane: f32) -> bool {
+        let index = || bead as usize * self.planes() + ((plane + 0.5) as usize).min(self.planes() - 1);
+        !self.ambiguous.is_empty() && plane.is_finite() && self.ambiguous.get(index()) == Some(&true)
     }
 
     /// z for a measured fractional plane.

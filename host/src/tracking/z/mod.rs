@@ -5,6 +5,7 @@ mod builder;
 mod lookup;
 mod smoothing;
 mod table;
+mod twins;
 
 pub use builder::ZTableBuilder;
 pub(super) use lookup::Lookup;

@@ -34,6 +34,9 @@ pub struct ZTableReport {
     /// The z that the tracker reports with this table, if any: the longest stretch with no three bad planes in
     /// a row.
     pub usable_range: Option<RangeInclusive<f64>>,
+    /// The usable planes that look like distant ones, as on both sides of the focus. A bead that matches one gets
+    /// [`POOR_MATCH`](crate::tracking::Status::POOR_MATCH).
+    pub ambiguous_planes: Vec<usize>,
 }
 
 /// One bead's good planes.
@@ -175,11 +178,13 @@ impl ZTable {
             "there is no bead {bead} in a Z table of {}",
             self.beads()
         );
-        let Survey { bad_planes, usable, .. } = self.survey(bead, &self.ring_sizes()?);
+        let survey = self.survey(bead, &self.ring_sizes()?);
+        let (ambiguous_planes, Survey { bad_planes, usable, .. }) =
+            (super::twins::ambiguous_planes(&survey), survey);
         let z_of = |plane: &usize| self.stage_positions[*plane] * self.focal_shift;
         let usable_range =
             usable.first().map(z_of).zip(usable.last().map(z_of)).map(|(a, b)| a.min(b)..=a.max(b));
-        Ok(ZTableReport { bad_planes, usable_range })
+        Ok(ZTableReport { bad_planes, usable_range, ambiguous_planes })
     }
 
     /// Fails unless a tracker with `settings` measures the same rings.

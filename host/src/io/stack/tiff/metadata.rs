@@ -11,6 +11,8 @@ pub(super) struct Metadata {
     pub images: Option<u64>,
     /// Whether the writer puts all images after the first, with or without directories of their own.
     pub is_contiguous: bool,
+    /// What tifffile states. Other programs copy that into files for which it is no longer true.
+    tifffile_images: Option<u64>,
     pub warnings: Vec<String>,
 }
 
@@ -25,6 +27,7 @@ impl Metadata {
             geometry: Geometry::UNKNOWN,
             images,
             is_contiguous: images.is_some(),
+            tifffile_images: None,
             warnings: Vec::new(),
         };
         let descriptions = reader.texts(directory, tag::DESCRIPTION)?;
@@ -34,9 +37,11 @@ impl Metadata {
         } else if let Some(text) = find("ImageJ=") {
             let y_step = reader.reciprocal(directory, tag::Y_RESOLUTION)?;
             metadata.read_imagej(text, y_step, reader.reciprocal(directory, tag::X_RESOLUTION)?);
-        } else if let Some(json) = find("\"truncated\": true") {
-            metadata.images = tifffile_images(json.trim_end_matches('\0'));
-            metadata.is_contiguous = true;
+        } else if let Some(json) = find("\"shape\"") {
+            metadata.tifffile_images = tifffile_images(json.trim_end_matches('\0'));
+            if json.contains("\"truncated\": true") {
+                metadata.trust_tifffile();
+            }
         }
         if images_in_directory > 1 {
             metadata
@@ -44,6 +49,13 @@ impl Metadata {
                 .push(format!("the {images_in_directory} channels of a page are read as so many images"));
         }
         Ok(metadata)
+    }
+
+    /// For a file that lacks its later directories, which tifffile puts after all the images.
+    pub fn trust_tifffile(&mut self) {
+        if self.tifffile_images.is_some() {
+            (self.images, self.is_contiguous) = (self.tifffile_images, true);
+        }
     }
 
     fn read_imagej(&mut self, text: &str, y_step: Option<f64>, x_step: Option<f64>) {
@@ -104,6 +116,8 @@ impl Metadata {
 /// The number of images in tifffile's `{"shape": [...]}`.
 fn tifffile_images(json: &str) -> Option<u64> {
     let description: serde_json::Value = serde_json::from_str(json).ok()?;
-    let mut leading = description.get("shape")?.as_array()?.iter().rev().skip(2);
+    let shape = description.get("shape")?.as_array()?;
+    let has_channel_axis = shape.len() > 3 && shape[shape.len() - 1] == 1;
+    let mut leading = shape.iter().rev().skip(2 + usize::from(has_channel_axis));
     leading.try_fold(1, |product: u64, length| product.checked_mul(length.as_u64()?))
 }

@@ -51,6 +51,9 @@ pub(super) fn open(source: Source) -> Result<Stack> {
     let (plane, mut metadata) = first.ok_or_else(|| error!(Malformed, "the TIFF file holds no image"))?;
     let (order, count) = (reader.order, pages.len());
 
+    if truncation.is_some() {
+        metadata.trust_tifffile();
+    }
     let missing = metadata.images.filter(|&images| images > count as u64);
     let mut stack = match (missing, contiguous_start(&pages, plane).filter(|_| metadata.is_contiguous)) {
         (Some(images), Some(offset)) => Packed::new(reader.source, offset, plane, order).promising(images)?,

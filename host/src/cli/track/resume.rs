@@ -1,0 +1,77 @@
+//! The state in which a run starts: afresh, or where earlier traces ended.
+
+use std::path::PathBuf;
+
+use beadvox::io::{TraceReader, TraceRow};
+use beadvox::tracking::{BeadSet, Drift, Localization};
+
+use crate::Outcome;
+use crate::allan::trusted;
+use crate::console::{fail, note, warn};
+use crate::setup::Setup;
+
+/// The drift of the reference beads.
+pub struct References {
+    /// Their places within a frame.
+    places: Vec<usize>,
+    drift: Drift,
+}
+
+impl References {
+    /// The drift in the next frame, if there are references.
+    pub fn update(&mut self, frame: &[Localization]) -> beadvox::Result<Option<[f64; 3]>> {
+        let positions: Vec<_> = self.places.iter().map(|&place| trusted(&frame[place], None)).collect();
+        (!positions.is_empty()).then(|| self.drift.update(&positions)).transpose()
+    }
+}
+
+/// Replays the `earlier` traces, and moves the chosen frames to after their last whole one.
+pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(BeadSet, References)> {
+    let (rois, settings) = (setup.listed_rois(), &setup.settings);
+    let mut beads = BeadSet::new(&settings.tracker);
+    rois.iter().try_for_each(|roi| beads.add(roi.roi()).map(drop))?;
+    let places = settings.references.iter().map(|&bead| rois.partition_point(|roi| roi.bead < bead));
+    let mut references =
+        References { places: places.collect(), drift: Drift::new(settings.references.len()) };
+
+    let mut next_frame = None;
+    for path in earlier {
+        let mut rows = Vec::new();
+        for row in TraceReader::open(path)? {
+            let TraceRow { frame, localization, .. } = row?;
+            let (due_frame, due_bead) = (*next_frame.get_or_insert(frame), rois[rows.len()].bead);
+            if (frame, localization.bead) != (due_frame, due_bead) {
+                fail!(
+                    "{} has bead {} of frame {frame} where bead {due_bead} of frame {due_frame} is due; give the same ROIs, and the traces in order",
+                    path.display(),
+                    localization.bead
+                );
+            }
+            rows.push(localization);
+            if rows.len() == rois.len() {
+                references.update(&rows)?;
+                beads.follow(&mut rows);
+                rows.clear();
+                next_frame = Some(frame.saturating_add(1));
+            }
+        }
+    }
+
+    match next_frame {
+        Some(frame) if frame >= setup.frames.end.min(setup.recording.frame_count()) as u64 => {
+            fail!("the trace would go on at frame {frame}, but there is no such frame among those chosen")
+        }
+        Some(frame) => {
+            note(format_args!("Going on from frame {frame}."));
+            setup.frames.start = frame as usize;
+        }
+        None if setup.frames.start > 0 && (settings.follow || !settings.references.is_empty()) => {
+            warn(format_args!(
+                "the ROIs and the drift start afresh in frame {}; to continue a trace, use --after",
+                setup.frames.start
+            ))
+        }
+        None => {}
+    }
+    Ok((beads, references))
+}
