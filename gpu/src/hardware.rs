@@ -78,6 +78,18 @@ macro_rules! store {
 impl crate::Sealed for GpuThread {}
 
 impl Thread for GpuThread {
+    /// From its own register, which the assembler reads again rather than keeping it.
+    #[inline(always)]
+    fn lane(self) -> u32 {
+        let lane;
+        // SAFETY: reads a special register, which is below the size of a warp. Blocks have one dimension.
+        unsafe {
+            asm!("mov.u32 {}, %laneid;", out(reg32) lane, options(nomem));
+            core::hint::assert_unchecked(lane < crate::WARP_SIZE);
+        }
+        lane
+    }
+
     #[inline(always)]
     fn index(self) -> u32 {
         let index;
