@@ -49,7 +49,10 @@ def function_checks(name: str, argument_types: list[str]) -> list[str]:
     for index, rust_type in enumerate(argument_types):
         argument = f"{signature}::Argument<{index}>"
         checks.append(assertion(f"sizeof({argument}) == {{}}", f"size_of::<{rust_type}>()"))
-        if pointer := re.match(r"\*(?:mut|const) (.+)", rust_type):
+        if rust_type == "*const c_void":
+            # Raw bytes, or an optional struct that we never pass.
+            checks.append(assertion(f"std::is_pointer_v<{argument}> == {{}}", "true"))
+        elif pointer := re.match(r"\*(?:mut|const) (.+)", rust_type):
             checks.append(assertion(f"points_to<{argument}>({{}})", f"size_of::<{pointer[1]}>()"))
     return checks
 

@@ -18,8 +18,19 @@ pub(super) fn cpu_threads(available: usize, items: usize, item_pixels: usize) ->
 /// Streams per GPU in a blocking call, so that staging, upload, compute and download all overlap.
 pub(super) const STREAMS_PER_GPU: usize = 4;
 /// The pixels that one stream takes at a time from the host, and from the device's own memory.
-pub(super) const HOST_CHUNK_BYTES: usize = 8 << 20;
+const HOST_CHUNK_BYTES: usize = 8 << 20;
 pub(super) const DEVICE_CHUNK_BYTES: usize = 64 << 20;
+/// Pixels that are not pinned go in larger chunks, because the threads that stage them must be woken for each.
+/// There are still this many chunks to overlap.
+const STAGED_CHUNK_BYTES: usize = 32 << 20;
+const LEAST_STAGED_CHUNKS: usize = 8;
+
+/// The chunk for a call with `total_bytes` of ROIs on the host. `is_pinned` is asked only if it matters.
+pub(super) fn host_chunk_bytes(total_bytes: usize, is_pinned: impl FnOnce() -> bool) -> usize {
+    let staged = (total_bytes / LEAST_STAGED_CHUNKS).min(STAGED_CHUNK_BYTES);
+    if staged <= HOST_CHUNK_BYTES || is_pinned() { HOST_CHUNK_BYTES } else { staged }
+}
+
 /// The most ROIs in one launch.
 pub(super) const MAX_CHUNK_ROIS: usize = 1 << 15;
 /// For up to this many bytes of ROIs the kernel reads pinned memory itself. That saves the latency of a copy, but

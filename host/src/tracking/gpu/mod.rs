@@ -12,7 +12,7 @@ pub(super) use lane::Lane;
 
 use super::frames::Memory;
 use super::plan::Model;
-use super::tuning::{DEVICE_CHUNK_BYTES, HOST_CHUNK_BYTES, MAX_CHUNK_ROIS, STREAMS_PER_GPU};
+use super::tuning::{DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, STREAMS_PER_GPU, host_chunk_bytes};
 use super::work::Work;
 use super::{GpuPath, Localization};
 use crate::device::Buffer;
@@ -106,7 +106,7 @@ impl GpuEngine {
             Memory::Device(frames) => frames.device == *lane.device(),
             Memory::Host(_) => true,
         };
-        let chunk = chunk_rois(work, self.residents.len());
+        let chunk = chunk_rois(work, &self.residents);
         let mut lanes =
             Finishing(self.lanes.iter_mut().filter(holds_frames).take(work.count.div_ceil(chunk)).collect());
         let lanes = &mut lanes.0;
@@ -141,12 +141,14 @@ impl Drop for Finishing<'_> {
 }
 
 /// The ROIs that a stream takes at a time: whole frames where possible, and some for every GPU.
-fn chunk_rois(work: &Work, gpus: usize) -> usize {
+fn chunk_rois(work: &Work, gpus: &[Arc<Resident>]) -> usize {
     let chunk_bytes = match work.memory {
-        Memory::Host(_) => HOST_CHUNK_BYTES,
+        Memory::Host(bytes) => host_chunk_bytes(work.count.saturating_mul(work.roi_bytes()), || {
+            gpus[0].device.driver().mapped_address(bytes.as_ptr(), 1).is_some()
+        }),
         Memory::Device(_) => DEVICE_CHUNK_BYTES,
     };
-    let rois = (chunk_bytes / work.roi_bytes()).min(MAX_CHUNK_ROIS).min(work.count.div_ceil(gpus));
+    let rois = (chunk_bytes / work.roi_bytes()).min(MAX_CHUNK_ROIS).min(work.count.div_ceil(gpus.len()));
     let per_frame = work.placement.jobs.len();
     if rois >= per_frame && rois < work.count { rois / per_frame * per_frame } else { rois }
 }
