@@ -35,6 +35,9 @@ pub(crate) const PROPERTIES: Properties = Properties {
 };
 pub(crate) const MEMORY_BYTES: u64 = 2 << 30;
 
+/// What new device memory holds, word by word: a NaN that a kernel must never load.
+const UNWRITTEN: [u8; 4] = 0xffa5_c3e1_u32.to_ne_bytes();
+
 /// Runs one thread of a kernel on the argument behind the pointer.
 pub(crate) type RunThread = for<'a> unsafe fn(EmulatedThread<'a>, *const u8);
 
@@ -107,7 +110,8 @@ impl Driver for Emulator {
     fn allocate(&self, size_bytes: u64) -> Result<u64> {
         let address = self.allocate_listed(size_bytes, false)?;
         // SAFETY: these bytes of host memory were just allocated.
-        unsafe { (address as *mut u8).write_bytes(0xff, size_bytes as usize) }
+        let bytes = unsafe { std::slice::from_raw_parts_mut(address as *mut u8, size_bytes as usize) };
+        bytes.as_chunks_mut().0.fill(UNWRITTEN);
         Ok(address)
     }
 

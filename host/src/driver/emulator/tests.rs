@@ -17,6 +17,7 @@ enum Flaw {
     BarrierInBranch,
     ShuffleInBranch,
     UnwrittenShared,
+    UnwrittenGlobal,
     SharedOutOfRange,
     GlobalOutOfRange,
     Misaligned,
@@ -66,7 +67,8 @@ kernel! { Reverse((GlobalMut<u32>, Flaw)) = reverse; }
 fn run(device: &Device, flaw: Flaw) -> Result<Vec<u32>> {
     let stream = device.default_stream();
     let mut values: Vec<u32> = (0..THREADS).collect();
-    let buffer = Buffer::from_slice(&stream, &values)?;
+    let buffer = Buffer::new(device, 4 * u64::from(THREADS))?;
+    buffer.write(&stream, &values[usize::from(flaw == Flaw::UnwrittenGlobal)..])?;
     let geometry = Geometry { grid: [1; 3], block_threads: THREADS, shared_bytes: 4 * THREADS };
     // SAFETY: the emulator checks every access.
     unsafe { stream.launch::<Reverse>(geometry, &(buffer.for_writing(&stream)?, flaw)) }?;
@@ -88,6 +90,7 @@ fn each_flaw_is_named_and_loses_the_device() {
         (Flaw::BarrierInBranch, "mismatched barriers"),
         (Flaw::ShuffleInBranch, "mismatched barriers"),
         (Flaw::UnwrittenShared, "uninitialised"),
+        (Flaw::UnwrittenGlobal, "uninitialised global"),
         (Flaw::SharedOutOfRange, "out of range in shared"),
         (Flaw::GlobalOutOfRange, "out of range in global"),
         (Flaw::Misaligned, "misaligned"),

@@ -158,7 +158,11 @@ impl Thread for EmulatedThread<'_> {
     unsafe fn load_global<V: Pod>(self, address: u64) -> V {
         self.check_global(address, size_of::<V>(), align_of::<V>());
         // SAFETY: the value is aligned and inside a live allocation of host memory.
-        unsafe { (address as *const V).read() }
+        let value = unsafe { (address as *const V).read() };
+        if bytemuck::bytes_of(&value).as_chunks().0.contains(&super::UNWRITTEN) {
+            fault("a read of uninitialised global memory");
+        }
+        value
     }
 
     unsafe fn store_global<V: Pod>(self, address: u64, value: V) {

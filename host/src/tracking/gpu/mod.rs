@@ -73,6 +73,8 @@ impl Resident {
 fn upload_rows(stream: &Stream, values: &[f32], row_length: usize) -> Result<(Buffer, u64)> {
     let (row_bytes, rows) = (4 * row_length as u64, (values.len() / row_length) as u64);
     let (buffer, pitch_bytes) = Buffer::pitched(stream.device(), row_bytes, rows, 4)?;
+    // A prefetch also reads the padding.
+    buffer.zero(stream)?;
     let from = Place::host(values.as_ptr()).pitched(row_bytes, row_bytes * rows);
     let to =
         Place::device(buffer.for_writing::<u8>(stream)?.address()).pitched(pitch_bytes, pitch_bytes * rows);
