@@ -106,8 +106,6 @@ const ISOLATED: [[u16; 2]; 45] = [
     [364, 679], [160, 690], [793, 701], [406, 731], [60, 756], [760, 757], [392, 813], [314, 860], [821, 915], [244, 946],
     [898, 952], [641, 958], [560, 960], [490, 978], [440, 1004],
 ];
-/// The one of them whose rings are plainly not round.
-const ELLIPTICAL: [f64; 2] = [332.0, 518.0];
 /// Likewise: the beads whose rings touch another's.
 #[rustfmt::skip]
 const CLUMPED: [[u16; 2]; 26] = [
@@ -132,9 +130,8 @@ fn shared_real_frame_gives_every_isolated_bead_and_no_dust() {
             .filter(|bead| !bead.is_clump)
             .unwrap_or_else(|| panic!("{place:?} is not found"));
         tracker.track_frames(&frames, &[bead.roi], &mut rows).unwrap();
-        let flaw = if place == ELLIPTICAL { Status::POOR_MATCH } else { Status::OK };
         assert!(
-            [flaw, flaw | Status::SATURATED].contains(&rows[0].status)
+            [Status::OK, Status::SATURATED].contains(&rows[0].status)
                 && (rows[0].x - place[0]).hypot(rows[0].y - place[1]) < 2.0,
             "{place:?}: {rows:?}"
         );

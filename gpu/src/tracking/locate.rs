@@ -25,7 +25,7 @@ const POOR_QUALITY: f32 = 0.8;
 const POOR_ERROR_PX: f32 = 0.11;
 /// Clutter does not average out as noise does. It is suspected from this error on, and this much more variance
 /// than the finest detail of the image shows.
-const CLUTTERED_ERROR_PX: f32 = 0.035;
+const CLUTTERED_ERROR_PX: f32 = 0.045;
 const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
 /// A method with a fixed number of iterations has not converged if it ends this far from the bead.
 const FAR_FROM_BEAD_PX: f32 = 0.25;
