@@ -104,6 +104,11 @@ impl Setup {
         if self.settings.rois.is_empty() { vec![ListedRoi::new(0, 0, 0)] } else { self.settings.rois.clone() }
     }
 
+    /// Where the row of one of the beads lies within a frame's.
+    pub fn place_of(&self, bead: u32) -> usize {
+        self.settings.rois.partition_point(|roi| roi.bead < bead)
+    }
+
     pub fn rois(&self) -> Vec<Roi> {
         self.listed_rois().iter().map(ListedRoi::roi).collect()
     }

@@ -96,7 +96,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     let shown = Plotted::choose(&setup, &options.show);
     if let Some(path) = &options.debug_csv {
-        let roi = setup.rois()[beads.partition_point(|&bead| bead < shown[0])];
+        let roi = setup.rois()[setup.place_of(shown[0])];
         let iterations = setup.with_frame(setup.frames.start, |frames| tracker.inspect(frames, roi))?;
         write_atomically(path, |file| QiIteration::write_csv(&iterations, file))?;
     }

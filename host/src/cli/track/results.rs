@@ -51,9 +51,7 @@ impl Plotted {
 impl Results {
     pub fn new(trace: TraceWriter, setup: &Setup, references: References, shown: Option<&[u32]>) -> Self {
         let rois = setup.listed_rois();
-        let places = |beads: &[u32]| -> Vec<_> {
-            beads.iter().map(|&bead| rois.partition_point(|roi| roi.bead < bead)).collect()
-        };
+        let places = |beads: &[u32]| -> Vec<_> { beads.iter().map(|&bead| setup.place_of(bead)).collect() };
         let series = |&place: &usize| {
             let roi = &rois[place];
             let role = if setup.settings.references.contains(&roi.bead) { " (reference)" } else { "" };

@@ -30,7 +30,7 @@ pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(BeadSet, Refere
     let (rois, settings) = (setup.listed_rois(), &setup.settings);
     let mut beads = BeadSet::new(&settings.tracker);
     rois.iter().try_for_each(|roi| beads.add(roi.roi()).map(drop))?;
-    let places = settings.references.iter().map(|&bead| rois.partition_point(|roi| roi.bead < bead));
+    let places = settings.references.iter().map(|&bead| setup.place_of(bead));
     let mut references =
         References { places: places.collect(), drift: Drift::new(settings.references.len()) };
 
