@@ -290,6 +290,13 @@ pub(crate) fn pause() {
     unsafe { asm!("nanosleep.u32 0;", options(nomem)) }
 }
 
+/// Keeps the assembler from unrolling the loop that this opens.
+#[inline(always)]
+pub(crate) fn keep_rolled() {
+    // SAFETY: it is no instruction.
+    unsafe { asm!(".pragma \"nounroll\";", options(nomem)) }
+}
+
 /// Ends the launch with an error. The panic handler of a kernel crate calls it.
 #[inline(always)]
 pub fn trap() -> ! {

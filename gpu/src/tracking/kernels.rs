@@ -52,6 +52,23 @@ impl Batch {
         unsafe { BlockStages::new(Block::new(thread, memory, self.tables), &self.plan, self.z_stack) }
     }
 
+    /// Brings the tables that a bead needs into the first-level cache. `share` is a rank and a number of threads.
+    #[inline(always)]
+    unsafe fn prefetch(&self, thread: impl Thread, bead_index: u32, share: [u32; 2]) {
+        let (depth, [table_bytes, z_packets]) = (&self.plan.depth, self.prefetched);
+        let from = |offset_bytes: u32| self.tables.skip(offset_bytes.into());
+        // SAFETY: the tables are live and the plan's, and hold the bead if they have its usable planes.
+        unsafe {
+            self.tables.prefetch(thread, table_bytes, share);
+            if z_packets > 0 && bead_index < depth.usable_planes.count() {
+                self.z_stack.table(&self.plan, bead_index).prefetch(thread, z_packets, share);
+                let weights = from(depth.ring_weights.offset_of(bead_index * depth.rings));
+                weights.prefetch(thread, 4 * depth.rings, share);
+                from(depth.usable_planes.offset_of(bead_index)).prefetch(thread, 8, share);
+            }
+        }
+    }
+
     #[inline(always)]
     pub(super) unsafe fn report(&self, thread: impl Thread, result: Measurement) {
         if thread.index() == 0 {
@@ -68,10 +85,7 @@ unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory
     unsafe {
         let ((frame, job), mut stages) = (batch.job(thread), batch.stages(thread, memory));
         if let Some(share) = stages.rank_among_idle() {
-            batch.tables.prefetch(thread, batch.prefetched[0], share);
-            if job.bead.index < batch.plan.depth.usable_planes.count() {
-                batch.z_stack.table(&batch.plan, job.bead.index).prefetch(thread, batch.prefetched[1], share);
-            }
+            batch.prefetch(thread, job.bead.index, share);
         }
         let levels = stages.load(&batch.source, frame, &job);
         batch.report(thread, locate::<DEFAULT_QI>(&mut stages, &batch.plan, &job.bead, &levels));

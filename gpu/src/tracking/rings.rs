@@ -214,11 +214,17 @@ pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels) -> Fit {
         ..Fit::default()
     };
 
+    let axes: [AxisSums; 2] = bytemuck::cast::<[f32; 20], _>(team.sum(
+        count,
+        #[inline(always)]
+        |index| {
+            let (ring, note) = (team.get(rings, index), team.get(notes, index));
+            bytemuck::cast([AxisSums::terms(&ring, &note, 0), AxisSums::terms(&ring, &note, 1)])
+        },
+    ));
     let mut least_information = f32::INFINITY;
     crate::unrolled!(axis in [0, 1] {
-        let terms = |index| bytemuck::cast(AxisSums::terms(&team.get(rings, index), &team.get(notes, index), axis));
-        let sums: AxisSums = bytemuck::cast::<[f32; 10], _>(team.sum(count, terms));
-        let [step, information] = sums.solve(levels.mean * levels.scale(), amplitude_squared);
+        let [step, information] = axes[axis].solve(levels.mean * levels.scale(), amplitude_squared);
         (fit.step[axis], least_information) = (step, least_information.min(information));
     });
     Fit { error_px: fast_sqrt(0.25 * pixel_variance * fast_recip(least_information)), ..fit }

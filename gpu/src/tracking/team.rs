@@ -95,6 +95,9 @@ pub trait Team: Copy {
     fn for_each(self, count: u32, mut work: impl FnMut(u32)) {
         let mut index = self.rank();
         while index < count {
+            // Members differ in their number of turns, so a warp would run every unrolled form of the loop.
+            #[cfg(target_arch = "nvptx64")]
+            crate::hardware::keep_rolled();
             work(index);
             index += self.size();
         }

@@ -60,20 +60,33 @@ fn sum_column(team: impl Team, plan: &Plan, mut index: u32, rows: u32, [x, mut y
     [xx, xy, yy, x * xy - y_xx, x * yy - y_xy]
 }
 
-/// Up to four threads share a candidate, and take the rows of cells in turn.
+/// Neighbouring candidates that one thread takes.
+const RUN: u32 = 4;
+
+/// A thread slides the weights of four candidates along a row of cells, so that two loads feed eight
+/// multiplications. Up to eight threads share the candidates, and take the rows in turn.
 #[inline(always)]
 pub(super) fn count_votes<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan) {
     let (grid, orientations) = (&plan.cells, plan.arrays.orientations);
-    let parts = parts_for(plan);
-    let votes = |candidate: u32, part: u32| {
-        let [column, row] = split(candidate, grid.columns);
-        let (mut sums, mut cell_row) = ([0.0; 2], part);
-        let mut vote = |cell: Pair, weight: Pair| {
-            sums = [fma(cell.first, weight.first, sums[0]), fma(cell.second, weight.second, sums[1])]
-        };
+    let (parts, runs_per_row) = (2 * parts_for(plan), grid.columns.div_ceil(RUN));
+    let first_candidate = |task: u32| {
+        let [run, row] = split(task, runs_per_row);
+        [RUN * run, row]
+    };
+    let votes = |task: u32, part: u32| {
+        let [column, row] = first_candidate(task);
+        let (mut sums, mut cell_row) = ([0.0; RUN as usize], part);
         while cell_row < grid.rows {
             let mut weight =
                 (cell_row + grid.rows - 1 - row) * (2 * grid.columns - 1) + grid.columns - 1 - column;
+            // Candidates past the end of their row get any weights.
+            let mut earlier = [1, 2, 3].map(|k| block.constant(grid.vote_weights, weight.saturating_sub(k)));
+            let mut vote = |cell: Pair, next: Pair| {
+                let weights = [next, earlier[0], earlier[1], earlier[2]];
+                sums = [0, 1, 2, 3]
+                    .map(|k| fma(cell.first, weights[k].first, fma(cell.second, weights[k].second, sums[k])));
+                earlier = [weights[0], weights[1], weights[2]];
+            };
             let (mut cell, end) = (cell_row * grid.columns, (cell_row + 1) * grid.columns);
             while cell + 4 <= end {
                 let (cells, weights): ([Pair; 4], [Pair; 4]) = (
@@ -83,16 +96,20 @@ pub(super) fn count_votes<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan)
                 crate::unrolled!(k in [0, 1, 2, 3] { vote(cells[k], weights[k]); });
                 (cell, weight) = (cell + 4, weight + 4);
             }
-            crate::unrolled!(k in [0, 1, 2] {
-                if cell + (k as u32) < end {
-                    vote(block.get(orientations, cell + k as u32), block.constant(grid.vote_weights, weight + k as u32));
-                }
-            });
+            while cell < end {
+                vote(block.get(orientations, cell), block.constant(grid.vote_weights, weight));
+                (cell, weight) = (cell + 1, weight + 1);
+            }
             cell_row += parts;
         }
-        [sums[0] + sums[1]]
+        sums
     };
-    sum_parts(block, grid.count(), parts, votes, |candidate, [sum]| {
-        block.set(plan.arrays.votes, candidate, sum)
+    sum_parts(block, runs_per_row * grid.rows, parts, votes, |task, sums| {
+        let [column, row] = first_candidate(task);
+        crate::unrolled!(k in [0, 1, 2, 3] {
+            if column + (k as u32) < grid.columns {
+                block.set(plan.arrays.votes, row * grid.columns + column + k as u32, sums[k]);
+            }
+        });
     });
 }
