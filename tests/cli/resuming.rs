@@ -1,4 +1,4 @@
-//! `beadvox track --after`.
+//! Going on from an earlier run: `beadvox track --after` and `--settings`.
 
 use crate::support::Scratch;
 
@@ -24,9 +24,44 @@ fn a_resumed_trace_goes_on_as_the_whole_one() {
         }
     }
 
+    scratch.run(&format!("track {options} -o whole.csv"));
+    scratch.run("allan whole.csv -o of_whole.csv");
+    scratch.run("allan a.csv b.csv trace.csv -o of_parts.csv");
+    let (of_whole, of_parts) = (scratch.rows("of_whole.csv"), scratch.rows("of_parts.csv"));
+    assert_eq!(of_whole.len(), of_parts.len());
+    for (part, whole) in of_parts.iter().zip(&of_whole) {
+        ["pairs", "deviation"].into_iter().for_each(|name| part.assert_near(name, whole.number(name), 1e-4));
+    }
+    scratch.fails("allan b.csv a.csv -o of_parts.csv", 1, "bead 0");
+
+    let changed = "--settings a.csv.settings.json --after a.csv --references 0 --iterations 3 -o c.csv";
+    scratch.fails(&format!("track m.npy {changed}"), 1, "other settings (iterations, references)");
+    scratch.file("other.npy", scratch.bytes("m.npy"));
+    let other = scratch.run("track other.npy --settings a.csv.settings.json --after a.csv -o c.csv");
+    assert!(other.err.contains("a trace of m.npy"));
     scratch.fails(&format!("track {options} --after b.csv --after a.csv -o c.csv"), 1, "in order");
     scratch.fails(&format!("track {options} --after trace.csv -o c.csv"), 1, "no such frame");
     scratch.fails(&format!("track {options} --after a.csv --frames 3: -o c.csv"), 2, "--after");
     scratch.fails(&format!("track {options} --after a.csv -o a.csv"), 1, "input");
     assert!(scratch.run(&format!("track {options} --frames 16: -o c.csv")).err.contains("use --after"));
+}
+
+#[test]
+fn stored_rois_keep_their_middles_at_another_size() {
+    let scratch = Scratch::new();
+    scratch.record("m.npy", [1, 100, 100], |_| vec![[52.0, 47.0, 2.0]]);
+    scratch.run("track m.npy --find-beads --roi-size 80 -o a.csv");
+    for size in ["--roi-size 32", "--set roi_width=32"] {
+        let rows = scratch.track(&format!("m.npy --settings a.csv.settings.json {size}"));
+        rows[0].assert_near("x", 52.0, 0.02);
+    }
+}
+
+#[test]
+fn a_run_says_where_its_rows_go_if_an_earlier_one_left_some() {
+    let scratch = Scratch::new();
+    scratch.record("m.npy", [1, 32, 32], |_| vec![[16.0, 16.0, 2.0]]);
+    scratch.file("a.csv.partial", "older");
+    assert!(scratch.run("track m.npy -o a.csv").err.contains("a.csv.partial2"));
+    assert_eq!(scratch.bytes("a.csv.partial"), b"older");
 }

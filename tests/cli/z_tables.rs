@@ -40,6 +40,9 @@ fn z_comes_in_the_unit_of_the_measured_positions_and_from_each_beads_own_table()
     scratch.track("m.npy --lut t.zlut --focal-shift -1")[5].assert_near("z", -3.0, 0.01);
     scratch.track("m.npy --settings trace.csv.settings.json --lut-bead 0")[5].assert_near("z", -3.5, 0.01);
     scratch.track("m.npy --lut t.zlut --focal-shift -1 --lut-bead 0")[5].assert_near("z", -3.5, 0.01);
+    scratch.track("m.npy --settings trace.csv.settings.json --lut t.zlut")[5].assert_near("z", -3.5, 0.01);
+    scratch.run("track m.npy --lut t.zlut --z-unit nm --frames :1 -o a.csv");
+    scratch.fails("track m.npy --lut t.zlut --after a.csv -o b.csv", 1, "other settings (z_unit)");
 
     let info = scratch.json("lut info t.zlut --json --picture t.png --show 1");
     assert_eq!((&info["unit"], &info["beads"][1]["usable_range"][1]), (&"um".into(), &2.0.into()));
@@ -50,6 +53,42 @@ fn z_comes_in_the_unit_of_the_measured_positions_and_from_each_beads_own_table()
         1,
         "19 stage positions for 40 frames",
     );
+}
+
+#[test]
+fn chosen_frames_keep_their_stage_positions() {
+    let scratch = two_beads();
+    scratch.record("deep.npy", [1, 90, 180], |_| vec![[46.0, 47.0, 3.4]]);
+    let build = "lut build stack.npy --find-beads --roi-size 64 --z-positions z.csv --z-unit um -o t.zlut";
+    let lines = |planes: std::ops::Range<u8>| planes.map(|plane| format!("{}\n", defocus(plane.into())));
+    for (planes, options) in
+        [(0..20, "--frames 6:"), (0..20, "--frames :20 --frames-per-plane 2"), (3..20, "--frames 6:")]
+    {
+        scratch.file("z.csv", lines(planes).collect::<String>());
+        assert!(scratch.run(&format!("{build} {options}")).err.contains("names no unit"));
+        scratch.track("deep.npy --lut t.zlut")[0].assert_near("z", 3.4, 0.01);
+    }
+    scratch.file("z.csv", lines(0..20).collect::<String>());
+    scratch.fails(&format!("{build} --frames :20"), 1, "all 40 frames or of the chosen 20");
+}
+
+#[test]
+fn data_is_not_replaced_by_an_output_of_another_kind() {
+    let scratch = two_beads();
+    let rois = "--find-beads --roi-size 64";
+    scratch.run(&format!("lut build stack.npy {rois} --frames-per-plane 2 -o t.zlut"));
+    let before = ["stack.npy", "m.npy", "t.zlut"].map(|name| scratch.bytes(name));
+    for command in [
+        format!("track m.npy {rois} -o stack.npy"),
+        format!("track m.npy {rois} -o t.zlut"),
+        format!("track m.npy {rois} -o a.csv --save-rois stack.npy"),
+        format!("lut build stack.npy {rois} -o m.npy"),
+        "volume slices m.npy -o stack.npy".into(),
+        "volume convert m.npy m.tif --dtype u16 --picture stack.npy".into(),
+    ] {
+        scratch.fails(&command, 1, "data of another kind");
+    }
+    assert!(before == ["stack.npy", "m.npy", "t.zlut"].map(|name| scratch.bytes(name)));
 }
 
 #[test]

@@ -39,6 +39,8 @@ fn the_unit_is_taken_from_the_header_in_any_encoding() {
         &b"Z (\xb5m)\n1\n2\n"[..],
         "z（μm）\n1\n2".as_bytes(),
         b"z_um\n1\n2\n",
+        b"z(um) measured\n1\n2\n",
+        b"ZPositionUm\n1\n2\n",
         b"i,z\n-,microns\n0,1\n1,2\n",
         &utf16,
     ] {

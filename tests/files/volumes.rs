@@ -108,6 +108,18 @@ fn every_type_keeps_its_voxels_and_geometry_in_every_format() {
 }
 
 #[test]
+fn mrcs_is_marked_as_a_stack_of_images() {
+    let (scratch, mut volume) = (Scratch::new(), Volume::from_vec([3, 2, 2], vec![1.0_f32; 12]).unwrap());
+    volume.set_spacing([1.5, 2.0, 2.0]).unwrap();
+    for (name, depth_and_space_group) in [("v.mrc", [3, 1]), ("v.mrcs", [1, 0])] {
+        write_volume(scratch.path(name), &volume, None).unwrap();
+        let bytes = std::fs::read(scratch.path(name)).unwrap();
+        assert_eq!([bytes[36], bytes[88]], depth_and_space_group);
+        assert_eq!(read::<f32>(&scratch.path(name)).unwrap().spacing(), volume.spacing());
+    }
+}
+
+#[test]
 fn mrc_lengths_are_converted_to_angstrom() {
     let path = Scratch::new();
     let volume = read::<u16>(&data("files/imagej_one_directory.tif")).unwrap();

@@ -1,6 +1,6 @@
 //! `beadvox allan`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use beadvox::io::{TraceReader, TraceRow, write_atomically};
@@ -12,8 +12,9 @@ use crate::{Outcome, outputs};
 
 #[derive(Args)]
 pub struct Options {
-    /// A trace from `track`. Its corrected columns are used if it has them, and flagged rows are gaps
-    trace: PathBuf,
+    /// A trace from `track`, or its parts in order. Corrected columns are used if there are any, and flagged rows are gaps
+    #[arg(value_name = "TRACE", required = true)]
+    traces: Vec<PathBuf>,
     /// The CSV file to write, with the columns bead, axis, window_frames, deviation and pairs
     #[arg(short, long, value_name = "OUT.csv")]
     output: PathBuf,
@@ -30,24 +31,31 @@ pub fn trusted(row: &Localization, corrected: Option<[f64; 3]>) -> [f64; 3] {
 }
 
 pub fn run(options: &Options) -> Outcome {
-    outputs::check([&options.trace], [&options.output])?;
+    outputs::check(&options.traces, [&options.output])?;
+    let name = listed(options.traces.iter().map(|trace| trace.display()));
     let _spinner = spinner("Computing");
     let mut beads = BTreeMap::<u32, Vec<_>>::new();
-    for row in TraceReader::open(&options.trace)? {
-        let TraceRow { frame, localization, corrected, .. } = row?;
-        beads.entry(localization.bead).or_default().push((frame, trusted(&localization, corrected)));
+    for trace in &options.traces {
+        let mut is_continued = BTreeSet::new();
+        for row in TraceReader::open(trace)? {
+            let TraceRow { frame, localization, corrected, .. } = row?;
+            let rows = beads.entry(localization.bead).or_default();
+            // A part may end within a frame, which the next one then repeats.
+            if is_continued.insert(localization.bead) {
+                rows.pop_if(|(last, _)| *last == frame);
+            }
+            rows.push((frame, trusted(&localization, corrected)));
+        }
     }
     let mut table = String::from("bead,axis,window_frames,deviation,pairs\n");
     let mut left_out = Vec::<&u32>::new();
     for (bead, rows) in &beads {
         let length_before = table.len();
-        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+        for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
             let points = allan_deviation(rows.iter().map(|(frame, position)| (*frame, position[axis])));
-            for point in
-                points.map_err(|error| format!("{}: bead {bead}: {error}", options.trace.display()))?
-            {
+            for point in points.map_err(|error| format!("{name}: bead {bead}: {error}"))? {
                 table += &format!(
-                    "{bead},{name},{},{:?},{}\n",
+                    "{bead},{letter},{},{:?},{}\n",
                     point.window_frames, point.deviation as f32, point.pairs
                 );
             }
@@ -55,7 +63,7 @@ pub fn run(options: &Options) -> Outcome {
         left_out.extend((table.len() == length_before).then_some(bead));
     }
     if left_out.len() == beads.len() {
-        fail!("no bead in {} has enough consecutive rows that are not flagged", options.trace.display());
+        fail!("no bead in {name} has enough consecutive rows that are not flagged");
     }
     if !left_out.is_empty() {
         warn(format_args!("these beads have too few rows that are not flagged: {}", listed(left_out)));

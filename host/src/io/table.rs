@@ -45,13 +45,18 @@ fn is_unit(word: &str) -> bool {
         || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
 }
 
-/// The letters and digits of a heading in lower case, and its unit as in `Z (nm)`, `z [nm]` or `z_nm`.
+/// The letters and digits of a heading in lower case, and its unit as in `Z (nm)`, `z [nm]`, `z_nm` or `zNm`.
 pub(super) fn heading(cell: &str) -> (String, Option<&str>) {
     let (name, unit) = match cell.split_once(BRACKETS) {
-        Some((name, unit)) => (name, Some(unit.trim_end_matches(BRACKETS))),
+        Some((name, unit)) => (name, unit.split(BRACKETS).next()),
         None => match cell.rsplit_once(['_', ' ', '/']) {
             Some((name, unit)) if is_unit(unit) => (name.strip_suffix(" in").unwrap_or(name), Some(unit)),
-            _ => (cell, None),
+            _ => match cell.rfind(char::is_uppercase).map(|start| cell.split_at(start)) {
+                Some((name, unit)) if !name.is_empty() && unit.len() > 1 && is_unit(unit) => {
+                    (name, Some(unit))
+                }
+                _ => (cell, None),
+            },
         },
     };
     (name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(), unit)

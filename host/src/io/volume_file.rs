@@ -113,7 +113,7 @@ impl fmt::Debug for VolumeFile {
 #[non_exhaustive]
 pub enum VolumeFormat {
     /// MRC2014. Lengths are converted to ångström and `u8` becomes `u16`. `u32`, `i32` and `f64` become `f32` if
-    /// that changes no voxel, and are refused if it would.
+    /// that changes no voxel, and are refused if it would. A `.mrcs` file is marked as a stack of images.
     Mrc,
     /// An uncompressed ImageJ stack; above 4 GiB a BigTIFF.
     Tiff,
@@ -156,6 +156,7 @@ pub fn write_volume<T: Scalar>(
         plane: Plane::new(height as u64, width as u64, sample_type::<T>())?,
         count,
         geometry: Geometry { spacing: volume.spacing(), origin: volume.origin(), unit },
+        is_image_stack: path.as_ref().extension().is_some_and(|name| name.eq_ignore_ascii_case("mrcs")),
         samples: bytemuck::cast_slice(volume.as_slice().unwrap_or(&fetched)),
     };
     write_atomically(path, |output| write(&voxels, output))

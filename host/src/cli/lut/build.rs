@@ -1,5 +1,6 @@
 //! `beadvox lut build`.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use beadvox::Device;
@@ -33,10 +34,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let mut settings = options.setup.load()?;
     settings.z_table = None;
     let inputs = options.setup.inputs(&settings).into_iter().chain(&options.stage.z_positions);
-    outputs::check(
-        inputs,
-        [&options.output].into_iter().chain(options.setup.outputs()).chain(&options.picture.picture),
-    )?;
+    let others = options.setup.outputs().into_iter().chain(&options.picture.picture);
+    outputs::check_with_data(inputs, outputs::Data::ZTable, [&options.output], others)?;
     // The middle of the stack is most like what will be tracked.
     let mut setup = options.setup.open(settings, None, 0.5, device)?;
     let frames = setup.frames.start..setup.frames.start + setup.frame_count();
@@ -45,14 +44,13 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         setup.recording.seek(frames.end);
         setup.recording.read(&mut vec![0; setup.recording.layout().frame_bytes()])?;
     }
-    let (positions, frames_per_position, unit) = positions(options, frames.len())?;
+    let (positions, unit) = positions(options, frames.clone(), setup.recording.frame_count())?;
 
     let mut builder = ZTableBuilder::new(device, &setup.settings.tracker)?;
     builder.set_calibration(setup::calibration(&setup.settings)?.as_ref());
     let (rois, bar) = (setup.rois(), progress_bar("Measuring", frames.len() as u64));
-    for (index, frame) in frames.enumerate() {
-        setup
-            .with_frame(frame, |frames| builder.add(frames, &rois, positions[index / frames_per_position]))?;
+    for (frame, position) in frames.zip(positions) {
+        setup.with_frame(frame, |frames| builder.add(frames, &rois, position))?;
         bar.inc(1);
     }
     drop(bar);
@@ -61,33 +59,47 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     super::finish(&file, &options.output, &options.picture)
 }
 
-/// The positions, the number of frames at each, and their unit.
-fn positions(options: &Options, frames: usize) -> Outcome<(Vec<f64>, usize, String)> {
+/// The stage position of each of the `chosen` frames of a recording with `total` frames, and their unit.
+fn positions(options: &Options, chosen: Range<usize>, total: usize) -> Outcome<(Vec<f64>, String)> {
     let stated = options.frames_per_plane.map(|count| count as usize);
-    let planes = frames / stated.unwrap_or(1);
-    if frames == 0 || !frames.is_multiple_of(stated.unwrap_or(1)) {
-        fail!("the stack has {frames} frames, which are not whole planes of {}", stated.unwrap_or(1));
+    let (per_plane, frames) = (stated.unwrap_or(1), chosen.len());
+    if frames == 0 || !frames.is_multiple_of(per_plane) {
+        fail!("the stack has {frames} frames, which are not whole planes of {per_plane}");
     }
-    if options.stage.z_positions.is_none() && planes > ZTable::MAX_PLANES {
+    let (planes, is_measured) = (frames / per_plane, options.stage.z_positions.is_some());
+    if !is_measured && planes > ZTable::MAX_PLANES {
         fail!("{planes} planes exceed the limit of {}; is --frames-per-plane missing?", ZTable::MAX_PLANES);
     }
-    let (mut positions, unit) = options.stage.positions(planes)?;
+    let (positions, unit) = options.stage.positions(planes)?;
     let count = positions.len();
-    if !(count == frames || count == planes || stated.is_none() && frames.is_multiple_of(count)) {
-        fail!(
+    let fits = |frames: usize| {
+        count == frames || count * per_plane == frames || stated.is_none() && frames.is_multiple_of(count)
+    };
+    let covered = match (is_measured && frames < total && fits(total), fits(frames)) {
+        (true, true) if stated.is_none() => fail!(
+            "the {count} stage positions can be those of all {total} frames or of the chosen {frames}; give --frames-per-plane"
+        ),
+        (true, _) => 0..total,
+        (false, true) => chosen.clone(),
+        (false, false) => fail!(
             "there are {count} stage positions for {frames} frames; give one for each frame, or one for each plane"
-        );
+        ),
+    };
+    let per_position = covered.len() / count;
+    if is_measured && frames < total {
+        note(format_args!("The stage positions are taken for the frames {}:{}.", covered.start, covered.end));
     }
-    if stated.is_none() && count < frames {
+    if stated.is_none() && per_position > 1 {
         note(format_args!(
-            "Each of the {count} stage positions is taken for {} frames in a row.",
-            frames / count
+            "Each of the {count} stage positions is taken for {per_position} frames in a row."
         ));
     }
-    if let Some(per_plane) = stated.filter(|_| count == frames) {
-        positions =
-            positions.chunks(per_plane).map(|plane| plane.iter().sum::<f64>() / per_plane as f64).collect();
+    let mut of_frames: Vec<_> =
+        chosen.map(|frame| positions[(frame - covered.start) / per_position]).collect();
+    if per_position == 1 {
+        for plane in of_frames.chunks_mut(per_plane) {
+            plane.fill(plane.iter().sum::<f64>() / per_plane as f64);
+        }
     }
-    let frames_per_position = frames / positions.len();
-    Ok((positions, frames_per_position, unit))
+    Ok((of_frames, unit))
 }

@@ -84,9 +84,11 @@ pub fn run(command: Command, device: &Device) -> Outcome {
             stage,
             picture,
         }) => {
-            outputs::check(
+            outputs::check_with_data(
                 [&input].into_iter().chain(&stage.z_positions),
-                [&output].into_iter().chain(&picture.picture),
+                outputs::Data::ZTable,
+                [&output],
+                &picture.picture,
             )?;
             let mut settings = Settings::new(width, height).with_preset(Preset::Qtrk);
             overrides.apply(&mut settings)?;

@@ -7,6 +7,7 @@ use beadvox::tracking::ZTable;
 use clap::Args;
 
 use crate::Outcome;
+use crate::console::warn;
 
 #[derive(Args)]
 #[group(id = "stage")]
@@ -35,6 +36,12 @@ impl Options {
                 ((0..planes).map(|plane| plane as f64 * self.z_step.unwrap_or(1.0) + 0.0).collect(), None)
             }
         };
+        if let (Some(path), None, Some(unit)) = (&self.z_positions, stated_unit, self.z_unit) {
+            warn(format_args!(
+                "{} names no unit of length, so its numbers are taken for {unit}",
+                path.display()
+            ));
+        }
         let scale = stated_unit.zip(self.z_unit).map_or(1.0, |(from, to)| from.in_units_of(to));
         let unnamed =
             if self.z_positions.is_some() || self.z_step.is_some() { "stage units" } else { ZTable::PLANES };

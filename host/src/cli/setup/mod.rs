@@ -46,7 +46,9 @@ impl SetupOptions {
         let defaults = TraceSettings::new(Settings::new(0, 0));
         let mut settings = self.settings.as_ref().map_or(Ok(defaults.clone()), TraceSettings::read)?;
         settings.written_by = defaults.written_by;
+        let stored_size = rois::size_of(&settings.tracker);
         self.tracker.apply(&mut settings)?;
+        self.rois.keep_middles(&mut settings, stored_size);
         Ok(settings)
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use beadvox::io::{ListedRoi, RoiList, ZTableFile};
+use beadvox::io::{ListedRoi, RoiList, TraceSettings, ZTableFile};
 use beadvox::tracking::{BeadFinder, Settings};
 use clap::Args;
 
@@ -34,12 +34,24 @@ pub struct Options {
     pub save_rois: Option<PathBuf>,
 }
 
+/// The size of a ROI, if it is known.
+pub fn size_of(settings: &Settings) -> Option<[usize; 2]> {
+    Some([settings.roi_width(), settings.roi_height()]).filter(|&size| size != [0; 2])
+}
+
 impl Options {
+    /// Keeps stored ROIs around their beads if an option changes their size.
+    pub fn keep_middles(&self, settings: &mut TraceSettings, stored_size: Option<[usize; 2]>) {
+        let Some((old, new)) = stored_size.zip(self.roi_size.or(size_of(&settings.tracker))) else { return };
+        let [right, down] =
+            [0, 1].map(|axis| ((old[axis] / 2) as i32).saturating_sub((new[axis] / 2) as i32));
+        for roi in &mut settings.rois {
+            (roi.left, roi.top) = (roi.left.saturating_add(right), roi.top.saturating_add(down));
+        }
+    }
+
     /// Settles the ROIs, in order of bead, and their size.
     pub fn place(&self, setup: &mut Setup, table: Option<&ZTableFile>, finding_at: f64) -> Outcome {
-        let size_of = |settings: &Settings| {
-            Some([settings.roi_width(), settings.roi_height()]).filter(|&size| size != [0; 2])
-        };
         let chosen_size = self.roi_size.or(size_of(&setup.settings.tracker));
         let known_size = chosen_size.or(table.and_then(|file| size_of(file.table.settings())));
         let frame_size @ [width, height] =

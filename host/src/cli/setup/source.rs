@@ -43,8 +43,11 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
+    #[value(alias = "uint8")]
     U8,
+    #[value(alias = "uint16")]
     U16,
+    #[value(alias = "float32")]
     F32,
     Mono12p,
     Mono12packed,

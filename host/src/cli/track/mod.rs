@@ -82,8 +82,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     if !options.after.is_empty() && setup.frames.start > 0 {
         fail!(usage: "--after sets the first frame, so --frames can only give the end");
     }
-    let (followed, references) = resume::start(&mut setup, &options.after)?;
     let table = table_file.map(|file| z::prepare(file, &mut setup.settings)).transpose()?;
+    let (followed, references) = resume::start(&mut setup, &options.after)?;
 
     let others = options.also_device.iter().map(|&choice| Device::open(choice));
     let devices: Vec<_> = [Ok(device.clone())].into_iter().chain(others).collect::<Result<_, _>>()?;
@@ -102,6 +102,12 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
 
     let trace = TraceWriter::create(&options.output, &setup.settings)?;
+    if let Some(partial) = trace.partial_path().filter(|path| path.extension() != Some("partial".as_ref())) {
+        crate::console::warn(format_args!(
+            "an earlier run has left a partial trace; until this one ends, its rows are in {}",
+            partial.display()
+        ));
+    }
     let mut results = Results::new(trace, &setup, references, pictures.as_ref().map(|_| &shown[..]));
     let truncation = track_all(tracker, followed, &mut setup, &mut results, device)?;
     let plotted = results.finish()?;

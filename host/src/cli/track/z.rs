@@ -6,6 +6,7 @@ use beadvox::io::{LengthUnit, TraceSettings, ZTableFile};
 use beadvox::tracking::{Tracker, ZTable};
 use clap::Args;
 
+use super::resume::is_same_file;
 use crate::Outcome;
 use crate::console::{counted, fail, note};
 
@@ -30,10 +31,13 @@ pub struct Options {
 impl Options {
     pub fn apply(&self, settings: &mut TraceSettings) -> Outcome {
         // What was stored about z belongs to the stored table.
-        if self.lut.is_some() {
-            (settings.z_table, settings.z_table_bead, settings.z_unit, settings.focal_shift) =
-                (self.lut.clone(), None, None, None);
+        if let Some((given, stored)) = self.lut.as_ref().zip(settings.z_table.as_ref())
+            && !is_same_file(stored, given)
+        {
+            note("The Z table is not that of the settings, so their unit and focal shift are not used.");
+            (settings.z_table_bead, settings.z_unit, settings.focal_shift) = (None, None, None);
         }
+        settings.z_table = self.lut.clone().or(settings.z_table.take());
         settings.z_table_bead = self.lut_bead.or(settings.z_table_bead);
         settings.z_unit = self.z_unit.map(|unit| unit.to_string()).or(settings.z_unit.take());
         settings.focal_shift = self.focal_shift.or(settings.focal_shift);

@@ -118,7 +118,7 @@ impl Files {
     pub fn open_with(&self, second_volume: Option<&PathBuf>) -> Outcome<Opened> {
         let volumes = [&self.output].into_iter().chain(second_volume);
         volumes.clone().try_for_each(|path| VolumeFormat::of_path(path).map(drop))?;
-        outputs::check([&self.input.path], volumes.chain(&self.picture))?;
+        outputs::check_with_data([&self.input.path], outputs::Data::Volume, volumes, &self.picture)?;
         self.input.open()
     }
 

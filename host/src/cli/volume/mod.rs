@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 use std::path::PathBuf;
 
 use beadvox::Device;
-use beadvox::io::{SampleType, VolumeFormat, protect_input};
+use beadvox::io::{SampleType, VolumeFormat};
 use beadvox::volume::{Border, Fft, Filter, GaussianBlur, Padding, Volume};
 use clap::{Args, Subcommand, ValueEnum};
 use files::{Files, Input, with_voxel_type};
@@ -63,13 +63,21 @@ pub enum Command {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Dtype {
+    #[value(alias = "u8")]
     Uint8,
+    #[value(alias = "i8")]
     Int8,
+    #[value(alias = "u16")]
     Uint16,
+    #[value(alias = "i16")]
     Int16,
+    #[value(alias = "u32")]
     Uint32,
+    #[value(alias = "i32")]
     Int32,
+    #[value(alias = "f32")]
     Float32,
+    #[value(alias = "f64")]
     Float64,
 }
 
@@ -98,7 +106,7 @@ pub fn run(command: Command, device: &Device) -> Outcome {
     match command {
         Command::Stats(options) => stats::run(&options, device),
         Command::Slices { input, output } => {
-            protect_input(&input.path, &output)?;
+            crate::outputs::check([&input.path], [&output])?;
             let file = input.open()?;
             let slices = Slices::of(&file.read(&host_of(device)?)?, input.caption())?;
             Ok(slices::draw(&[slices], file.unit, false).save(&output)?)

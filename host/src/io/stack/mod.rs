@@ -244,6 +244,8 @@ pub(super) struct Voxels<'a> {
     pub plane: Plane,
     pub count: usize,
     pub geometry: Geometry,
+    /// Whether the planes are separate images, where the format can tell.
+    pub is_image_stack: bool,
     /// In this machine's byte order.
     pub samples: &'a [u8],
 }

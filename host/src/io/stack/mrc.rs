@@ -130,11 +130,13 @@ pub(in crate::io) fn write(voxels: &Voxels, output: &mut dyn Write) -> Result<()
     };
     header.mode = mode;
     [header.nx, header.ny, header.nz] = [width, height, voxels.count].map(|length| length as i32);
-    [header.mx, header.my, header.mz] = [header.nx, header.ny, header.nz];
+    let cell_depth = if voxels.is_image_stack { 1 } else { voxels.count };
+    [header.mx, header.my, header.mz] = [header.nx, header.ny, cell_depth as i32];
+    header.ispg = i32::from(!voxels.is_image_stack);
     let Geometry { spacing, origin, unit } = voxels.geometry;
     let scale = unit.map_or(1.0, |unit| unit.in_units_of(LengthUnit::Angstrom));
     let cell = |axis: usize, length: usize| (spacing[axis] * scale * length as f64) as f32;
-    [header.zlen, header.ylen, header.xlen] = [cell(0, voxels.count), cell(1, height), cell(2, width)];
+    [header.zlen, header.ylen, header.xlen] = [cell(0, cell_depth), cell(1, height), cell(2, width)];
     header.origin = [2, 1, 0].map(|axis| (origin[axis] * scale) as f32);
     header.set_nversion(20141);
     header.add_label("Written by beadvox");
