@@ -12,6 +12,8 @@ on_devices!([cpu, emulated, cuda](
     beads_at_the_edge_are_right_and_flagged,
     saturation_and_a_cut_off_iteration_are_flagged,
     of_two_beads_one_is_tracked_and_not_their_middle,
+    hot_pixels_are_not_beads,
+    hot_and_dead_pixels_do_not_move_a_bead,
 ));
 
 mod sweeps {
@@ -94,6 +96,46 @@ fn of_two_beads_one_is_tracked_and_not_their_middle(device: &Device) {
     let scene = one_bead(64, [22.0, 31.0, 2.0]).with_bead(BeadShape::dark(1.8), [41.0, 32.0, 2.0]);
     let got = track(device, &Settings::new(64, 64), &scene.render::<u8>(120.0, 1))[0];
     assert!((got.x - 22.0).abs().min((got.x - 41.0).abs()) < 0.1, "{got:?}");
+}
+
+fn hot_pixels_are_not_beads(device: &Device) {
+    let (empty, mut random) = (Scene::new(32, 32).unwrap().with_photons(20.0), fastrand::Rng::with_seed(5));
+    let with_hot_pixel = |seed| {
+        let mut pixels = empty.render::<u8>(20.0, seed);
+        pixels[32 * random.usize(8..24) + random.usize(8..24)] = 255;
+        pixels
+    };
+    let pixels: Vec<u8> = (0..how_many(device, 200, 1) as u64).flat_map(with_hot_pixel).collect();
+    for settings in every_method(32) {
+        assert!(track(device, &settings, &pixels).iter().all(|got| !got.status.is_ok()), "{settings:?}");
+    }
+}
+
+fn hot_and_dead_pixels_do_not_move_a_bead(device: &Device) {
+    let mut random = fastrand::Rng::with_seed(6);
+    for (size, method) in [(33, Method::Qi), (64, Method::Qi), (48, Method::CrossCorrelation)] {
+        let (settings, middle) = (Settings::new(size, size).with_method(method), size as f64 / 2.0);
+        let scene = one_bead(size, [middle - 1.3, middle + 0.6, 3.0]);
+        let clean: Vec<f32> =
+            (0..how_many(device, 100, 2) as u64).flat_map(|seed| scene.render::<f32>(100.0, seed)).collect();
+        let mut pixels = clean.clone();
+        for (index, roi) in pixels.chunks_mut(size * size).enumerate() {
+            // One lies on the bead, one anywhere, and one in a corner.
+            let on_bead = size * (size / 2 + random.usize(..4)) + size / 2 - random.usize(..4);
+            let anywhere = size * random.usize(2..size / 2 - 1) + random.usize(..size);
+            let corner = [0, size - 1, size * (size - 1), size * size - 1][index % 4];
+            (roi[on_bead], roi[anywhere], roi[corner]) = ([1023.0, -900.0][index % 2], 4095.0, 65_535.0);
+        }
+        for (got, wanted) in track(device, &settings, &pixels).iter().zip(track(device, &settings, &clean)) {
+            let is_near = (got.x - wanted.x).hypot(got.y - wanted.y) < 0.03;
+            assert!(is_near && got.status == wanted.status, "{got:?} is not {wanted:?}");
+        }
+    }
+    // A spot whose deviation is under a pixel is still a bead.
+    let spot = |index: usize| ((index % 32) as f32 - 15.0).powi(2) + ((index / 32) as f32 - 16.0).powi(2);
+    let pixels: Vec<f32> = (0..32 * 32).map(|index| 10.0 + 900.0 * (-spot(index) / 1.2).exp()).collect();
+    let got = track(device, &Settings::new(32, 32), &pixels)[0];
+    assert!(!got.status.has(Status::LOST) && (got.x - 15.0).hypot(got.y - 16.0) < 0.01, "{got:?}");
 }
 
 /// Sweeps contrast, position and crowding, down to beads whose cores touch.

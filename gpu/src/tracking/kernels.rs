@@ -88,7 +88,7 @@ unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory
             batch.prefetch(thread, job.bead.index, share);
         }
         let levels = stages.load(&batch.source, frame, &job);
-        batch.report(thread, locate::<DEFAULT_QI>(&mut stages, &batch.plan, &job.bead, &levels));
+        batch.report(thread, locate::<DEFAULT_QI>(&mut stages, &batch.plan, &levels));
     }
 }
 

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::classic::{self, Rays};
 use super::gaussian::{self, Spot};
 use super::rings::{self, Fit};
-use super::{Bead, Levels, Measurement, Method, Plan, Point, Reduce, Team, depth, start, status};
+use super::{Levels, Measurement, Method, Plan, Point, Reduce, Team, defects, depth, start, status};
 use crate::math::{fast_recip, fast_sqrt};
 
 /// The iteration stops when it expects the next step to be shorter than this.
@@ -27,6 +27,8 @@ const POOR_ERROR_PX: f32 = 0.11;
 /// than the finest detail of the image shows.
 const CLUTTERED_ERROR_PX: f32 = 0.045;
 const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
+/// A bead's amplitude is about a third of its ROI's range. Below this share, something else sets the range.
+const DWARFED_AMPLITUDE: f32 = 0.15;
 /// A method with a fixed number of iterations has not converged if it ends this far from the bead.
 const FAR_FROM_BEAD_PX: f32 = 0.25;
 /// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
@@ -43,6 +45,12 @@ pub trait Stages {
     fn all(&self) -> Self::All;
     /// Runs `work` on the lead threads, and gives every thread its result, of at most 32 bytes.
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V;
+
+    fn pixel(&self, x: u32, y: u32) -> f32;
+    /// Sets a pixel, and its copies beyond the edge. Each thread may set another, so this does not wait.
+    fn set_pixel(&mut self, x: u32, y: u32, value: f32);
+    /// The mean and the extremes of the pixels as they now are.
+    fn measure_levels(&mut self) -> Levels;
 
     /// The sum of the squared differences from `mean`.
     fn sum_squares(&mut self, mean: f32) -> f32;
@@ -83,22 +91,35 @@ fn length([x, y]: Point) -> f32 {
 
 /// Measures the loaded ROI. `DEFAULT_QI` promises the default method and preset, and leaves the rest out.
 #[inline(always)]
-pub fn locate<const DEFAULT_QI: bool>(
-    stages: &mut impl Stages,
-    plan: &Plan,
-    bead: &Bead,
-    levels: &Levels,
-) -> Measurement {
+pub fn locate<const DEFAULT_QI: bool>(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
     if !levels.mean.is_finite() {
         return Measurement::failed(status::INVALID_PIXELS);
     }
+    let start = search::<DEFAULT_QI>(stages, plan, levels);
+    let mut pattern = examine::<DEFAULT_QI>(stages, plan, levels, start);
+    let mut levels = stages.all().get(plan.arrays.levels, 0);
+    // Looking for defects takes a pass over the pixels, so only a doubtful pattern pays for it. This is no loop,
+    // because the compiler would work out so much before one that the GPU's registers run out.
+    if (DEFAULT_QI || !plan.is_classic())
+        && pattern.is_doubtful()
+        && let Some(mended) = defects::mend(stages, plan, levels)
+    {
+        let start = search::<DEFAULT_QI>(stages, plan, &mended);
+        (levels, pattern) = (mended, examine::<DEFAULT_QI>(stages, plan, &mended, start));
+    }
+    judge::<DEFAULT_QI>(stages, plan, &levels, &pattern)
+}
+
+/// The result of the plan's method, or for the default QI its start.
+#[inline(always)]
+fn search<const DEFAULT_QI: bool>(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
     let classic = !DEFAULT_QI && plan.is_classic();
     let mut centre = match classic || (!DEFAULT_QI && plan.method == Method::CentreOfMass) {
         true => centre_of_mass(stages, plan, levels),
-        false => gradient_start(stages, plan, bead, levels),
+        false => gradient_start(stages, plan, levels),
     };
     if DEFAULT_QI {
-        return finish::<true>(stages, plan, bead, levels, centre);
+        return centre;
     }
     match plan.method {
         Method::Qi if classic => {
@@ -114,7 +135,7 @@ pub fn locate<const DEFAULT_QI: bool>(
         Method::Gaussian => centre = gaussian::fit(stages, plan, levels, centre),
         _ => {}
     }
-    finish::<false>(stages, plan, bead, levels, centre)
+    centre
 }
 
 #[inline(always)]
@@ -131,41 +152,69 @@ pub fn centre_of_mass(stages: &mut impl Stages, plan: &Plan, levels: &Levels) ->
 }
 
 #[inline(always)]
-fn gradient_start(stages: &mut impl Stages, plan: &Plan, bead: &Bead, levels: &Levels) -> Point {
+fn gradient_start(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
     stages.sum_gradients(levels.scale());
     stages.count_votes();
     stages.lead(
         #[inline(always)]
-        |team| start::intersect_gradients(team, plan, bead),
+        |team| start::intersect_gradients(team, plan),
     )
 }
 
-/// Refines `start` by the default method, or only judges it if another method has found it. Then finds z.
+/// What lies where a method has ended.
+pub(super) struct Pattern {
+    centre: Point,
+    fit: Fit,
+    iterations: u32,
+    is_defect: bool,
+}
+
+impl Pattern {
+    /// Whether hot or dead pixels may have spoilt it.
+    #[inline(always)]
+    fn is_doubtful(&self) -> bool {
+        self.is_defect || !(self.fit.amplitude >= DWARFED_AMPLITUDE && self.fit.quality >= POOR_QUALITY)
+    }
+}
+
 #[inline(always)]
-pub(super) fn finish<const DEFAULT_QI: bool>(
+fn refines<const DEFAULT_QI: bool>(plan: &Plan) -> bool {
+    DEFAULT_QI || (!plan.is_classic() && plan.method == Method::Qi)
+}
+
+/// Refines `start` by the default method, or only fits the rings there if another method has found it.
+#[inline(always)]
+pub(super) fn examine<const DEFAULT_QI: bool>(
     stages: &mut impl Stages,
     plan: &Plan,
-    bead: &Bead,
     levels: &Levels,
     start: Point,
-) -> Measurement {
-    let classic = !DEFAULT_QI && plan.is_classic();
-    let refine = DEFAULT_QI || (!classic && plan.method == Method::Qi);
+) -> Pattern {
+    let refine = refines::<DEFAULT_QI>(plan);
     let (refined, fit, passes) =
         iterate(stages, plan, levels, start, if refine { plan.iterations } else { 1 });
-    let centre = if refine { refined } else { start };
+    let (centre, iterations) = if refine { (refined, passes) } else { (start, plan.iterations) };
+    Pattern { centre, fit, iterations, is_defect: defects::is_pattern(stages, plan, levels, centre, &fit) }
+}
+
+/// Gives the pattern its status, and finds z.
+#[inline(always)]
+pub(super) fn judge<const DEFAULT_QI: bool>(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    &Pattern { centre, fit, iterations, is_defect }: &Pattern,
+) -> Measurement {
+    let (classic, refine) = (!DEFAULT_QI && plan.is_classic(), refines::<DEFAULT_QI>(plan));
     let [room_x, room_y] = plan.room_around(centre);
     let room_px = if centre[0].is_finite() && centre[1].is_finite() { room_x.min(room_y) } else { -1.0 };
 
-    let mut result = Measurement {
-        centre,
-        iterations: if refine { passes } else { plan.iterations },
-        ..Measurement::failed(0)
-    };
+    let mut result = Measurement { centre, iterations, ..Measurement::failed(0) };
     result.quality = if fit.quality > 0.0 { fit.quality } else { 0.0 };
     let found =
         fit.significance >= LOST_SIGNIFICANCE && fit.quality >= LOST_QUALITY && fit.error_px <= LOST_ERROR_PX;
-    let found = found && levels.max > levels.min && room_px >= 0.0 && length(fit.step).is_finite();
+    let found =
+        found && !is_defect && levels.max > levels.min && room_px >= 0.0 && length(fit.step).is_finite();
     if found {
         let settled_px =
             if refine { fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION) } else { FAR_FROM_BEAD_PX };
@@ -179,15 +228,11 @@ pub(super) fn finish<const DEFAULT_QI: bool>(
             )
             | flag(is_poor(stages, plan, levels, &fit), status::POOR_MATCH);
     } else if refine {
-        return Measurement {
-            quality: result.quality,
-            iterations: passes,
-            ..Measurement::failed(status::LOST)
-        };
+        return Measurement { quality: result.quality, iterations, ..Measurement::failed(status::LOST) };
     }
 
     if plan.depth.rings > 0 && (found || classic) {
-        let best = find_z(stages, plan, classic, levels, centre, &fit, bead.index);
+        let best = find_z(stages, plan, classic, levels, centre, &fit);
         (result.z_plane, result.z_mismatch) = (best.plane, best.mismatch);
         result.status |= best.status;
     }
@@ -198,12 +243,12 @@ pub(super) fn finish<const DEFAULT_QI: bool>(
 #[inline(always)]
 fn is_poor(stages: &mut impl Stages, plan: &Plan, levels: &Levels, fit: &Fit) -> bool {
     // The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
-    let mut noise =
-        || stages.sum_roughness() * levels.scale() / (4.787 * ((plan.width - 2) * (plan.height - 2)) as f32);
+    let noise_per_roughness = levels.scale() / (4.787 * ((plan.width - 2) * (plan.height - 2)) as f32);
     fit.quality < POOR_QUALITY
         || fit.error_px > POOR_ERROR_PX
         || (fit.error_px > CLUTTERED_ERROR_PX
-            && fast_sqrt(fit.pixel_variance / CLUTTERED_VARIANCE_RATIO) > noise())
+            && fast_sqrt(fit.pixel_variance / CLUTTERED_VARIANCE_RATIO)
+                > noise_per_roughness * stages.sum_roughness())
 }
 
 /// Steps from `start` until the next step would not matter. Returns the centre, the last fit and the passes.
@@ -248,8 +293,8 @@ fn find_z(
     levels: &Levels,
     centre: Point,
     fit: &Fit,
-    bead_index: u32,
 ) -> depth::Match {
+    let bead_index = stages.all().get(plan.arrays.bead, 0).index;
     let unknown = depth::Match { plane: f32::NAN, mismatch: f32::NAN, status: 0 };
     let has_table = plan.depth.planes > 0;
     if has_table && !has_usable_planes(stages.all(), plan, bead_index) {

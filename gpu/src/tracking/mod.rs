@@ -7,6 +7,7 @@
 
 mod block;
 pub mod classic;
+mod defects;
 pub mod depth;
 pub mod gaussian;
 pub mod kernels;

@@ -69,6 +69,9 @@ pub struct Arrays {
     pub centred: Array<f32>,
     /// Passes results between the warps of a block.
     pub mailbox: Array<crate::Packet>,
+    /// One element each, which takes no registers here.
+    pub bead: Array<Bead>,
+    pub levels: Array<Levels>,
     pub cells: Array<Cell>,
     pub orientations: Array<Pair>,
     pub votes: Array<f32>,

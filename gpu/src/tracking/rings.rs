@@ -84,6 +84,8 @@ super::plain_data! {
         pub significance: f32,
         /// The variance of a pixel about the radial profile, times the square of [`Levels::scale`].
         pub pixel_variance: f32,
+        /// The typical height of the radial profile where it is high, times [`Levels::scale`].
+        pub amplitude: f32,
     }
 }
 
@@ -227,7 +229,8 @@ pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels) -> Fit {
         let [step, information] = axes[axis].solve(levels.mean * levels.scale(), amplitude_squared);
         (fit.step[axis], least_information) = (step, least_information.min(information));
     });
-    Fit { error_px: fast_sqrt(0.25 * pixel_variance * fast_recip(least_information)), ..fit }
+    let error_px = fast_sqrt(0.25 * pixel_variance * fast_recip(least_information));
+    Fit { error_px, amplitude: fast_sqrt(amplitude_squared), ..fit }
 }
 
 super::plain_data! {

@@ -7,7 +7,7 @@
 use super::block::{Block, InGlobal, InShared, Warp, sample_quadrants};
 use super::classic::{after_qi_step, joined_quadrants, mirror_lags};
 use super::kernels::Batch;
-use super::locate::{centre_of_mass, finish};
+use super::locate::{centre_of_mass, examine, judge};
 use super::{Levels, Measurement, Pair, Point, Team, status};
 use crate::kernel::builtin_kernel;
 use crate::{GlobalMut, Packet, Thread};
@@ -165,15 +165,13 @@ unsafe fn end(thread: impl Thread, staged: &StagedBatch) {
     let batch = &staged.batch;
     // SAFETY: the launch meets the batch's requirements, and the scratch memory still holds the image.
     unsafe {
-        let (Progress { levels, centre, .. }, (_, job)) = (staged.progress(thread), batch.job(thread));
+        let Progress { levels, centre, .. } = staged.progress(thread);
         let result = match levels.mean.is_finite() {
-            true => finish::<false>(
-                &mut batch.stages(thread, batch.own_scratch(thread)),
-                &batch.plan,
-                &job.bead,
-                &levels,
-                centre,
-            ),
+            true => {
+                let mut stages = batch.stages(thread, batch.own_scratch(thread));
+                let pattern = examine::<false>(&mut stages, &batch.plan, &levels, centre);
+                judge::<false>(&mut stages, &batch.plan, &levels, &pattern)
+            }
             false => Measurement::failed(status::INVALID_PIXELS),
         };
         batch.report(thread, result);

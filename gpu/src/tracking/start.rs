@@ -6,7 +6,7 @@
 //! the point between two beads.
 
 use super::locate::limit;
-use super::{Array, Bead, Pair, Plan, Point, Reduce};
+use super::{Array, Pair, Plan, Point, Reduce};
 use crate::math::{fast_recip, fast_rsqrt};
 
 const REFINEMENTS: u32 = 3;
@@ -57,8 +57,8 @@ impl Cell {
 
 /// The centre, from the cells and their votes.
 #[inline(always)]
-pub(super) fn intersect_gradients(team: impl Reduce, plan: &Plan, bead: &Bead) -> Point {
-    let grid = &plan.cells;
+pub(super) fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
+    let (grid, bead) = (&plan.cells, team.get(plan.arrays.bead, 0));
     let offset_from = |[x, y]: Point, cell: u32| {
         let centre = team.constant(grid.centres, cell);
         [centre.first - x, centre.second - y]

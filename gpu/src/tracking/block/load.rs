@@ -3,7 +3,7 @@
 use super::{BlockStages, Memory, Raster};
 use crate::math::pick_bytes;
 use crate::tracking::pixels::{Format, Job};
-use crate::tracking::{Levels, PAD_COLUMNS, Pair, Team};
+use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Team};
 use crate::{Global, Packet, Thread};
 
 /// Frames, in device memory or in mapped host memory.
@@ -98,15 +98,21 @@ impl Region<'_> {
 
 impl Levels {
     /// While loading, `mean` holds the sum.
-    const EMPTY: Self = Self { mean: 0.0, min: f32::INFINITY, max: f32::NEG_INFINITY, saturated_pixels: 0.0 };
+    pub(super) const EMPTY: Self =
+        Self { mean: 0.0, min: f32::INFINITY, max: f32::NEG_INFINITY, saturated_pixels: 0.0 };
 
     #[inline(always)]
-    fn of_pixel(value: f32, saturated: bool) -> Self {
+    pub(super) fn of_pixel(value: f32, saturated: bool) -> Self {
         Self { mean: value, min: value, max: value, saturated_pixels: if saturated { 1.0 } else { 0.0 } }
     }
 
     #[inline(always)]
-    fn joined(self, other: Self) -> Self {
+    pub(super) fn averaged(self, plan: &Plan) -> Self {
+        Self { mean: self.mean / (plan.width * plan.height) as f32, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn joined(self, other: Self) -> Self {
         Self {
             mean: self.mean + other.mean,
             min: self.min.min(other.min),
@@ -117,13 +123,16 @@ impl Levels {
 }
 
 impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
-    /// Fills the working image with a ROI of a frame.
+    /// Fills `image` with a ROI of a frame, and `bead` and `levels`.
     ///
     /// # Safety
     /// The ROI lies in the source, and its calibration if there is one.
     #[inline(always)]
     pub unsafe fn load(&mut self, source: &Source, frame: u32, job: &Job) -> Levels {
         let (block, plan) = (self.block, self.plan);
+        if block.rank() == 0 {
+            block.set(plan.arrays.bead, 0, job.bead);
+        }
         let start =
             source.first_byte.wrapping_add(u64::from(frame) * source.frame_stride_bytes + job.offset_bytes);
         let region = Region { source, job, start };
@@ -143,7 +152,10 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                 }
             }
         };
-        let totals = self.reduce_items(share, Levels::joined);
+        let levels = self.reduce_items(share, Levels::joined).averaged(plan);
+        if block.rank() == 0 {
+            block.set(plan.arrays.levels, 0, levels);
+        }
 
         const { assert!(PAD_COLUMNS == 4) };
         block.for_each(2 * plan.height, |task| {
@@ -160,7 +172,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             );
         });
         block.sync();
-        Levels { mean: totals.mean / (plan.width * plan.height) as f32, ..totals }
+        levels
     }
 
     #[inline(always)]

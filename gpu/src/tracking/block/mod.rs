@@ -92,22 +92,32 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
     /// The sums of `terms(x, y, value)` over the pixels.
     #[inline(always)]
     fn sum_pixels<const N: usize>(&self, terms: impl Fn(u32, u32, f32) -> [f32; N]) -> [f32; N] {
+        self.combine_pixels([0.0; N], terms, add)
+    }
+
+    #[inline(always)]
+    fn combine_pixels<V: Pod>(
+        &self,
+        neutral: V,
+        term: impl Fn(u32, u32, f32) -> V,
+        combine: impl Fn(V, V) -> V,
+    ) -> V {
         let plan = self.plan;
-        let sum_share = |first: u32, stride: u32| {
-            let mut sums = [0.0; N];
+        let share = |first: u32, stride: u32| {
+            let mut total = neutral;
             let mut at = Raster::new(first, stride, plan.width.div_ceil(4));
             while at.y < plan.height {
                 let packet: Packet = self.block.get(plan.arrays.image.cast(), self.packet_index(at));
                 crate::unrolled!(k in [0, 1, 2, 3] {
                     if 4 * at.x + (k as u32) < plan.width {
-                        sums = add(sums, terms(4 * at.x + k as u32, at.y, packet.unpack::<[f32; 4]>()[k]));
+                        total = combine(total, term(4 * at.x + k as u32, at.y, packet.unpack::<[f32; 4]>()[k]));
                     }
                 });
                 at.advance();
             }
-            sums
+            total
         };
-        self.reduce_items(sum_share, add)
+        self.reduce_items(share, &combine)
     }
 }
 
@@ -210,6 +220,25 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         let letter = self.block.get(letters, self.letter);
         // SAFETY: as above, and any bits are a valid result.
         unsafe { (&raw const letter).cast::<V>().read() }
+    }
+
+    #[inline(always)]
+    fn pixel(&self, x: u32, y: u32) -> f32 {
+        self.block.get(self.plan.arrays.image, self.plan.pixel_index(x, y))
+    }
+
+    #[inline(always)]
+    fn set_pixel(&mut self, x: u32, y: u32, value: f32) {
+        let plan = self.plan;
+        let first = if x == 0 { 0 } else { PAD_COLUMNS + x };
+        let end = if x + 1 == plan.width { plan.pitch } else { PAD_COLUMNS + x + 1 };
+        (first..end).for_each(|column| self.block.set(plan.arrays.image, y * plan.pitch + column, value));
+    }
+
+    #[inline(always)]
+    fn measure_levels(&mut self) -> Levels {
+        self.combine_pixels(Levels::EMPTY, |_, _, value| Levels::of_pixel(value, false), Levels::joined)
+            .averaged(self.plan)
     }
 
     #[inline(always)]

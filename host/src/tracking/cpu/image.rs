@@ -106,15 +106,23 @@ impl Image {
             }
             levels = Levels { saturated_pixels: levels.saturated_pixels, ..self.levels(simd, f32::INFINITY) };
         }
-        const PAD: usize = PAD_COLUMNS as usize;
-        for y in 0..self.height {
-            let (start, width) = (self.row_start(y), self.width);
-            let row = &mut self.values[start - PAD..start + width + PAD];
-            let (first, last) = (row[PAD], row[PAD + width - 1]);
-            row[..PAD].fill(first);
-            row[PAD + width..][..PAD].fill(last);
-        }
+        (0..self.height).for_each(|y| self.pad_row(y));
         levels
+    }
+
+    #[inline(always)]
+    fn pad_row(&mut self, y: usize) {
+        const PAD: usize = PAD_COLUMNS as usize;
+        let (start, width) = (self.row_start(y), self.width);
+        let row = &mut self.values[start - PAD..start + width + PAD];
+        let (first, last) = (row[PAD], row[PAD + width - 1]);
+        row[..PAD].fill(first);
+        row[PAD + width..][..PAD].fill(last);
+    }
+
+    pub fn set_pixel(&mut self, x: usize, y: usize, value: f32) {
+        self.row_mut(y)[x] = value;
+        self.pad_row(y);
     }
 
     fn blank(&mut self, pixels: usize, with_zeros: bool) {
@@ -151,7 +159,7 @@ impl Image {
     }
 
     #[inline(always)]
-    fn levels<S: Simd>(&self, simd: S, saturation_level: f32) -> Levels {
+    pub fn levels<S: Simd>(&self, simd: S, saturation_level: f32) -> Levels {
         let splat = |value| f32x16::splat(simd, value);
         let (mut min, mut max, zero, one) =
             (splat(f32::INFINITY), splat(f32::NEG_INFINITY), splat(0.0), splat(1.0));

@@ -13,7 +13,7 @@ mod team;
 mod tests;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::{Levels, Measurement, Pair, locate};
+use beadvox_gpu::tracking::{Levels, Measurement, Pair, Stages, Team, locate};
 use fearless_simd::{Level, dispatch};
 use stages::CpuStages;
 
@@ -55,12 +55,15 @@ impl Worker {
     pub fn load<'a>(&'a mut self, work: &Work<'a>, bytes: &[u8], roi: usize) -> (CpuStages<'a>, Levels) {
         let (image, bytes) = (&mut self.image, &bytes[work.byte_range(roi)]);
         let levels = dispatch!(self.level, simd => image.load(simd, work, work.job(roi), bytes));
-        (CpuStages::new(self, work.model), levels)
+        let stages = CpuStages::new(self, work.model);
+        stages.all().set(work.model.plan.arrays.bead, 0, work.job(roi).bead);
+        stages.all().set(work.model.plan.arrays.levels, 0, levels);
+        (stages, levels)
     }
 
     pub fn measure(&mut self, work: &Work, bytes: &[u8], roi: usize) -> Measurement {
         let (mut stages, levels) = self.load(work, bytes, roi);
-        locate::<false>(&mut stages, &work.model.plan, &work.job(roi).bead, &levels)
+        locate::<false>(&mut stages, &work.model.plan, &levels)
     }
 
     /// The radial profile and its weights that the last measurement left, if it found a bead.

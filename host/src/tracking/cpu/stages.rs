@@ -22,7 +22,7 @@ pub(in crate::tracking) struct CpuStages<'a> {
     level: Level,
     team: Alone<'a>,
     model: &'a Model,
-    image: &'a Image,
+    image: &'a mut Image,
     gradients: &'a mut Gradients,
     folder: &'a mut Folder,
     sampler: &'a mut Sampler,
@@ -86,6 +86,20 @@ impl<'a> Stages for CpuStages<'a> {
     #[inline(never)]
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Alone<'a>) -> V) -> V {
         work(self.team)
+    }
+
+    #[inline(always)]
+    fn pixel(&self, x: u32, y: u32) -> f32 {
+        self.image.values[self.image.row_start(y as usize) + x as usize]
+    }
+
+    fn set_pixel(&mut self, x: u32, y: u32, value: f32) {
+        self.image.set_pixel(x as usize, y as usize, value);
+        self.rows_are_paired = false;
+    }
+
+    fn measure_levels(&mut self) -> Levels {
+        dispatch!(self.level, simd => self.image.levels(simd, f32::INFINITY))
     }
 
     fn sum_squares(&mut self, mean: f32) -> f32 {

@@ -177,6 +177,8 @@ fn place_arrays(plan: &mut Plan) -> u32 {
     let mut arrays = Arrays {
         image: lasting.array(plan.pitch * plan.height),
         mailbox: lasting.array(MAILBOX_BYTES / size_of::<Packet>() as u32),
+        bead: lasting.array(1),
+        levels: lasting.array(1),
         rings: lasting.array(rings),
         ring_notes: lasting.array(rings),
         z_profile: lasting.array(rings.max(plan.depth.rings)),
