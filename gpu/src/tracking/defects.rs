@@ -36,8 +36,11 @@ pub(super) fn is_pattern(
     centre: Point,
     fit: &Fit,
 ) -> bool {
-    let nearest = plan.keep_inside(centre, 0.0).map(|position| (position + 0.5) as u32);
-    replacement(stages, plan, nearest, 2.0 * fit.amplitude * fast_recip(levels.scale())).is_some()
+    let [x, y] = plan.keep_inside(centre, 0.0).map(|position| (position + 0.5) as u32);
+    let least_height = 2.0 * fit.amplitude * fast_recip(levels.scale());
+    // One neighbour clears nearly every bead.
+    (stages.pixel(x, y) - stages.pixel(x.abs_diff(1), y)).abs() > least_height
+        && replacement(stages, plan, [x, y], least_height).is_some()
 }
 
 /// Replaces defects for as long as they are the ROI's extremes. Returns the new levels if there were any.

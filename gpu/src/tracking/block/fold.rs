@@ -15,8 +15,8 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
     levels: &Levels,
 ) {
     let radius = plan.rings.radius_px;
-    // Each strip filters seven rows more than it yields, so it gets at least fourteen.
-    let strips = split(block.size(), radius)[1].min(radius / 7).max(1);
+    // Each strip filters seven rows more than it yields, so it gets at least twenty.
+    let strips = split(block.size(), radius)[1].min(radius / 10).max(1);
     if block.rank() < radius * strips {
         interpolate_strips(block, plan, centre, levels, strips);
     }
