@@ -1,5 +1,6 @@
 //! Going on from an earlier run: `beadvox track --after` and `--settings`.
 
+use crate::program::Row;
 use crate::support::Scratch;
 
 #[test]
@@ -32,7 +33,11 @@ fn a_resumed_trace_goes_on_as_the_whole_one() {
     for (part, whole) in of_parts.iter().zip(&of_whole) {
         ["pairs", "deviation"].into_iter().for_each(|name| part.assert_near(name, whole.number(name), 1e-4));
     }
-    scratch.fails("allan b.csv a.csv -o of_parts.csv", 1, "bead 0");
+    scratch.fails("allan b.csv a.csv -o of_parts.csv", 1, "in order");
+    scratch.run("track m.npy --rois rois.csv --roi-size 48 --follow --frames 16: -o raw.csv");
+    scratch.fails("allan b.csv raw.csv -o of_parts.csv", 1, "other settings than b.csv (references)");
+    std::fs::remove_file(scratch.path("raw.csv.settings.json")).unwrap();
+    scratch.fails("allan b.csv raw.csv -o of_parts.csv", 1, "corrected columns");
 
     let changed = "--settings a.csv.settings.json --after a.csv --references 0 --iterations 3 -o c.csv";
     scratch.fails(&format!("track m.npy {changed}"), 1, "other settings (iterations, references)");
@@ -44,6 +49,40 @@ fn a_resumed_trace_goes_on_as_the_whole_one() {
     scratch.fails(&format!("track {options} --after a.csv --frames 3: -o c.csv"), 2, "--after");
     scratch.fails(&format!("track {options} --after a.csv -o a.csv"), 1, "input");
     assert!(scratch.run(&format!("track {options} --frames 16: -o c.csv")).err.contains("use --after"));
+}
+
+#[test]
+fn a_resumed_run_finds_a_lost_bead_in_the_same_frame() {
+    let scratch = Scratch::new();
+    let bead = |frame: f64| if frame < 2.0 { [24.0, 24.0, 3.0] } else { [62.0, 24.0, 3.0] };
+    scratch.record("m.npy", [12, 48, 96], |frame| vec![bead(frame)]);
+    let options = "m.npy --find-beads --roi-size 48 --refind 8";
+    let statuses = |rows: &[Row]| rows.iter().map(|row| row.text("status").to_owned()).collect::<Vec<_>>();
+    let whole = statuses(&scratch.track(options));
+    assert!(whole[7] != "ok" && whole[8] == "ok", "{whole:?}");
+    for end in [5, 8] {
+        scratch.run(&format!("track {options} --frames :{end} -o a.csv"));
+        assert_eq!(
+            statuses(&scratch.track("m.npy --settings a.csv.settings.json --after a.csv")),
+            whole[end..]
+        );
+    }
+}
+
+#[test]
+fn a_z_table_is_known_by_its_content() {
+    let scratch = crate::z_tables::two_beads();
+    let build = "lut build stack.npy --find-beads --roi-size 64 --frames-per-plane 2 --z-unit nm -o t.zlut";
+    scratch.run(&format!("{build} --z-step 100"));
+    scratch.run("track m.npy --lut t.zlut --frames :2 -o a.csv");
+    scratch.file("copy.zlut", scratch.bytes("t.zlut"));
+    scratch.run(&format!("{build} --z-step 200"));
+
+    let again = "track m.npy --settings a.csv.settings.json -o b.csv";
+    assert!(scratch.run(again).err.contains("t.zlut has changed"));
+    scratch.fails(&format!("{again} --after a.csv"), 1, "other settings (z_table)");
+    scratch.run(&format!("{again} --after a.csv --lut copy.zlut"));
+    assert_eq!(scratch.rows("b.csv"), scratch.track("m.npy --lut copy.zlut --frames 2:"));
 }
 
 #[test]

@@ -29,6 +29,16 @@ fn the_demo_goes_from_simulated_frames_to_z_and_pictures() {
 }
 
 #[test]
+fn the_demo_replaces_only_its_own_files() {
+    let scratch = Scratch::new();
+    scratch.file("movie.npy", "real");
+    scratch.fails("demo -o .", 1, "would replace");
+    assert_eq!((scratch.names().len(), scratch.bytes("movie.npy")), (1, b"real".into()));
+    scratch.run("demo");
+    scratch.run("demo");
+}
+
+#[test]
 fn devices_are_listed_and_never_swapped() {
     let scratch = Scratch::new();
     let out = scratch.run("devices --threads 3").out;

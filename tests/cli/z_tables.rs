@@ -77,18 +77,26 @@ fn data_is_not_replaced_by_an_output_of_another_kind() {
     let scratch = two_beads();
     let rois = "--find-beads --roi-size 64";
     scratch.run(&format!("lut build stack.npy {rois} --frames-per-plane 2 -o t.zlut"));
-    let before = ["stack.npy", "m.npy", "t.zlut"].map(|name| scratch.bytes(name));
+    let others = ["frame.png", "old.radialzlut", "old.csv", "old.csv.settings.json"];
+    others.iter().for_each(|name| drop(scratch.file(name, "older")));
+    let contents = || ["stack.npy", "m.npy", "t.zlut"].iter().chain(&others).map(|name| scratch.bytes(name));
+    let before: Vec<_> = contents().collect();
     for command in [
         format!("track m.npy {rois} -o stack.npy"),
         format!("track m.npy {rois} -o t.zlut"),
         format!("track m.npy {rois} -o a.csv --save-rois stack.npy"),
         format!("lut build stack.npy {rois} -o m.npy"),
+        format!("lut build stack.npy {rois} -o old.radialzlut"),
+        format!("track m.npy {rois} -o frame.png"),
+        format!("track m.npy {rois} -o old.csv.settings.json"),
+        "allan old.csv -o old.csv.settings.json".into(),
+        "lut info t.zlut --picture old.csv".into(),
         "volume slices m.npy -o stack.npy".into(),
         "volume convert m.npy m.tif --dtype u16 --picture stack.npy".into(),
     ] {
         scratch.fails(&command, 1, "data of another kind");
     }
-    assert!(before == ["stack.npy", "m.npy", "t.zlut"].map(|name| scratch.bytes(name)));
+    assert!(contents().eq(before));
 }
 
 #[test]

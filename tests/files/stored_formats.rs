@@ -47,6 +47,7 @@ fn settings_of_version_1() {
         (settings.follow, settings.refind_every_frames, &settings.references[..]),
         (true, Some(100), &[1][..])
     );
+    assert_eq!(settings.checksums["z_table"], "xxh64:a4a69c36ffb34d69");
     let raw = settings.raw_layout.unwrap();
     assert_eq!(
         (raw.frame.format(), raw.frame.frame_bytes(), raw.header_bytes),

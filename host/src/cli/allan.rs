@@ -8,7 +8,8 @@ use beadvox::tracking::{Localization, Status, allan_deviation};
 use clap::Args;
 
 use crate::console::{fail, listed, spinner, warn};
-use crate::{Outcome, outputs};
+use crate::outputs::{self, Kind};
+use crate::{Outcome, provenance};
 
 #[derive(Args)]
 pub struct Options {
@@ -30,19 +31,50 @@ pub fn trusted(row: &Localization, corrected: Option<[f64; 3]>) -> [f64; 3] {
     }
 }
 
+/// Refuses parts whose numbers mean different things.
+fn check_settings(traces: &[PathBuf]) -> Outcome {
+    let mut first = None;
+    for trace in traces {
+        let Some(settings) = provenance::settings_of(trace)? else { continue };
+        let (first_trace, first_settings) = first.get_or_insert_with(|| (trace, settings.clone()));
+        if let Some(changed) = provenance::differences(first_settings, &settings) {
+            fail!(
+                "{} was made with other settings than {} ({changed}), so they are not parts of one trace",
+                trace.display(),
+                first_trace.display()
+            );
+        }
+    }
+    Ok(())
+}
+
 pub fn run(options: &Options) -> Outcome {
-    outputs::check(&options.traces, [&options.output])?;
+    outputs::check(&options.traces, &[Kind::Csv.at([&options.output])])?;
+    if options.traces.len() > 1 {
+        check_settings(&options.traces)?;
+    }
     let name = listed(options.traces.iter().map(|trace| trace.display()));
     let _spinner = spinner("Computing");
     let mut beads = BTreeMap::<u32, Vec<_>>::new();
+    let mut is_corrected = None;
     for trace in &options.traces {
         let mut is_continued = BTreeSet::new();
         for row in TraceReader::open(trace)? {
             let TraceRow { frame, localization, corrected, .. } = row?;
+            if *is_corrected.get_or_insert(corrected.is_some()) != corrected.is_some() {
+                fail!("only some of {name} have corrected columns, so they are not parts of one trace");
+            }
             let rows = beads.entry(localization.bead).or_default();
             // A part may end within a frame, which the next one then repeats.
             if is_continued.insert(localization.bead) {
                 rows.pop_if(|(last, _)| *last == frame);
+                if let Some((last, _)) = rows.last().filter(|(last, _)| *last >= frame) {
+                    fail!(
+                        "{} starts at frame {frame}, but bead {} has reached frame {last}; give the parts in order, without overlap",
+                        trace.display(),
+                        localization.bead
+                    );
+                }
             }
             rows.push((frame, trusted(&localization, corrected)));
         }

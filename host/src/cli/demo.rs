@@ -1,7 +1,7 @@
 //! `beadvox demo`: a simulated experiment, taken through the same commands as a real one.
 
 use std::f64::consts::TAU;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use beadvox::Device;
@@ -25,6 +25,8 @@ const HOMES: [[f64; 2]; 6] =
 const TETHERED: usize = 4;
 /// The stage's travel for one unit of the simulator's defocus.
 const NM_PER_DEFOCUS: f64 = 1000.0;
+const FILES: [&str; 6] =
+    ["stack.tif", "movie.npy", "stage.csv", "beads.zlut", "trace.csv", "trace.csv.settings.json"];
 
 #[derive(Args)]
 pub struct Options {
@@ -69,8 +71,21 @@ fn scene(position: impl Fn(usize) -> [f64; 3]) -> beadvox::Result<Scene> {
     Ok((0..HOMES.len()).map(position).fold(Scene::new(WIDTH, HEIGHT)?.with_light_gradient(0.2, 0.1), add))
 }
 
+/// Makes the folder and marks it as the demo's. Its files have names that real data may have too.
+fn claim_folder(folder: &Path) -> Outcome {
+    outputs::make_folder(folder)?;
+    let mark = folder.join("made-by-demo.txt");
+    let mut names = FILES.iter().chain(&crate::track::PICTURES);
+    if let Some(taken) = names.find(|name| !mark.exists() && folder.join(name).exists()) {
+        fail!("the demo would replace {}; choose another folder", folder.join(taken).display());
+    }
+    Ok(write_atomically(mark, |file| {
+        Ok(writeln!(file, "`beadvox demo` replaces its files in this folder.")?)
+    })?)
+}
+
 pub fn run(options: &Options, device: &Device) -> Outcome {
-    outputs::make_folder(&options.output)?;
+    claim_folder(&options.output)?;
     let path = |name: &str| options.output.join(name);
     note(format_args!(
         "Simulating {} beads: a Z stack of {PLANES} planes and a movie of {FRAMES} frames.",

@@ -8,6 +8,7 @@ mod devices;
 mod lut;
 mod outputs;
 mod picture;
+mod provenance;
 mod setup;
 mod track;
 mod values;

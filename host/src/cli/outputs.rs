@@ -7,45 +7,47 @@ use beadvox::io::{VolumeFormat, protect_input};
 use crate::Outcome;
 use crate::console::fail;
 
-/// Measured data, which a file of another kind must not replace.
+/// What a file holds. An output replaces no file that is named like another kind.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Data {
+pub enum Kind {
+    Csv,
+    Picture,
+    Settings,
     Volume,
     ZTable,
-    RawRecording,
+    /// Data in a format that is only read.
+    Foreign,
 }
 
-impl Data {
+impl Kind {
     fn named_like(path: &Path) -> Option<Self> {
-        match path.extension()?.to_string_lossy().to_lowercase().as_str() {
-            "zlut" | "radialzlut" => Some(Self::ZTable),
-            "raw" | "bin" | "gz" | "bz2" => Some(Self::RawRecording),
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        match name.rsplit_once('.')? {
+            (stem, "json") if stem.ends_with(".settings") => Some(Self::Settings),
+            (_, "csv") => Some(Self::Csv),
+            (_, "png") => Some(Self::Picture),
+            (_, "zlut") => Some(Self::ZTable),
+            (_, "radialzlut" | "raw" | "bin" | "gz" | "bz2") => Some(Self::Foreign),
             _ => VolumeFormat::of_path(path).ok().map(|_| Self::Volume),
         }
+    }
+
+    /// Outputs of this kind.
+    pub fn at<'a>(self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<(Self, &'a PathBuf)> {
+        paths.into_iter().map(|path| (self, path)).collect()
     }
 }
 
 /// No output may be an input or another output, or replace data, and each needs a folder that exists.
 pub fn check<'a>(
     inputs: impl IntoIterator<Item = &'a PathBuf> + Clone,
-    outputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Outcome {
-    check_with_data(inputs, Data::Volume, [], outputs)
-}
-
-/// Likewise, with `data` outputs that may replace files of their `kind`.
-pub fn check_with_data<'a>(
-    inputs: impl IntoIterator<Item = &'a PathBuf> + Clone,
-    kind: Data,
-    data: impl IntoIterator<Item = &'a PathBuf>,
-    others: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: &[Vec<(Kind, &PathBuf)>],
 ) -> Outcome {
     let mut places = Vec::new();
-    let data = data.into_iter().map(|path| (path, Some(kind)));
-    for (output, kind) in data.chain(others.into_iter().map(|path| (path, None))) {
+    for &(kind, output) in outputs.iter().flatten() {
         inputs.clone().into_iter().try_for_each(|input| protect_input(input, output))?;
         let name = output.display();
-        if output.is_file() && Data::named_like(output).is_some_and(|older| Some(older) != kind) {
+        if output.is_file() && Kind::named_like(output).is_some_and(|older| older != kind) {
             fail!(
                 "{name} is named like data of another kind than this output; choose another name, or delete it"
             );

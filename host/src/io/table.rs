@@ -40,26 +40,39 @@ impl Row {
     }
 }
 
+const WORD_GAPS: [char; 4] = ['_', ' ', '/', ','];
+
 fn is_unit(word: &str) -> bool {
     word.parse::<super::LengthUnit>().is_ok()
         || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
 }
 
 /// The letters and digits of a heading in lower case, and its unit as in `Z (nm)`, `z [nm]`, `z_nm` or `zNm`.
+/// Whatever else stands in brackets is a remark.
 pub(super) fn heading(cell: &str) -> (String, Option<&str>) {
-    let (name, unit) = match cell.split_once(BRACKETS) {
-        Some((name, unit)) => (name, unit.split(BRACKETS).next()),
-        None => match cell.rsplit_once(['_', ' ', '/']) {
-            Some((name, unit)) if is_unit(unit) => (name.strip_suffix(" in").unwrap_or(name), Some(unit)),
-            _ => match cell.rfind(char::is_uppercase).map(|start| cell.split_at(start)) {
-                Some((name, unit)) if !name.is_empty() && unit.len() > 1 && is_unit(unit) => {
-                    (name, Some(unit))
-                }
-                _ => (cell, None),
-            },
-        },
-    };
-    (name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(), unit)
+    let (name, remarks) = cell.split_once(BRACKETS).unwrap_or((cell, ""));
+    let mut words: Vec<_> = name.split(WORD_GAPS).filter(|word| !word.is_empty()).collect();
+    if let Some((name, unit)) = words.last().and_then(|word| split_joined_unit(word)) {
+        words.splice(words.len() - 1.., [name, unit]);
+    }
+    let unit = (1..words.len()).rfind(|&place| is_unit(words[place])).map(|place| {
+        let unit = words.remove(place);
+        if place > 1 && words[place - 1] == "in" {
+            words.remove(place - 1);
+        }
+        unit
+    });
+    let in_brackets =
+        remarks.split(BRACKETS).flat_map(|part| part.split(WORD_GAPS)).find(|word| is_unit(word));
+    let letters = words.iter().flat_map(|word| word.chars()).filter(|c| c.is_alphanumeric());
+    (letters.flat_map(char::to_lowercase).collect(), in_brackets.or(unit))
+}
+
+/// Splits a word such as `posNm` or `zµm`.
+fn split_joined_unit(word: &str) -> Option<(&str, &str)> {
+    let after_axis = word.starts_with(['x', 'y', 'z', 'X', 'Y', 'Z']).then_some(1);
+    let mut splits = word.rfind(char::is_uppercase).into_iter().chain(after_axis).map(|at| word.split_at(at));
+    splits.find(|(name, unit)| !name.is_empty() && unit.len() > 1 && is_unit(unit))
 }
 
 pub(super) struct Table {

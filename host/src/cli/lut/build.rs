@@ -9,9 +9,10 @@ use beadvox::tracking::{ZTable, ZTableBuilder};
 use clap::Args;
 
 use super::{Picture, stage};
+use crate::Outcome;
 use crate::console::{fail, note, progress_bar};
+use crate::outputs::{self, Kind};
 use crate::setup::{self, SetupOptions};
-use crate::{Outcome, outputs};
 
 #[derive(Args)]
 #[group(id = "build")]
@@ -34,8 +35,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let mut settings = options.setup.load()?;
     settings.z_table = None;
     let inputs = options.setup.inputs(&settings).into_iter().chain(&options.stage.z_positions);
-    let others = options.setup.outputs().into_iter().chain(&options.picture.picture);
-    outputs::check_with_data(inputs, outputs::Data::ZTable, [&options.output], others)?;
+    let (rois, picture) = (Kind::Csv.at(options.setup.outputs()), Kind::Picture.at(&options.picture.picture));
+    outputs::check(inputs, &[Kind::ZTable.at([&options.output]), rois, picture])?;
     // The middle of the stack is most like what will be tracked.
     let mut setup = options.setup.open(settings, None, 0.5, device)?;
     let frames = setup.frames.start..setup.frames.start + setup.frame_count();

@@ -12,9 +12,10 @@ use beadvox::tracking::{Preset, Settings};
 use clap::{Args, Subcommand};
 
 use crate::console::fail;
+use crate::outputs::{self, Kind};
 use crate::picture::z_table;
 use crate::setup::Overrides;
-use crate::{Outcome, outputs, values};
+use crate::{Outcome, values};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -84,11 +85,9 @@ pub fn run(command: Command, device: &Device) -> Outcome {
             stage,
             picture,
         }) => {
-            outputs::check_with_data(
+            outputs::check(
                 [&input].into_iter().chain(&stage.z_positions),
-                outputs::Data::ZTable,
-                [&output],
-                &picture.picture,
+                &[Kind::ZTable.at([&output]), Kind::Picture.at(&picture.picture)],
             )?;
             let mut settings = Settings::new(width, height).with_preset(Preset::Qtrk);
             overrides.apply(&mut settings)?;
@@ -100,7 +99,7 @@ pub fn run(command: Command, device: &Device) -> Outcome {
             finish(&file, &output, &picture)
         }
         Command::Info { file, json, picture } => {
-            outputs::check([&file], &picture.picture)?;
+            outputs::check([&file], &[Kind::Picture.at(&picture.picture)])?;
             let file = read(&file)?;
             if json { describe::as_json(&file) } else { describe::as_text(&file) }?;
             picture.draw(&file)

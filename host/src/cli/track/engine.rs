@@ -115,7 +115,15 @@ fn track(
     let mut batches = Batches { recording: &mut setup.recording, remaining: setup.frames.len(), interrupted };
 
     if setup.settings.follow {
-        return follow(tracker, beads, setup.settings.refind_every_frames, batches, frames, sink);
+        return follow(
+            tracker,
+            beads,
+            setup.settings.refind_every_frames,
+            setup.frames.start,
+            batches,
+            frames,
+            sink,
+        );
     }
     if !device.is_gpu() {
         let mut rows = Vec::new();
@@ -146,27 +154,29 @@ fn follow(
     mut tracker: Tracker,
     mut beads: BeadSet,
     refind_every_frames: Option<u32>,
+    mut frame_number: usize,
     batches: Batches,
     frames: usize,
     sink: Sink,
 ) -> Result<()> {
     let (layout, finder) = (batches.recording.layout(), BeadFinder::new(tracker.settings()));
     let reach_px = tracker.settings().roi_width().min(tracker.settings().roi_height()) as f64;
-    let (mut of_frame, mut of_batch, mut frames_done) = (Vec::new(), Vec::new(), 0_u64);
+    let (mut of_frame, mut of_batch) = (Vec::new(), Vec::new());
     batches.for_each(&tracker.devices()[0].clone(), frames, |batch| {
         for bytes in batch.chunks(layout.frame_bytes()) {
             let frame = Frames::from_bytes(layout, bytes)?;
-            tracker.track_frames(&frame, beads.rois(), &mut of_frame)?;
-            beads.follow(&mut of_frame);
-            of_batch.append(&mut of_frame);
-            frames_done += 1;
-            if refind_every_frames.is_some_and(|every| frames_done.is_multiple_of(every.into()))
+            // By the recording's own numbers, so that a resumed run searches when the whole one would.
+            if refind_every_frames.is_some_and(|every| frame_number.is_multiple_of(every as usize))
                 && beads.lost().next().is_some()
             {
                 let candidates: Vec<_> =
                     finder.find(&frame, 0)?.iter().map(|bead| [bead.x, bead.y]).collect();
                 beads.find_again(&candidates, reach_px)?;
             }
+            tracker.track_frames(&frame, beads.rois(), &mut of_frame)?;
+            beads.follow(&mut of_frame);
+            of_batch.append(&mut of_frame);
+            frame_number += 1;
         }
         sink(&of_batch).map(|()| of_batch.clear())
     })

@@ -17,12 +17,13 @@ use clap::Args;
 use results::{Plotted, Results};
 
 use crate::console::{counted, fail, file_name, note};
+use crate::outputs::{self, Kind};
 use crate::picture::curves::Curves;
 use crate::picture::{frame, z_table};
 use crate::setup::{self, Setup, SetupOptions};
-use crate::{Outcome, outputs, values};
+use crate::{Outcome, provenance, values};
 
-const PICTURES: [&str; 4] = ["frame.png", "traces.png", "allan.png", "z_table.png"];
+pub const PICTURES: [&str; 4] = ["frame.png", "traces.png", "allan.png", "z_table.png"];
 
 #[derive(Args)]
 #[group(id = "track")]
@@ -125,6 +126,7 @@ impl Options {
     fn settings(&self) -> Outcome<TraceSettings> {
         let mut settings = self.setup.load()?;
         self.z.apply(&mut settings)?;
+        provenance::record_checksums(&mut settings)?;
         settings.refind_every_frames =
             self.refind.or(settings.refind_every_frames).filter(|&every| every > 0);
         settings.follow |= self.follow || settings.refind_every_frames.is_some();
@@ -144,14 +146,13 @@ impl Options {
     fn check_outputs(&self, settings: &TraceSettings) -> Outcome<Option<[PathBuf; 4]>> {
         self.pictures.as_deref().map_or(Ok(()), outputs::make_folder)?;
         let pictures = self.pictures.as_ref().map(|folder| PICTURES.map(|name| folder.join(name)));
-        let others = self.debug_csv.iter().chain(self.setup.outputs()).chain(pictures.iter().flatten());
+        let tables = Kind::Csv.at(self.debug_csv.iter().chain(self.setup.outputs()).chain([&self.output]));
+        let drawn = Kind::Picture.at(pictures.iter().flatten());
+        let inputs = self.setup.inputs(settings).into_iter().chain(&self.after);
+        outputs::check(inputs, &[tables.clone(), drawn.clone()])?;
         // A trace's own settings may be read, and then be replaced with it.
         let settings_path = TraceSettings::path_beside(&self.output);
-        outputs::check(
-            self.setup.inputs(settings).into_iter().chain(&self.after),
-            others.clone().chain([&self.output]),
-        )?;
-        outputs::check([&self.setup.input], others.chain([&settings_path]))?;
+        outputs::check([&self.setup.input], &[tables, drawn, Kind::Settings.at([&settings_path])])?;
         Ok(pictures)
     }
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use beadvox::io::{TraceReader, TraceRow, TraceSettings};
 use beadvox::tracking::{BeadSet, Drift, Localization};
 
-use crate::Outcome;
 use crate::allan::trusted;
 use crate::console::{fail, file_name, note, warn};
 use crate::setup::Setup;
+use crate::{Outcome, provenance};
 
 /// The drift of the reference beads.
 pub struct References {
@@ -25,50 +25,14 @@ impl References {
     }
 }
 
-/// Whether `given` is the `stored` file. If that has been moved, its name must do.
-pub fn is_same_file(stored: &Path, given: &Path) -> bool {
-    same_file::is_same_file(stored, given).unwrap_or_else(|_| stored.file_name() == given.file_name())
-}
-
 /// Refuses to go on from a trace whose numbers mean something else.
 fn check_settings(trace: &Path, now: &TraceSettings) -> Outcome {
-    let path = TraceSettings::path_beside(trace);
-    if !path.exists() {
-        warn(format_args!("{} is missing; make sure that the settings are the same", path.display()));
-        return Ok(());
-    }
-    let then = TraceSettings::read(&path)?;
-    let same_file = |then: &Option<PathBuf>, now: &Option<PathBuf>| match (then, now) {
-        (Some(then), Some(now)) => is_same_file(then, now),
-        _ => then == now,
-    };
-    let places = |settings: &TraceSettings| -> Vec<_> {
-        settings.rois.iter().map(|roi| (roi.bead, roi.left, roi.top)).collect()
-    };
-    let tracker = then.tracker.entries().into_iter().zip(now.tracker.entries());
-    let tracker = tracker.map(|(then, now)| (then.0, then == now || then.0 == "gpu_path"));
-    let others = [
-        ("raw_layout", then.raw_layout == now.raw_layout),
-        ("signed_bytes", then.signed_bytes == now.signed_bytes),
-        ("dark", same_file(&then.dark, &now.dark)),
-        ("offset", same_file(&then.offset, &now.offset)),
-        ("gain", same_file(&then.gain, &now.gain)),
-        ("z_table", same_file(&then.z_table, &now.z_table)),
-        ("z_table_bead", then.z_table_bead == now.z_table_bead),
-        ("z_unit", then.z_unit == now.z_unit),
-        ("focal_shift", then.focal_shift == now.focal_shift),
-        ("follow", then.follow == now.follow),
-        ("refind_every_frames", then.refind_every_frames == now.refind_every_frames),
-        ("references", then.references == now.references),
-        ("rois", places(&then) == places(now)),
-    ];
-    let changed: Vec<_> = tracker.chain(others).filter(|&(_, same)| !same).map(|(name, _)| name).collect();
-    if !changed.is_empty() {
+    let Some(then) = provenance::settings_of(trace)? else { return Ok(()) };
+    if let Some(changed) = provenance::differences(&then, now) {
         fail!(
-            "{} was made with other settings ({}); give --settings {}, and no option that changes them",
+            "{} was made with other settings ({changed}); give --settings {}, the same files, and no option that changes them",
             trace.display(),
-            changed.join(", "),
-            path.display()
+            TraceSettings::path_beside(trace).display()
         );
     }
     if file_name(then.recording.as_ref()) != file_name(now.recording.as_ref()) {

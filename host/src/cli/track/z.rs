@@ -6,9 +6,8 @@ use beadvox::io::{LengthUnit, TraceSettings, ZTableFile};
 use beadvox::tracking::{Tracker, ZTable};
 use clap::Args;
 
-use super::resume::is_same_file;
-use crate::Outcome;
-use crate::console::{counted, fail, note};
+use crate::console::{counted, fail, note, warn};
+use crate::{Outcome, provenance};
 
 #[derive(Args)]
 #[group(id = "z")]
@@ -31,11 +30,21 @@ pub struct Options {
 impl Options {
     pub fn apply(&self, settings: &mut TraceSettings) -> Outcome {
         // What was stored about z belongs to the stored table.
-        if let Some((given, stored)) = self.lut.as_ref().zip(settings.z_table.as_ref())
-            && !is_same_file(stored, given)
-        {
-            note("The Z table is not that of the settings, so their unit and focal shift are not used.");
-            (settings.z_table_bead, settings.z_unit, settings.focal_shift) = (None, None, None);
+        if let Some(stored) = &settings.z_table {
+            let table = self.lut.as_ref().unwrap_or(stored);
+            let is_same = match settings.checksums.get(provenance::Z_TABLE) {
+                Some(checksum) => *checksum == provenance::checksum(table)?,
+                None => provenance::is_same_file(stored, table),
+            };
+            if !is_same && self.lut.is_some() {
+                note("The Z table is not that of the settings, so their unit and focal shift are not used.");
+                (settings.z_table_bead, settings.z_unit, settings.focal_shift) = (None, None, None);
+            } else if !is_same {
+                warn(format_args!(
+                    "{} has changed since the settings were stored; for its own unit and focal shift, give it as --lut",
+                    stored.display()
+                ));
+            }
         }
         settings.z_table = self.lut.clone().or(settings.z_table.take());
         settings.z_table_bead = self.lut_bead.or(settings.z_table_bead);

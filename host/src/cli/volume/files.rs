@@ -8,9 +8,10 @@ use beadvox::volume::{Scalar, Volume};
 use clap::Args;
 
 use crate::console::{file_name, note, spinner, warn, warn_about};
+use crate::outputs::{self, Kind};
 use crate::picture::slices::{self, Slices};
 use crate::values::Bytes;
-use crate::{Outcome, outputs, values};
+use crate::{Outcome, values};
 
 /// Evaluates an expression with `$T` as the type of voxel that holds a `SampleType` best. With `real`, that is
 /// never complex.
@@ -118,7 +119,7 @@ impl Files {
     pub fn open_with(&self, second_volume: Option<&PathBuf>) -> Outcome<Opened> {
         let volumes = [&self.output].into_iter().chain(second_volume);
         volumes.clone().try_for_each(|path| VolumeFormat::of_path(path).map(drop))?;
-        outputs::check_with_data([&self.input.path], outputs::Data::Volume, volumes, &self.picture)?;
+        outputs::check([&self.input.path], &[Kind::Volume.at(volumes), Kind::Picture.at(&self.picture)])?;
         self.input.open()
     }
 

@@ -15,6 +15,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use files::{Files, Input, with_voxel_type};
 
 use crate::console::{fail, warn};
+use crate::outputs::{self, Kind};
 use crate::picture::slices::{self, Slices};
 use crate::{Outcome, values};
 
@@ -106,7 +107,7 @@ pub fn run(command: Command, device: &Device) -> Outcome {
     match command {
         Command::Stats(options) => stats::run(&options, device),
         Command::Slices { input, output } => {
-            crate::outputs::check([&input.path], [&output])?;
+            outputs::check([&input.path], &[Kind::Picture.at([&output])])?;
             let file = input.open()?;
             let slices = Slices::of(&file.read(&host_of(device)?)?, input.caption())?;
             Ok(slices::draw(&[slices], file.unit, false).save(&output)?)

@@ -1,5 +1,6 @@
 //! The settings file beside a trace.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -49,6 +50,9 @@ pub struct TraceSettings {
     pub gain: Option<PathBuf>,
     /// The Z table.
     pub z_table: Option<PathBuf>,
+    /// Checksums of those four files, by the names of their fields. They tell whether a file is still the same.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub checksums: BTreeMap<String, String>,
     /// The bead of the Z table that serves all beads, if they do not each have their own.
     pub z_table_bead: Option<u32>,
     /// The unit of z.
@@ -87,6 +91,7 @@ impl TraceSettings {
             offset: None,
             gain: None,
             z_table: None,
+            checksums: BTreeMap::new(),
             z_table_bead: None,
             z_unit: None,
             focal_shift: None,
