@@ -102,10 +102,12 @@ fn hot_pixels_are_not_beads(device: &Device) {
     let (empty, mut random) = (Scene::new(32, 32).unwrap().with_photons(20.0), fastrand::Rng::with_seed(5));
     let with_hot_pixel = |seed| {
         let mut pixels = empty.render::<u8>(20.0, seed);
-        pixels[32 * random.usize(8..24) + random.usize(8..24)] = 255;
+        // Single ones, and pairs that touch in each way.
+        let (first, value) = (32 * random.usize(8..24) + random.usize(8..24), random.u8(40..));
+        (pixels[first], pixels[first + [1, 0, 32, 33][seed as usize % 4]]) = (value, value);
         pixels
     };
-    let pixels: Vec<u8> = (0..how_many(device, 200, 1) as u64).flat_map(with_hot_pixel).collect();
+    let pixels: Vec<u8> = (0..how_many(device, 400, 1) as u64).flat_map(with_hot_pixel).collect();
     for settings in every_method(32) {
         assert!(track(device, &settings, &pixels).iter().all(|got| !got.status.is_ok()), "{settings:?}");
     }
@@ -120,11 +122,12 @@ fn hot_and_dead_pixels_do_not_move_a_bead(device: &Device) {
             (0..how_many(device, 100, 2) as u64).flat_map(|seed| scene.render::<f32>(100.0, seed)).collect();
         let mut pixels = clean.clone();
         for (index, roi) in pixels.chunks_mut(size * size).enumerate() {
-            // One lies on the bead, one anywhere, and one in a corner.
+            // One or two lie on the bead, one anywhere, and one in a corner.
             let on_bead = size * (size / 2 + random.usize(..4)) + size / 2 - random.usize(..4);
             let anywhere = size * random.usize(2..size / 2 - 1) + random.usize(..size);
             let corner = [0, size - 1, size * (size - 1), size * size - 1][index % 4];
             (roi[on_bead], roi[anywhere], roi[corner]) = ([1023.0, -900.0][index % 2], 4095.0, 65_535.0);
+            roi[on_bead + [1, 0, size][index % 3]] = roi[on_bead];
         }
         for (got, wanted) in track(device, &settings, &pixels).iter().zip(track(device, &settings, &clean)) {
             let is_near = (got.x - wanted.x).hypot(got.y - wanted.y) < 0.03;

@@ -1,7 +1,7 @@
 //! The kernels that take a ROI from pixels to position in one launch, a block for each.
 
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
-pub use super::block::{MAILBOX_BYTES, Source, ZStack, repeated_length};
+pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length};
 use super::pixels::Job;
 use super::{Measurement, Method, Plan, locate};
 use crate::kernel::builtin_kernel;

@@ -29,6 +29,9 @@ const CLUTTERED_ERROR_PX: f32 = 0.045;
 const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
 /// A bead's amplitude is about a third of its ROI's range. Below this share, something else sets the range.
 const DWARFED_AMPLITUDE: f32 = 0.15;
+/// A defect has an area near 4, the least that the rings can show. One that lies on a bead has more.
+const POOR_AREA_PX2: f32 = 5.6;
+const DOUBTFUL_AREA_PX2: f32 = 40.0;
 /// A method with a fixed number of iterations has not converged if it ends this far from the bead.
 const FAR_FROM_BEAD_PX: f32 = 0.25;
 /// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
@@ -166,14 +169,15 @@ pub(super) struct Pattern {
     centre: Point,
     fit: Fit,
     iterations: u32,
-    is_defect: bool,
+    is_tiny: bool,
 }
 
 impl Pattern {
     /// Whether hot or dead pixels may have spoilt it.
     #[inline(always)]
     fn is_doubtful(&self) -> bool {
-        self.is_defect || !(self.fit.amplitude >= DWARFED_AMPLITUDE && self.fit.quality >= POOR_QUALITY)
+        let Fit { amplitude, quality, area_px2, .. } = self.fit;
+        !(amplitude >= DWARFED_AMPLITUDE && quality >= POOR_QUALITY && area_px2 >= DOUBTFUL_AREA_PX2)
     }
 }
 
@@ -194,7 +198,7 @@ pub(super) fn examine<const DEFAULT_QI: bool>(
     let (refined, fit, passes) =
         iterate(stages, plan, levels, start, if refine { plan.iterations } else { 1 });
     let (centre, iterations) = if refine { (refined, passes) } else { (start, plan.iterations) };
-    Pattern { centre, fit, iterations, is_defect: defects::is_pattern(stages, plan, levels, centre, &fit) }
+    Pattern { centre, fit, iterations, is_tiny: fit.area_px2 < POOR_AREA_PX2 }
 }
 
 /// Gives the pattern its status, and finds z.
@@ -203,7 +207,7 @@ pub(super) fn judge<const DEFAULT_QI: bool>(
     stages: &mut impl Stages,
     plan: &Plan,
     levels: &Levels,
-    &Pattern { centre, fit, iterations, is_defect }: &Pattern,
+    &Pattern { centre, fit, iterations, is_tiny }: &Pattern,
 ) -> Measurement {
     let (classic, refine) = (!DEFAULT_QI && plan.is_classic(), refines::<DEFAULT_QI>(plan));
     let [room_x, room_y] = plan.room_around(centre);
@@ -213,8 +217,7 @@ pub(super) fn judge<const DEFAULT_QI: bool>(
     result.quality = if fit.quality > 0.0 { fit.quality } else { 0.0 };
     let found =
         fit.significance >= LOST_SIGNIFICANCE && fit.quality >= LOST_QUALITY && fit.error_px <= LOST_ERROR_PX;
-    let found =
-        found && !is_defect && levels.max > levels.min && room_px >= 0.0 && length(fit.step).is_finite();
+    let found = found && levels.max > levels.min && room_px >= 0.0 && length(fit.step).is_finite();
     if found {
         let settled_px =
             if refine { fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION) } else { FAR_FROM_BEAD_PX };
@@ -226,7 +229,7 @@ pub(super) fn judge<const DEFAULT_QI: bool>(
                 levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32,
                 status::SATURATED,
             )
-            | flag(is_poor(stages, plan, levels, &fit), status::POOR_MATCH);
+            | flag(is_tiny || is_poor(stages, plan, levels, &fit), status::POOR_MATCH);
     } else if refine {
         return Measurement { quality: result.quality, iterations, ..Measurement::failed(status::LOST) };
     }

@@ -67,8 +67,10 @@ pub struct Arrays {
     pub image: Array<f32>,
     /// The four quadrants about the centre, interpolated onto a grid. The CPU backend keeps its own.
     pub centred: Array<f32>,
-    /// Passes results between the warps of a block.
+    /// Passes the lead warp's results to the others, in two places by turns.
     pub mailbox: Array<crate::Packet>,
+    /// Each warp's part of a reduction over the block.
+    pub partials: Array<crate::Packet>,
     /// One element each, which takes no registers here.
     pub bead: Array<Bead>,
     pub levels: Array<Levels>,

@@ -86,6 +86,8 @@ super::plain_data! {
         pub pixel_variance: f32,
         /// The typical height of the radial profile where it is high, times [`Levels::scale`].
         pub amplitude: f32,
+        /// The pixels that a flat pattern with the profile's variance and fourth moment would cover.
+        pub area_px2: f32,
     }
 }
 
@@ -230,7 +232,8 @@ pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels) -> Fit {
         (fit.step[axis], least_information) = (step, least_information.min(information));
     });
     let error_px = fast_sqrt(0.25 * pixel_variance * fast_recip(least_information));
-    Fit { error_px, amplitude: fast_sqrt(amplitude_squared), ..fit }
+    let area_px2 = 4.0 * signal * signal * fast_recip(round + 1e-30);
+    Fit { error_px, area_px2, amplitude: fast_sqrt(amplitude_squared), ..fit }
 }
 
 super::plain_data! {

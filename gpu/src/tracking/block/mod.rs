@@ -23,10 +23,11 @@ use super::team::add;
 use super::{Levels, PAD_COLUMNS, Plan, Point, Stages, Team};
 use crate::{Packet, Thread, warp};
 
-/// The mailbox holds two results of the lead warp, then the partial results of [`BlockStages::reduce_items`].
+/// The room for a result that passes between warps.
 const LETTER_BYTES: u32 = 32;
 const MAX_GROUPS: u32 = 16;
-pub const MAILBOX_BYTES: u32 = (2 + MAX_GROUPS) * LETTER_BYTES;
+pub const MAILBOX_BYTES: u32 = 2 * LETTER_BYTES;
+pub const PARTIALS_BYTES: u32 = MAX_GROUPS * LETTER_BYTES;
 
 pub struct BlockStages<'a, T, M> {
     block: Block<T, M>,
@@ -62,19 +63,17 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
     #[inline(always)]
     fn reduce_items<V: Pod>(&self, work: impl Fn(u32, u32) -> V, combine: impl Fn(V, V) -> V) -> V {
         let (block, thread) = (self.block, self.block.thread);
-        let partials = self.plan.arrays.mailbox.cast::<V>();
-        let first_partial = 2 * LETTER_BYTES / size_of::<V>() as u32;
+        let partials = self.plan.arrays.partials.cast::<V>();
         let (groups, mut group) = (self.groups(), thread.warp());
         while group < groups {
             let partial = warp::reduce(thread, work(group * 32 + thread.lane(), groups * 32), &combine);
             if thread.lane() == 0 {
-                block.set(partials, first_partial + group, partial);
+                block.set(partials, group, partial);
             }
             group += thread.warp_count();
         }
         block.sync();
-        let (mut total, mut lane_mask) =
-            (block.get(partials, first_partial + (thread.lane() & (groups - 1))), 1);
+        let (mut total, mut lane_mask) = (block.get(partials, thread.lane() & (groups - 1)), 1);
         while lane_mask < groups {
             total = combine(total, warp::shuffle_xor(thread, total, lane_mask));
             lane_mask *= 2;

@@ -7,7 +7,7 @@ mod rings;
 use std::sync::Arc;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, repeated_length};
+use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, PARTIALS_BYTES, repeated_length};
 use beadvox_gpu::tracking::{self as kernels, Array, ArrayLayout, Arrays, PAD_COLUMNS, Plan};
 use bytemuck::Pod;
 pub(super) use polar::window;
@@ -177,6 +177,7 @@ fn place_arrays(plan: &mut Plan) -> u32 {
     let mut arrays = Arrays {
         image: lasting.array(plan.pitch * plan.height),
         mailbox: lasting.array(MAILBOX_BYTES / size_of::<Packet>() as u32),
+        partials: lasting.array(PARTIALS_BYTES / size_of::<Packet>() as u32),
         bead: lasting.array(1),
         levels: lasting.array(1),
         rings: lasting.array(rings),
