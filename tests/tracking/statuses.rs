@@ -134,6 +134,28 @@ fn hot_and_dead_pixels_do_not_move_a_bead(device: &Device) {
             assert!(is_near && got.status == wanted.status, "{got:?} is not {wanted:?}");
         }
     }
+    // Pairs that reach inwards from each edge and from a corner, of which either pixel may be taken first.
+    for size in [32, 33] {
+        let (settings, last) = (Settings::new(size, size), size - 1);
+        let clean = one_bead(size, [15.2, 16.4, 3.0]).render::<f32>(100.0, 1);
+        let wanted = track(device, &settings, &clean)[0];
+        let pairs = [
+            [[0, 10], [1, 10]],
+            [[10, 0], [11, 1]],
+            [[last, 10], [last - 1, 10]],
+            [[10, last], [10, last - 1]],
+            [[0, 0], [1, 1]],
+        ];
+        for pair in pairs {
+            let mut pixels = clean.clone();
+            pair.iter().for_each(|[x, y]| pixels[y * size + x] = 65_535.0);
+            let got = track(device, &settings, &pixels)[0];
+            assert!(
+                got.status.is_ok() && (got.x - wanted.x).hypot(got.y - wanted.y) < 0.01,
+                "{pair:?}: {got:?}"
+            );
+        }
+    }
     // A spot whose deviation is under a pixel is still a bead.
     let spot = |index: usize| ((index % 32) as f32 - 15.0).powi(2) + ((index / 32) as f32 - 16.0).powi(2);
     let pixels: Vec<f32> = (0..32 * 32).map(|index| 10.0 + 900.0 * (-spot(index) / 1.2).exp()).collect();

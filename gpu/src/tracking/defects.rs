@@ -9,8 +9,8 @@ const LEAST_EXCESS: f32 = 3.0;
 const SHARE_OF_EXTREME: f32 = 0.5;
 const MOST_ROUNDS: u32 = 8;
 
-/// If the pixel is a defect of at least `least_height`, the mean of its neighbours, which are mirrored at the
-/// ROI's edges. The one that lies farthest its way is left out, since it may be a defect too.
+/// If the pixel is a defect of at least `least_height`, the mean of its neighbours. The one that lies farthest
+/// its way is left out, since it may be a defect too.
 #[inline(always)]
 fn replacement(
     stages: &impl Stages,
@@ -19,7 +19,11 @@ fn replacement(
     mean: f32,
     least_height: f32,
 ) -> Option<f32> {
-    let beside = |own: u32, size: u32| [own.abs_diff(1), if own + 1 < size { own + 1 } else { own - 1 }];
+    // The third pixel inwards stands in for one beyond the edge. The first would count twice, and the second may be
+    // changing.
+    let beside = |own: u32, size: u32| {
+        [if own > 0 { own - 1 } else { 3 }, if own + 1 < size { own + 1 } else { own - 3 }]
+    };
     let ([left, right], [above, below]) = (beside(x, plan.width), beside(y, plan.height));
     let (columns, rows) = ([left, x, right], [above, y, below]);
     // A dead pixel is a hot one upside down.
