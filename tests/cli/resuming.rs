@@ -40,10 +40,16 @@ fn a_resumed_trace_goes_on_as_the_whole_one() {
     scratch.fails("allan b.csv raw.csv -o of_parts.csv", 1, "corrected columns");
 
     let changed = "--settings a.csv.settings.json --after a.csv --references 0 --iterations 3 -o c.csv";
-    scratch.fails(&format!("track m.npy {changed}"), 1, "other settings (iterations, references)");
+    scratch.fails(
+        &format!("track m.npy {changed} --save-rois r.csv"),
+        1,
+        "other settings (iterations, references)",
+    );
+    assert!(!scratch.path("r.csv").exists());
     scratch.file("other.npy", scratch.bytes("m.npy"));
     let other = scratch.run("track other.npy --settings a.csv.settings.json --after a.csv -o c.csv");
     assert!(other.err.contains("a trace of m.npy"));
+    assert!(scratch.run("allan a.csv c.csv -o of_parts.csv").err.contains("a trace of other.npy"));
     scratch.fails(&format!("track {options} --after b.csv --after a.csv -o c.csv"), 1, "in order");
     scratch.fails(&format!("track {options} --after trace.csv -o c.csv"), 1, "no such frame");
     scratch.fails(&format!("track {options} --after a.csv --frames 3: -o c.csv"), 2, "--after");

@@ -203,6 +203,10 @@ fn calibration_undoes_a_fixed_pattern() {
     ] {
         scratch.track(&format!("spoilt.npy {options}"))[4].assert_near("x", expected[4].number("x"), 1e-4);
     }
+    let again = "track spoilt.npy --settings trace.csv.settings.json -o t.csv";
+    assert!(!scratch.run(again).err.contains("has changed"));
+    scratch.file("gain.npy", scratch.bytes("dark.npy"));
+    assert!(scratch.run(again).err.contains("gain.npy has changed"));
     scratch.fails("track m.npy --gain m.npy -o t.csv", 1, "the calibration has 5 images");
 }
 

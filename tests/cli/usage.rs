@@ -36,6 +36,10 @@ fn the_demo_replaces_only_its_own_files() {
     assert_eq!((scratch.names().len(), scratch.bytes("movie.npy")), (1, b"real".into()));
     scratch.run("demo");
     scratch.run("demo");
+    // A folder with other files in it never becomes the demo's.
+    std::fs::rename(scratch.path("movie.npy"), scratch.path("other.npy")).unwrap();
+    scratch.run("demo -o .");
+    scratch.fails("demo -o .", 1, "would replace");
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn chosen_frames_keep_their_stage_positions() {
         [(0..20, "--frames 6:"), (0..20, "--frames :20 --frames-per-plane 2"), (3..20, "--frames 6:")]
     {
         scratch.file("z.csv", lines(planes).collect::<String>());
-        assert!(scratch.run(&format!("{build} {options}")).err.contains("names no unit"));
+        assert!(scratch.run(&format!("{build} {options}")).err.contains("names no plain unit"));
         scratch.track("deep.npy --lut t.zlut")[0].assert_near("z", 3.4, 0.01);
     }
     scratch.file("z.csv", lines(0..20).collect::<String>());
@@ -77,7 +77,7 @@ fn data_is_not_replaced_by_an_output_of_another_kind() {
     let scratch = two_beads();
     let rois = "--find-beads --roi-size 64";
     scratch.run(&format!("lut build stack.npy {rois} --frames-per-plane 2 -o t.zlut"));
-    let others = ["frame.png", "old.radialzlut", "old.csv", "old.csv.settings.json"];
+    let others = ["frame.png", "old.radialzlut", "old.csv", "old.csv.settings.json", "old.csv.partial2"];
     others.iter().for_each(|name| drop(scratch.file(name, "older")));
     let contents = || ["stack.npy", "m.npy", "t.zlut"].iter().chain(&others).map(|name| scratch.bytes(name));
     let before: Vec<_> = contents().collect();
@@ -90,6 +90,8 @@ fn data_is_not_replaced_by_an_output_of_another_kind() {
         format!("track m.npy {rois} -o frame.png"),
         format!("track m.npy {rois} -o old.csv.settings.json"),
         "allan old.csv -o old.csv.settings.json".into(),
+        "allan old.csv.partial2 -o old.csv".into(),
+        "allan old.csv -o old.csv.partial2".into(),
         "lut info t.zlut --picture old.csv".into(),
         "volume slices m.npy -o stack.npy".into(),
         "volume convert m.npy m.tif --dtype u16 --picture stack.npy".into(),

@@ -43,6 +43,8 @@ fn the_unit_is_taken_from_the_header_in_any_encoding() {
         b"z (measured) (um)\n1\n2\n",
         b"z_um [measured]\n1\n2\n",
         b"z (measured, in um)\n1\n2\n",
+        b"z_um (range 100 nm)\n1\n2\n",
+        b"z um (2 mm piezo) [microns]\n1\n2\n",
         b"t,z_um_measured\n7,1\n8,2\n",
         b"t;z\xb5m\n7;1\n8;2\n",
         b"i,z (measured)\n-,um\n0,1\n1,2\n",
@@ -52,6 +54,29 @@ fn the_unit_is_taken_from_the_header_in_any_encoding() {
     ] {
         let stage = read(content).unwrap();
         assert_eq!((stage.positions, stage.unit), (vec![1.0, 2.0], Some(LengthUnit::Micrometre)));
+    }
+}
+
+#[test]
+fn a_unit_with_a_factor_is_not_taken_for_the_unit() {
+    for heading in [
+        "z (10 nm)",
+        "z [x100 nm]",
+        "z (steps of 50 nm)",
+        "z (0,1 um)",
+        "Z (1/10 um)",
+        "z (1e-6 m)",
+        "z (micro meter)",
+        "z (µ m)",
+        "z nano metres",
+        "z_10_nm",
+        "z_nm (x10)",
+        "z_um_per_V",
+        "z (V) [10 um/V]",
+        "z_nm (um)",
+    ] {
+        let stage = read(format!("frame;{heading}\n0;5\n1;7\n")).unwrap();
+        assert_eq!((stage.positions, stage.unit), (vec![5.0, 7.0], None), "{heading}");
     }
 }
 

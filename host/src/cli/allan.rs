@@ -44,6 +44,7 @@ fn check_settings(traces: &[PathBuf]) -> Outcome {
                 first_trace.display()
             );
         }
+        provenance::warn_of_other_recording(trace, &settings, first_settings);
     }
     Ok(())
 }

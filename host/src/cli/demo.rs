@@ -71,7 +71,7 @@ fn scene(position: impl Fn(usize) -> [f64; 3]) -> beadvox::Result<Scene> {
     Ok((0..HOMES.len()).map(position).fold(Scene::new(WIDTH, HEIGHT)?.with_light_gradient(0.2, 0.1), add))
 }
 
-/// Makes the folder and marks it as the demo's. Its files have names that real data may have too.
+/// Makes the folder, and marks it as the demo's if it is empty. The demo's files have names that real data may have too.
 fn claim_folder(folder: &Path) -> Outcome {
     outputs::make_folder(folder)?;
     let mark = folder.join("made-by-demo.txt");
@@ -79,9 +79,12 @@ fn claim_folder(folder: &Path) -> Outcome {
     if let Some(taken) = names.find(|name| !mark.exists() && folder.join(name).exists()) {
         fail!("the demo would replace {}; choose another folder", folder.join(taken).display());
     }
-    Ok(write_atomically(mark, |file| {
-        Ok(writeln!(file, "`beadvox demo` replaces its files in this folder.")?)
-    })?)
+    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+        write_atomically(mark, |file| {
+            Ok(writeln!(file, "`beadvox demo` replaces its files in this folder.")?)
+        })?;
+    }
+    Ok(())
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {

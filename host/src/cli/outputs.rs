@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use beadvox::io::{VolumeFormat, protect_input};
+use beadvox::io::{TraceSettings, VolumeFormat, protect_input};
 
 use crate::Outcome;
 use crate::console::fail;
@@ -13,9 +13,10 @@ pub enum Kind {
     Csv,
     Picture,
     Settings,
+    Trace,
     Volume,
     ZTable,
-    /// Data in a format that is only read.
+    /// Data in a format that is only read, or what an unfinished run has left.
     Foreign,
 }
 
@@ -23,6 +24,8 @@ impl Kind {
     fn named_like(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         match name.rsplit_once('.')? {
+            (_, extension) if extension.starts_with("partial") => Some(Self::Foreign),
+            _ if TraceSettings::path_beside(path).is_file() => Some(Self::Trace),
             (stem, "json") if stem.ends_with(".settings") => Some(Self::Settings),
             (_, "csv") => Some(Self::Csv),
             (_, "png") => Some(Self::Picture),
@@ -30,6 +33,11 @@ impl Kind {
             (_, "radialzlut" | "raw" | "bin" | "gz" | "bz2") => Some(Self::Foreign),
             _ => VolumeFormat::of_path(path).ok().map(|_| Self::Volume),
         }
+    }
+
+    /// An older trace may have lost its settings, and then looks like any CSV file.
+    fn may_replace(self, older: Self) -> bool {
+        self == older || (self, older) == (Self::Trace, Self::Csv)
     }
 
     /// Outputs of this kind.
@@ -47,7 +55,7 @@ pub fn check<'a>(
     for &(kind, output) in outputs.iter().flatten() {
         inputs.clone().into_iter().try_for_each(|input| protect_input(input, output))?;
         let name = output.display();
-        if output.is_file() && Kind::named_like(output).is_some_and(|older| older != kind) {
+        if output.is_file() && Kind::named_like(output).is_some_and(|older| !kind.may_replace(older)) {
             fail!(
                 "{name} is named like data of another kind than this output; choose another name, or delete it"
             );

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use beadvox::io::TraceSettings;
 
 use crate::Outcome;
-use crate::console::warn;
+use crate::console::{file_name, warn};
 
 pub const Z_TABLE: &str = "z_table";
 
@@ -43,6 +43,26 @@ pub fn record_checksums(settings: &mut TraceSettings) -> Outcome {
     let checksums = named.map(|(name, path)| Ok((name.into(), checksum(path)?)));
     settings.checksums = checksums.collect::<Outcome<_>>()?;
     Ok(())
+}
+
+/// Warns of calibration images that are taken over from the `stored` settings, but no longer have their content.
+pub fn warn_of_changed_images(stored: &TraceSettings, now: &TraceSettings) -> Outcome {
+    for ((name, stored_path), (_, path)) in files(stored).into_iter().zip(files(now)) {
+        if let Some(path) = path.filter(|_| name != Z_TABLE && path == stored_path)
+            && let Some(then) = stored.checksums.get(name)
+            && *then != checksum(path)?
+        {
+            warn(format_args!("{} has changed since the settings were stored", path.display()));
+        }
+    }
+    Ok(())
+}
+
+/// Warns if `trace`, with the settings `then`, is of a recording with another name.
+pub fn warn_of_other_recording(trace: &Path, then: &TraceSettings, now: &TraceSettings) {
+    if file_name(then.recording.as_ref()) != file_name(now.recording.as_ref()) {
+        warn(format_args!("{} is a trace of {}, not of {}", trace.display(), then.recording, now.recording));
+    }
 }
 
 /// Whether `given` is the `stored` file, for want of a checksum. If that has been moved, its name must do.

@@ -47,25 +47,44 @@ fn is_unit(word: &str) -> bool {
         || ["px", "pixel", "pixels"].contains(&word.to_lowercase().as_str())
 }
 
+/// Whether a word changes the size of a unit beside it, as `10`, `x100` and `micro` do.
+fn is_factor(word: &str) -> bool {
+    let word = word.to_lowercase();
+    word.trim_start_matches(['x', '×', '*', '.']).starts_with(|c: char| c.is_ascii_digit())
+        || ["per", "pico", "nano", "micro", "milli", "centi", "n", "u", "\u{b5}", "\u{3bc}"]
+            .contains(&word.as_str())
+}
+
+fn words(text: &str) -> Vec<&str> {
+    text.split(WORD_GAPS).filter(|word| !word.is_empty()).collect()
+}
+
 /// The letters and digits of a heading in lower case, and its unit as in `Z (nm)`, `z [nm]`, `z_nm` or `zNm`.
-/// Whatever else stands in brackets is a remark.
+/// Whatever else stands in brackets is a remark. With a factor, or with two units, there is none.
 pub(super) fn heading(cell: &str) -> (String, Option<&str>) {
     let (name, remarks) = cell.split_once(BRACKETS).unwrap_or((cell, ""));
-    let mut words: Vec<_> = name.split(WORD_GAPS).filter(|word| !word.is_empty()).collect();
-    if let Some((name, unit)) = words.last().and_then(|word| split_joined_unit(word)) {
-        words.splice(words.len() - 1.., [name, unit]);
+    let mut name = words(name);
+    if let Some((stem, unit)) = name.last().and_then(|word| split_joined_unit(word)) {
+        name.splice(name.len() - 1.., [stem, unit]);
     }
-    let unit = (1..words.len()).rfind(|&place| is_unit(words[place])).map(|place| {
-        let unit = words.remove(place);
-        if place > 1 && words[place - 1] == "in" {
-            words.remove(place - 1);
+    let mut units = Vec::new();
+    if let Some(place) = (1..name.len()).rfind(|&place| is_unit(name[place])) {
+        units.push(name.remove(place));
+        if place > 1 && name[place - 1] == "in" {
+            name.remove(place - 1);
         }
-        unit
-    });
-    let in_brackets =
-        remarks.split(BRACKETS).flat_map(|part| part.split(WORD_GAPS)).find(|word| is_unit(word));
-    let letters = words.iter().flat_map(|word| word.chars()).filter(|c| c.is_alphanumeric());
-    (letters.flat_map(char::to_lowercase).collect(), in_brackets.or(unit))
+    }
+    let mut has_factor = name.iter().skip(1).any(|word| is_factor(word));
+    for remark in remarks.split(BRACKETS).flat_map(|part| part.split([',', ';'])) {
+        match words(remark)[..] {
+            [unit] | [.., "in", unit] if is_unit(unit) => units.push(unit),
+            [word] => has_factor |= is_factor(word),
+            _ => {}
+        }
+    }
+    units.dedup_by_key(|unit| unit.parse::<super::LengthUnit>().ok());
+    let letters = name.iter().flat_map(|word| word.chars()).filter(|c| c.is_alphanumeric());
+    (letters.flat_map(char::to_lowercase).collect(), (units.len() == 1 && !has_factor).then(|| units[0]))
 }
 
 /// Splits a word such as `posNm` or `zµm`.

@@ -56,6 +56,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     drop(bar);
     let mut file = ZTableFile::new(options.stage.label(builder.finish()?, &unit)?);
+    options.setup.save_rois(&setup)?;
     file.rois = setup.settings.rois;
     super::finish(&file, &options.output, &options.picture)
 }

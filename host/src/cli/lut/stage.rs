@@ -38,7 +38,7 @@ impl Options {
         };
         if let (Some(path), None, Some(unit)) = (&self.z_positions, stated_unit, self.z_unit) {
             warn(format_args!(
-                "{} names no unit of length, so its numbers are taken for {unit}",
+                "{} names no plain unit of length, so its numbers are taken for {unit}",
                 path.display()
             ));
         }

@@ -14,8 +14,8 @@ use beadvox::tracking::{Frames, Roi, Settings};
 use clap::Args;
 pub use tracker::{Overrides, calibration};
 
-use crate::Outcome;
 use crate::console::fail;
+use crate::{Outcome, provenance};
 
 #[derive(Args)]
 pub struct SetupOptions {
@@ -46,9 +46,10 @@ impl SetupOptions {
         let defaults = TraceSettings::new(Settings::new(0, 0));
         let mut settings = self.settings.as_ref().map_or(Ok(defaults.clone()), TraceSettings::read)?;
         settings.written_by = defaults.written_by;
-        let stored_size = rois::size_of(&settings.tracker);
+        let stored = settings.clone();
         self.tracker.apply(&mut settings)?;
-        self.rois.keep_middles(&mut settings, stored_size);
+        self.rois.keep_middles(&mut settings, rois::size_of(&stored.tracker));
+        provenance::warn_of_changed_images(&stored, &settings)?;
         Ok(settings)
     }
 
@@ -84,10 +85,15 @@ impl SetupOptions {
         let mut setup = Setup { recording, frames, settings };
         self.rois.place(&mut setup, table, finding_at)?;
         setup.recording.seek(setup.frames.start);
+        Ok(setup)
+    }
+
+    /// Writes the ROIs, if that is asked for. Call it once the run can no longer be refused.
+    pub fn save_rois(&self, setup: &Setup) -> Outcome {
         if let Some(path) = self.outputs() {
             RoiList::new(setup.roi_size(), setup.listed_rois()).write(path)?;
         }
-        Ok(setup)
+        Ok(())
     }
 }
 

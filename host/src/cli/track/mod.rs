@@ -102,6 +102,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         write_atomically(path, |file| QiIteration::write_csv(&iterations, file))?;
     }
 
+    options.setup.save_rois(&setup)?;
     let trace = TraceWriter::create(&options.output, &setup.settings)?;
     if let Some(partial) = trace.partial_path().filter(|path| path.extension() != Some("partial".as_ref())) {
         crate::console::warn(format_args!(
@@ -146,7 +147,8 @@ impl Options {
     fn check_outputs(&self, settings: &TraceSettings) -> Outcome<Option<[PathBuf; 4]>> {
         self.pictures.as_deref().map_or(Ok(()), outputs::make_folder)?;
         let pictures = self.pictures.as_ref().map(|folder| PICTURES.map(|name| folder.join(name)));
-        let tables = Kind::Csv.at(self.debug_csv.iter().chain(self.setup.outputs()).chain([&self.output]));
+        let mut tables = Kind::Csv.at(self.debug_csv.iter().chain(self.setup.outputs()));
+        tables.push((Kind::Trace, &self.output));
         let drawn = Kind::Picture.at(pictures.iter().flatten());
         let inputs = self.setup.inputs(settings).into_iter().chain(&self.after);
         outputs::check(inputs, &[tables.clone(), drawn.clone()])?;

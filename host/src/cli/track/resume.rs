@@ -6,7 +6,7 @@ use beadvox::io::{TraceReader, TraceRow, TraceSettings};
 use beadvox::tracking::{BeadSet, Drift, Localization};
 
 use crate::allan::trusted;
-use crate::console::{fail, file_name, note, warn};
+use crate::console::{fail, note, warn};
 use crate::setup::Setup;
 use crate::{Outcome, provenance};
 
@@ -35,9 +35,7 @@ fn check_settings(trace: &Path, now: &TraceSettings) -> Outcome {
             TraceSettings::path_beside(trace).display()
         );
     }
-    if file_name(then.recording.as_ref()) != file_name(now.recording.as_ref()) {
-        warn(format_args!("{} is a trace of {}, not of {}", trace.display(), then.recording, now.recording));
-    }
+    provenance::warn_of_other_recording(trace, &then, now);
     Ok(())
 }
 
