@@ -15,6 +15,8 @@ use crate::setup::Setup;
 
 /// A batch keeps every thread or a GPU busy for some milliseconds, and on the CPU stays in its cache.
 const BATCH_BYTES_PER_THREAD: usize = 2 << 20;
+/// With few threads, smaller batches lose more at their ends, where the threads wait for each other.
+const LEAST_SHARED_BATCH_BYTES: usize = 16 << 20;
 const GPU_BATCH_BYTES: usize = 32 << 20;
 const MAX_BATCH_ROWS: usize = 1 << 16;
 const SLOTS_PER_GPU: usize = 3;
@@ -105,8 +107,11 @@ fn track(
     sink: Sink,
 ) -> Result<()> {
     let (rois, layout, device) = (setup.rois(), setup.recording.layout(), &tracker.devices()[0].clone());
-    let batch_bytes =
-        if device.is_gpu() { GPU_BATCH_BYTES } else { BATCH_BYTES_PER_THREAD * device.threads() };
+    let batch_bytes = match device.threads() {
+        _ if device.is_gpu() => GPU_BATCH_BYTES,
+        1 => BATCH_BYTES_PER_THREAD,
+        threads => (BATCH_BYTES_PER_THREAD * threads).max(LEAST_SHARED_BATCH_BYTES),
+    };
     // Each thread gets a frame to decode, even if the frames are large.
     let frames =
         (batch_bytes / layout.frame_bytes()).max(device.threads().min((256 << 20) / layout.frame_bytes()));
