@@ -4,7 +4,6 @@ rustc works out the sizes and offsets on our side and prints them as static asse
 with the headers. Usage: bindings.py SCRATCH_FOLDER NEWEST_INCLUDE_FOLDER [OLDER_INCLUDE_FOLDER...]
 """
 
-import json
 import re
 import subprocess
 import sys
@@ -71,32 +70,30 @@ def arguments(text: str) -> list[str]:
     return [argument.split(":")[-1].strip() for argument in text.split(",") if argument.strip()]
 
 
-def cust_bindings() -> Path:
-    command = ["cargo", "metadata", "--locked", "--format-version=1", "--features=cuda"]
-    packages = json.loads(subprocess.check_output(command))["packages"]
-    manifest = next(package["manifest_path"] for package in packages if package["name"] == "cust_raw")
-    return Path(manifest).parent / "src/cuda.rs"
+# Structs that have a name of ours, and of which only the size is checked.
+RENAMED_STRUCTS: dict[str, str] = {
+    "ArrayDescriptor": "CUDA_ARRAY3D_DESCRIPTOR",
+    "ResourceDescriptor": "CUDA_RESOURCE_DESC",
+    "TextureDescriptor": "CUDA_TEXTURE_DESC",
+}
 
 
 def assertions(scratch: Path) -> list[str]:
-    driver, cust = (BINDINGS / "sys.rs").read_text(), cust_bindings()
+    driver = (BINDINGS / "sys.rs").read_text()
     everything = "\n".join(path.read_text() for path in sorted(BINDINGS.rglob("*.rs")))
     checks = constant_checks(everything)
     functions = re.findall(r"pub fn (cu[A-Z]\w+)\((.*?)\)", driver, re.S)
     functions += re.findall(r'= "(cufft\w+)"\((.*?)\);', everything, re.S)
     for name, text in functions:
         checks += function_checks(name, arguments(text))
-    borrowed = " ".join(re.findall(r"use cust::sys::(.*?);", driver, re.S))
-    for name in re.findall(r"\bCU\w+", borrowed) + re.findall(r"pub struct (CU\w+)", driver):
-        checks += struct_checks(name, driver + cust.read_text())
-    # Members of cust's enums, such as `CUmemorytype::CU_MEMORYTYPE_HOST`.
-    for enum, member in sorted(set(re.findall(r"\b(CU[a-z]\w+)::(CU_\w+)", everything))):
-        checks.append(assertion(f"{member} == {{}}", f"cust::sys::{enum}::{member} as i64"))
+    for name in re.findall(r"pub struct (CU\w+)", driver):
+        checks += struct_checks(name, driver)
+    checks += [assertion(f"sizeof({theirs}) == {{}}", f"size_of::<{ours}>()") for ours, theirs in RENAMED_STRUCTS.items()]
     assert len(functions) > 40 and len(checks) > 200, "the declarations were not found"
 
-    declarations = re.sub(r"^//!.*", "", driver, flags=re.M)
+    declarations = re.sub(r"^(//!|#!|use super::).*", "", driver, flags=re.M)
     (scratch / "sizes.rs").write_text(
-        f'#![allow(warnings)] mod cust {{ #[path = "{cust}"] pub mod sys; }}\n{declarations}\n'
+        f"#![allow(warnings)] macro_rules! entry_points {{ ($($any:tt)*) => {{}} }}\n{declarations}\n"
         f"type PlanHandle = c_int; fn main() {{ {chr(10).join(checks)} }}"
     )
     subprocess.run(["rustc", "--edition=2021", "-o", scratch / "sizes", scratch / "sizes.rs"], check=True)

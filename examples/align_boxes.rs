@@ -1,7 +1,7 @@
 //! The alignment loop of cryo-EM: normalise, pad, rotate, correlate and find the peak.
 //!
 //! Noisy boxes each hold a particle at an unknown angle and shift. All volumes stay on the device, and only the
-//! peaks come back. Run it with `cargo run --release --example align_boxes`, and `--features cuda` for a GPU.
+//! peaks come back. Run it with `cargo run --release --example align_boxes`.
 
 use beadvox::volume::{
     Border, Correlator, Interpolation, Padding, Peak, PeakSearch, Stack, Texture, Transform, Volume,

@@ -1,6 +1,6 @@
 //! Live tracking over a ring of pinned frames: acquire a slot, fill it, submit it, collect the results.
 //!
-//! Run it with `cargo run --release --example live_camera`, and `--features cuda` for a GPU.
+//! Run it with `cargo run --release --example live_camera`.
 
 use beadvox::tracking::simulation::{BeadShape, Scene};
 use beadvox::tracking::{

@@ -1,6 +1,6 @@
 //! Builds a Z table while the stage steps, stores it, and tracks with it.
 //!
-//! Run it with `cargo run --release --example z_table`, and `--features cuda` for a GPU.
+//! Run it with `cargo run --release --example z_table`.
 
 use beadvox::io::ZTableFile;
 use beadvox::tracking::simulation::{BeadShape, Scene};

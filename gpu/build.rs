@@ -14,10 +14,10 @@ fn main() {
         env::var_os("CARGO_FEATURE_CHECK_CUDA_LIBRARY").is_some() && env::var_os("DOCS_RS").is_none();
     if wanted && !has_cuda_library() {
         println!(
-            "cargo::error=the feature `cuda` links against the CUDA driver library, which was not found. \
+            "cargo::error=the feature `cust` links against the CUDA driver library, which was not found. \
              Install the CUDA toolkit, or on Linux set CUDA_LIBRARY_PATH to a folder whose lib64/ holds \
              libcuda.so (the toolkit's stub will do), or on Windows set CUDA_PATH to the toolkit. \
-             To use the CPU only, build without the feature."
+             beadvox itself uses a GPU without this feature."
         );
     }
 }

@@ -64,7 +64,7 @@ need_python_packages() {
     export PYTHONPATH=$TOOLS/python
 }
 
-# Lets the feature `cuda` link, against NVIDIA's stub unless CUDA_LIBRARY_PATH names a toolkit.
+# Lets the feature `cust` link, against NVIDIA's stub unless CUDA_LIBRARY_PATH names a toolkit.
 need_cuda_library() {
     [ -z "${CUDA_LIBRARY_PATH:-}" ] || return 0
     need_cuda_tools
@@ -82,11 +82,12 @@ use_cuda_stub() {
     export LD_LIBRARY_PATH=$TOOLS/stub/lib64
 }
 
-# expect_no_gpu COMMAND...: the command must exit with 1 and name the stub as the cause.
+# expect_no_gpu CAUSE COMMAND...: the command must exit with 1 and name the cause.
 expect_no_gpu() {
-    local status=0 message
+    local cause=$1 status=0 message
+    shift
     message=$("$@" 2>&1) || status=$?
-    [[ $status = 1 && $message = *"is a stub"* ]] || fail "\`$*\` exited with $status and said: $message"
+    [[ $status = 1 && $message = *"$cause"* ]] || fail "\`$*\` exited with $status and said: $message"
     echo "As it should: $message"
 }
 

@@ -1,6 +1,6 @@
 //! Bead tracking for magnetic tweezers, and volume operations for cryo-EM and CT, on CPU and GPU.
 //!
-//! Everything runs on a [`Device`]: the CPU, or with the feature `cuda` an NVIDIA GPU.
+//! Everything runs on a [`Device`]: the CPU, or an NVIDIA GPU if the machine has one.
 //!
 //! | To | Start at |
 //! |---|---|
@@ -10,8 +10,8 @@
 //! | Read and write recordings, traces, Z tables and volumes | `io`, under the feature of that name |
 //! | Run a kernel of your own | [`KernelLaunch`] |
 //!
-//! Every failure is an [`Error`] that names its cause. The library never prints or exits, and has no global state.
-//! The manual is in the package's folder `docs`.
+//! Every failure is an [`Error`] that names its cause. The library never prints or exits, and its only global state
+//! is the loaded driver. The manual is in the package's folder `docs`.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 

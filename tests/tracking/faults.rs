@@ -61,7 +61,7 @@ fn a_trap_loses_the_gpu_and_the_cpu_takes_over(device: &Device) {
     assert_eq!(Tracker::new(device, &settings).unwrap_err().kind(), ErrorKind::DeviceLost);
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cust")]
 #[test]
 #[ignore = "needs a GPU"]
 fn the_host_programs_own_cuda_context_is_left_alone() {

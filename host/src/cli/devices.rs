@@ -16,6 +16,13 @@ pub fn list() -> Outcome {
             (None, None) => "usable".into(),
         };
         say!("{:8}{}, {detail}", device.choice.to_string(), device.name)?;
+        if device.problem.is_none() {
+            match Device::open(device.choice).map(|opened| opened.check_fft()) {
+                Ok(Ok(())) => {}
+                Ok(Err(problem)) => say!("{:8}limited: {problem}", "")?,
+                Err(problem) => say!("{:8}not usable now: {problem}", "")?,
+            }
+        }
     }
     Ok(())
 }

@@ -168,6 +168,14 @@ impl Device {
         Ok(self.driver().memory_bytes()?.map(|(free, _)| free))
     }
 
+    /// Loads cuFFT, which a GPU needs for Fourier transforms. The CPU needs nothing.
+    ///
+    /// # Errors
+    /// `DeviceUnavailable` if there is no cuFFT that this driver can run, with what is wrong with each version.
+    pub fn check_fft(&self) -> Result<()> {
+        self.driver().check_fft()
+    }
+
     /// The stream on which work runs unless another is named. All clones of the device share it.
     pub fn default_stream(&self) -> Stream {
         Stream::from_queue(self.clone(), self.default_queue.clone())

@@ -121,6 +121,10 @@ pub(crate) trait Driver: Send + Sync {
     unsafe fn zero(&self, stream: Handle, address: u64, size_bytes: u64) -> Result<()>;
     /// Queues a kernel, whose requirements the launch must meet.
     unsafe fn launch(&self, stream: Handle, launch: &Launch) -> Result<()>;
+    /// Fails if the library behind [`plan_fft`](Self::plan_fft) is missing.
+    fn check_fft(&self) -> Result<()> {
+        Ok(())
+    }
     /// Plans a transform that will run on `stream`, which must outlive the plan.
     unsafe fn plan_fft(&self, stream: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>>;
 

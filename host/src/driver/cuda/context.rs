@@ -2,37 +2,25 @@
 //! context is left as it was.
 
 use std::fmt::Display;
-use std::mem::ManuallyDrop;
-use std::ptr;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use super::status::{check, is_sticky};
-use super::sys::{self, Status};
+use super::status::{check, check_in_context, is_sticky};
+use super::sys::{self, CUdevice, Opaque, Status};
 use crate::Result;
 
 pub(super) struct Context {
-    primary: ManuallyDrop<cust::context::Context>,
+    pub handle: Opaque,
+    device: CUdevice,
     /// The code that ended the context, or zero.
     fatal_code: AtomicI32,
 }
 
 impl Context {
-    pub fn retain(device: cust::device::Device) -> Result<Self> {
-        let mut raw = ptr::null_mut();
-        // SAFETY: the calls take valid pointers and the handle just retained. Retaining first keeps the code
-        // of a failure, and leaves `cust` a call that only counts a reference. `cust` then overwrites the top
-        // of the thread's context stack, which is the entry pushed here.
-        let primary = unsafe {
-            check(sys::cuDevicePrimaryCtxRetain(&mut raw, device.as_raw()), "create a CUDA context")?;
-            let primary = check(sys::cuCtxPushCurrent_v2(raw), "bind the CUDA context").and_then(|()| {
-                let primary = cust::context::Context::new(device);
-                sys::cuCtxPopCurrent_v2(&mut raw);
-                primary.map_err(|cause| super::cust_error(cause, "create a CUDA context"))
-            });
-            sys::cuDevicePrimaryCtxRelease_v2(device.as_raw());
-            primary?
-        };
-        Ok(Self { primary: ManuallyDrop::new(primary), fatal_code: AtomicI32::new(0) })
+    pub fn retain(device: CUdevice) -> Result<Self> {
+        let mut handle = 0;
+        // SAFETY: the pointer is valid, and the driver checks the device.
+        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, device) }, "create a CUDA context")?;
+        Ok(Self { handle, device, fatal_code: AtomicI32::new(0) })
     }
 
     /// Runs `work` with the context current on this thread.
@@ -41,14 +29,14 @@ impl Context {
         if fatal_code != 0 {
             return Err(fatal_code);
         }
-        let mut current = ptr::null_mut();
+        let mut current = 0;
         // SAFETY: the pointer is valid, the context is retained, and the pop undoes the push.
         unsafe {
             sys::cuCtxGetCurrent(&mut current);
-            if current == self.primary.as_raw() {
+            if current == self.handle {
                 return Ok(work());
             }
-            match sys::cuCtxPushCurrent_v2(self.primary.as_raw()) {
+            match sys::cuCtxPushCurrent_v2(self.handle) {
                 sys::CUDA_SUCCESS => {}
                 failure => return Err(failure),
             }
@@ -64,7 +52,7 @@ impl Context {
         if is_sticky(code) {
             self.fatal_code.store(code, Ordering::Relaxed);
         }
-        check(code, request)
+        check_in_context(code, request)
     }
 
     /// Makes a call that frees something. A failure leaks it, and a fatal one shows in the next call.
@@ -75,10 +63,10 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // A lost context can answer with codes that `cust` cannot represent, so it stays retained.
+        // A lost context stays retained: the last release would reset it, and unmap the memory that was leaked.
         if *self.fatal_code.get_mut() == 0 {
-            // SAFETY: the field is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.primary) }
+            // SAFETY: this undoes our own retain, and every resource of ours has held the context.
+            unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
         }
     }
 }

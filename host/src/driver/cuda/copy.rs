@@ -1,8 +1,6 @@
 //! Linear, 2D and 3D copies.
 
-use std::ptr::null_mut;
-
-use super::sys::{self, CUmemorytype, Opaque, Status};
+use super::sys::{self, Opaque, Status};
 use crate::driver::{Place, Transfer};
 
 /// Queues `transfer` in as few driver calls as its pitches allow.
@@ -35,36 +33,25 @@ pub(super) unsafe fn enqueue(stream: Opaque, transfer: &Transfer, max_pitch_byte
 pub(super) fn descriptor(transfer: &Transfer) -> sys::CUDA_MEMCPY3D {
     let &Transfer { from, to, row_bytes, rows, slices } = transfer;
     let memory_type = |place: Place| match place.on_host {
-        true => CUmemorytype::CU_MEMORYTYPE_HOST,
-        false => CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        true => sys::CU_MEMORYTYPE_HOST,
+        false => sys::CU_MEMORYTYPE_DEVICE,
     };
     let height =
         |place: Place| if slices == 1 { rows } else { place.slice_pitch_bytes / place.row_pitch_bytes };
     sys::CUDA_MEMCPY3D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcZ: 0,
-        srcLOD: 0,
         srcMemoryType: memory_type(from),
-        srcHost: from.address as *const _,
+        srcHost: from.address as usize,
         srcDevice: from.address,
-        srcArray: null_mut(),
-        reserved0: null_mut(),
         srcPitch: from.row_pitch_bytes as usize,
         srcHeight: height(from) as usize,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstZ: 0,
-        dstLOD: 0,
         dstMemoryType: memory_type(to),
-        dstHost: to.address as *mut _,
+        dstHost: to.address as usize,
         dstDevice: to.address,
-        dstArray: null_mut(),
-        reserved1: null_mut(),
         dstPitch: to.row_pitch_bytes as usize,
         dstHeight: height(to) as usize,
         WidthInBytes: row_bytes as usize,
         Height: rows as usize,
         Depth: slices as usize,
+        ..Default::default()
     }
 }

@@ -1,77 +1,22 @@
-//! cuFFT, loaded when the first plan needs it.
+//! cuFFT's plans.
 
 use std::ffi::c_int;
-use std::ptr::null_mut;
 use std::sync::Arc;
 
-use libloading::Library;
-
 use super::context::Context;
+use super::cufft_library::{CUFFT_ALLOC_FAILED, CUFFT_C2C, Cufft, PlanHandle};
 use super::sys::{self, Opaque};
 use crate::driver::{FftEngine, FftKind, FftLayout};
-use crate::error::error;
 use crate::{Error, ErrorKind, Result};
 
-/// Those of CUDA 13, 12 and 11.
-const LIBRARY_NAMES: [&str; 3] = match cfg!(windows) {
-    true => ["cufft64_12.dll", "cufft64_11.dll", "cufft64_10.dll"],
-    false => ["libcufft.so.12", "libcufft.so.11", "libcufft.so.10"],
-};
-
-const CUFFT_ALLOC_FAILED: c_int = 2;
 const CUFFT_R2C: c_int = 0x2a;
 const CUFFT_C2R: c_int = 0x2c;
-const CUFFT_C2C: c_int = 0x29;
 const CUFFT_FORWARD: c_int = -1;
 const CUFFT_INVERSE: c_int = 1;
 
-type PlanHandle = c_int;
-
-macro_rules! functions {
-    ($($field:ident = $symbol:literal ($($argument:ty),*);)+) => {
-        /// The loaded library.
-        pub(super) struct Cufft {
-            $($field: unsafe extern "system" fn($($argument),*) -> c_int,)+
-            /// Never unloaded: cuFFT registers handlers that run when the process ends.
-            _library: std::mem::ManuallyDrop<Library>,
-        }
-
-        impl Cufft {
-            fn bind(library: Library) -> Result<Self, libloading::Error> {
-                // SAFETY: the signatures are those of cufft.h, and the library stays loaded.
-                unsafe { Ok(Self { $($field: *library.get($symbol)?,)+ _library: std::mem::ManuallyDrop::new(library) }) }
-            }
-        }
-    };
-}
-
-functions! {
-    create = "cufftCreate"(*mut PlanHandle);
-    destroy = "cufftDestroy"(PlanHandle);
-    set_auto_allocation = "cufftSetAutoAllocation"(PlanHandle, c_int);
-    set_stream = "cufftSetStream"(PlanHandle, Opaque);
-    set_work_area = "cufftSetWorkArea"(PlanHandle, u64);
-    make_plan = "cufftMakePlanMany64"(PlanHandle, c_int, *mut i64, *mut i64, i64, i64, *mut i64, i64, i64, c_int, i64, *mut usize);
-    complex_to_complex = "cufftExecC2C"(PlanHandle, u64, u64, c_int);
-    real_to_complex = "cufftExecR2C"(PlanHandle, u64, u64);
-    complex_to_real = "cufftExecC2R"(PlanHandle, u64, u64);
-}
-
-impl Cufft {
-    pub fn load() -> Result<Self> {
-        // SAFETY: loading runs NVIDIA's initialisers, which have no preconditions.
-        let library = LIBRARY_NAMES.iter().find_map(|name| unsafe { Library::new(*name) }.ok());
-        let library = library.ok_or_else(|| {
-            error!(
-                DeviceUnavailable,
-                "this operation needs cuFFT, but none of {} could be loaded; install the CUDA toolkit and put \
-                 its libraries on the search path (LD_LIBRARY_PATH, or PATH on Windows)",
-                LIBRARY_NAMES.join(", ")
-            )
-        })?;
-        Self::bind(library).map_err(|cause| error!(DeviceUnavailable, "cuFFT lacks a function: {cause}"))
-    }
-}
+/// A plan with more elements than this takes only some lengths.
+const MOST_ELEMENTS_OF_ANY_LENGTH: u64 = 1 << 32;
+const LARGEST_PRIME_OF_HUGE_PLANS: u64 = 127;
 
 pub(super) struct Plan {
     cufft: Arc<Cufft>,
@@ -93,35 +38,21 @@ impl Plan {
     ) -> Result<Self> {
         let mut plan = Self { cufft, context, stream, handle: -1, layout: layout.clone(), work_bytes: 0 };
         let mut lengths: Vec<i64> = layout.shape.iter().map(|&length| length as i64).collect();
-        let (rank, batch) = (lengths.len() as c_int, layout.batch as i64);
         let kind = match layout.kind {
             FftKind::Complex => CUFFT_C2C,
             FftKind::RealToComplex => CUFFT_R2C,
             FftKind::ComplexToReal => CUFFT_C2R,
         };
         let (mut handle, mut work_bytes) = (-1, 0);
-        // SAFETY: the pointers are valid for the calls, and null layouts mean packed data.
+        // SAFETY: the pointer is valid, the plan is new, and the caller vouches for the stream.
         unsafe {
             plan.call("plan", |cufft| (cufft.create)(&mut handle))?;
             plan.handle = handle;
             plan.call("plan", |cufft| (cufft.set_auto_allocation)(handle, 0))?;
             plan.call("plan", |cufft| {
-                let (lengths, packed) = (lengths.as_mut_ptr(), null_mut());
-                (cufft.make_plan)(
-                    handle,
-                    rank,
-                    lengths,
-                    packed,
-                    1,
-                    0,
-                    packed,
-                    1,
-                    0,
-                    kind,
-                    batch,
-                    &mut work_bytes,
-                )
-            })?;
+                cufft.make_packed_plan(handle, &mut lengths, kind, layout.batch as i64, &mut work_bytes)
+            })
+            .map_err(|error| blame_size(error, layout))?;
             plan.call("plan", |cufft| (cufft.set_stream)(handle, stream))?;
         }
         plan.work_bytes = work_bytes;
@@ -145,6 +76,33 @@ impl Plan {
         };
         Err(Error::new(kind, format!("cannot {request}: cuFFT error {code}")).with_driver_code(code))
     }
+}
+
+/// Replaces a bare code of cuFFT with the rule for huge plans, if the layout breaks it.
+fn blame_size(error: Error, layout: &FftLayout) -> Error {
+    let FftLayout { kind, shape, batch } = layout;
+    let is_huge = shape.iter().product::<u64>() * batch > MOST_ELEMENTS_OF_ANY_LENGTH;
+    let has_odd_real_rows = *kind != FftKind::Complex && shape[shape.len() - 1] % 2 == 1;
+    let breaks_rule = is_huge && (has_odd_real_rows || shape.iter().any(|&length| has_large_prime(length)));
+    match error.driver_code() {
+        Some(code) if breaks_rule && error.kind() == ErrorKind::Driver => {
+            let rule = format!(
+                "{error}; beyond 2³² elements cuFFT needs lengths without a prime factor above \
+                 {LARGEST_PRIME_OF_HUGE_PLANS}, and real rows of even length, so pad the data or use the CPU"
+            );
+            Error::new(ErrorKind::LimitExceeded, rule).with_driver_code(code)
+        }
+        _ => error,
+    }
+}
+
+fn has_large_prime(mut length: u64) -> bool {
+    for factor in 2..=LARGEST_PRIME_OF_HUGE_PLANS {
+        while length.is_multiple_of(factor) {
+            length /= factor;
+        }
+    }
+    length > 1
 }
 
 impl FftEngine for Plan {

@@ -1,25 +1,63 @@
-//! Finding GPUs and reading their properties.
+//! Starting the driver, finding GPUs and reading their properties.
 
-use cust::device::{Device, DeviceAttribute};
+use std::ffi::{CStr, c_int};
+use std::fmt;
 
 use super::status::check;
-use super::{cust_error, sys};
+use super::sys::{self, CUdevice};
 use crate::Result;
 use crate::driver::Properties;
 use crate::error::ensure;
 
 /// The architecture for which the PTX is compiled.
 const OLDEST_COMPUTE_CAPABILITY: (u32, u32) = (7, 5);
+/// The first with every function that we cannot do without, and the number of NVIDIA's driver that brought it.
+const OLDEST_DRIVER: CudaVersion = CudaVersion { major: 11, minor: 0 };
+const OLDEST_DRIVER_RELEASE: u32 = if cfg!(windows) { 451 } else { 450 };
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct CudaVersion {
+    pub major: c_int,
+    pub minor: c_int,
+}
+
+impl CudaVersion {
+    /// The newest CUDA that the installed driver can run.
+    pub fn of_driver() -> Result<Self> {
+        super::library::load()?;
+        let mut number = 0;
+        // SAFETY: the pointer is valid, and this call may come before `cuInit`.
+        check(unsafe { sys::cuDriverGetVersion(&mut number) }, "start the CUDA driver")?;
+        Ok(Self { major: number / 1000, minor: number % 1000 / 10 })
+    }
+}
+
+impl fmt::Display for CudaVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CUDA {}.{}", self.major, self.minor)
+    }
+}
 
 pub(crate) fn gpu_count() -> Result<usize> {
-    // SAFETY: initialising has no preconditions, and may be repeated from any thread.
-    check(unsafe { sys::cuInit(0) }, "start the CUDA driver")?;
-    Ok(Device::num_devices().map_err(|cause| cust_error(cause, "count the GPUs"))? as usize)
+    let version = CudaVersion::of_driver()?;
+    ensure!(
+        version >= OLDEST_DRIVER,
+        DeviceUnavailable,
+        "the NVIDIA driver is too old: it is for {version}, and beadvox needs one for {OLDEST_DRIVER} or later \
+         (driver {OLDEST_DRIVER_RELEASE})"
+    );
+    let mut count = 0;
+    // SAFETY: initialising has no preconditions, and may be repeated from any thread. The pointer is valid.
+    unsafe {
+        check(sys::cuInit(0), "start the CUDA driver")?;
+        check(sys::cuDeviceGetCount(&mut count), "count the GPUs")?;
+    }
+    Ok(count as usize)
 }
 
 /// A GPU that has been found, but has no context yet.
 pub(crate) struct Gpu {
-    pub(super) device: Device,
+    pub(super) device: CUdevice,
     pub name: String,
     pub memory_bytes: u64,
 }
@@ -28,51 +66,64 @@ impl Gpu {
     pub fn find(index: usize) -> Result<Self> {
         let count = gpu_count()?;
         ensure!(index < count, DeviceUnavailable, "there is no such GPU: the driver reports {count}");
-        let describe = || {
-            let device = Device::get_device(index as u32)?;
-            Ok(Self { device, name: device.name()?, memory_bytes: device.total_memory()? as u64 })
-        };
-        describe().map_err(|cause| cust_error(cause, "query the GPU"))
+        let mut device = 0;
+        let mut name = [0u8; 256];
+        let mut memory_bytes = 0;
+        // SAFETY: the pointers are valid, and the name has the room that is stated.
+        unsafe {
+            check(sys::cuDeviceGet(&mut device, index as c_int), "query the GPU")?;
+            check(
+                sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device),
+                "query the GPU",
+            )?;
+            check(sys::cuDeviceTotalMem_v2(&mut memory_bytes, device), "query the GPU")?;
+        }
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or(c"GPU").to_string_lossy().into_owned();
+        Ok(Self { device, name, memory_bytes: memory_bytes as u64 })
     }
 
     /// Names the GPU whatever `CUDA_VISIBLE_DEVICES` says.
     pub fn uuid(&self) -> Result<u128> {
         let mut uuid = [0; 16];
         // SAFETY: the pointer and the device are valid.
-        check(unsafe { sys::cuDeviceGetUuid_v2(&mut uuid, self.device.as_raw()) }, "identify the GPU")?;
+        let status = unsafe {
+            // Only the newer call tells apart the instances of a partitioned GPU.
+            match sys::cuDeviceGetUuid_v2(&mut uuid, self.device) {
+                sys::CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER => sys::cuDeviceGetUuid(&mut uuid, self.device),
+                status => status,
+            }
+        };
+        check(status, "identify the GPU")?;
         Ok(u128::from_be_bytes(uuid))
     }
 
-    pub(super) fn attribute(&self, attribute: DeviceAttribute) -> Result<u32> {
-        let value =
-            self.device.get_attribute(attribute).map_err(|cause| cust_error(cause, "query the GPU"))?;
+    pub(super) fn attribute(&self, attribute: c_int) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the pointer and the device are valid.
+        check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.device) }, "query the GPU")?;
         Ok(value as u32)
     }
 
     /// Fails if our kernels cannot run on this GPU.
     pub fn properties(&self) -> Result<Properties> {
-        let major = self.attribute(DeviceAttribute::ComputeCapabilityMajor)?;
-        let minor = self.attribute(DeviceAttribute::ComputeCapabilityMinor)?;
+        let major = self.attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = self.attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         ensure!(
             (major, minor) >= OLDEST_COMPUTE_CAPABILITY,
             DeviceUnavailable,
-            "{} has compute capability {major}.{minor}, and beadvox needs 7.5 or later",
+            "{} is too old: it has compute capability {major}.{minor}, and beadvox needs 7.5 or later",
             self.name
         );
-        let unified = self.attribute(DeviceAttribute::UnifiedAddressing)? != 0;
+        let unified = self.attribute(sys::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? != 0;
         ensure!(unified, DeviceUnavailable, "{} does not share an address space with the host", self.name);
-        let mut shared_bytes_per_block = 0;
-        let opt_in = sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-        // SAFETY: the pointer and the device are valid. `cust` does not know this attribute.
-        let status =
-            unsafe { sys::cuDeviceGetAttribute(&mut shared_bytes_per_block, opt_in, self.device.as_raw()) };
-        check(status, "query the GPU")?;
         Ok(Properties {
-            multiprocessors: self.attribute(DeviceAttribute::MultiprocessorCount)?,
-            threads_per_multiprocessor: self.attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?,
+            multiprocessors: self.attribute(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            threads_per_multiprocessor: self
+                .attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             shared_bytes_per_multiprocessor: self
-                .attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)?,
-            shared_bytes_per_block: shared_bytes_per_block as u32,
+                .attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+            shared_bytes_per_block: self
+                .attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         })
     }
 }

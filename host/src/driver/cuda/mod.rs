@@ -3,7 +3,9 @@
 mod context;
 mod copy;
 mod cufft;
+mod cufft_library;
 mod discovery;
+mod library;
 mod module;
 mod status;
 mod sys;
@@ -16,8 +18,8 @@ use std::ptr::{NonNull, null_mut};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use context::Context;
-use cufft::{Cufft, Plan};
-use cust::device::DeviceAttribute;
+use cufft::Plan;
+use cufft_library::Cufft;
 pub(crate) use discovery::{Gpu, gpu_count};
 use module::LoadedKernel;
 use sys::Opaque;
@@ -25,12 +27,7 @@ use sys::Opaque;
 use super::{
     Driver, FftEngine, FftLayout, Geometry, Handle, Launch, Place, RawTexture, TextureKind, Transfer,
 };
-use crate::error::error;
-use crate::{Error, Result};
-
-fn cust_error(cause: cust::error::CudaError, request: &str) -> Error {
-    error!(Driver, "cannot {request}: {cause:?}").with_driver_code(cause as i32)
-}
+use crate::Result;
 
 type KernelKey = (Option<(usize, usize)>, &'static str);
 
@@ -47,7 +44,7 @@ impl CudaDriver {
     pub fn open(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
             shared_limit_bytes: gpu.properties()?.shared_bytes_per_block,
-            max_pitch_bytes: gpu.attribute(DeviceAttribute::MaxPitch)?.into(),
+            max_pitch_bytes: gpu.attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?.into(),
             context: Arc::new(Context::retain(gpu.device)?),
             kernels: Mutex::default(),
             cufft: OnceLock::new(),
@@ -62,6 +59,13 @@ impl CudaDriver {
                 new.insert(LoadedKernel::load(&self.context, ptx, name, self.shared_limit_bytes)?).function
             }
         })
+    }
+
+    fn cufft(&self) -> Result<&Arc<Cufft>> {
+        match self.cufft.get() {
+            Some(loaded) => Ok(loaded),
+            None => Cufft::load(&self.context).map(|loaded| self.cufft.get_or_init(|| Arc::new(loaded))),
+        }
     }
 
     /// The allocation that holds a pinned host byte, and the byte's device address.
@@ -79,7 +83,7 @@ impl CudaDriver {
             sys::cuPointerGetAttributes(3, which.as_mut_ptr(), values.as_mut_ptr(), host_address)
         };
         let known = self.context.bound(query) == Ok(sys::CUDA_SUCCESS);
-        let pinned = known && memory_type == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32 && address != 0;
+        let pinned = known && memory_type == sys::CU_MEMORYTYPE_HOST && address != 0;
         pinned.then_some((allocation, address))
     }
 }
@@ -256,12 +260,12 @@ impl Driver for CudaDriver {
             .call("copy into a texture", || unsafe { texture::enqueue_write(stream.0, texture, from) })
     }
 
+    fn check_fft(&self) -> Result<()> {
+        self.cufft().map(drop)
+    }
+
     unsafe fn plan_fft(&self, stream: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>> {
-        let cufft = match self.cufft.get() {
-            Some(loaded) => loaded,
-            None => Cufft::load().map(|loaded| self.cufft.get_or_init(|| Arc::new(loaded)))?,
-        };
         // SAFETY: the caller keeps the stream alive.
-        Ok(Box::new(unsafe { Plan::new(cufft.clone(), self.context.clone(), stream.0, layout) }?))
+        Ok(Box::new(unsafe { Plan::new(self.cufft()?.clone(), self.context.clone(), stream.0, layout) }?))
     }
 }

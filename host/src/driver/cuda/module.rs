@@ -83,3 +83,9 @@ fn other_entries_are_cut_and_helpers_stay() {
     let ptx = "head\n.visible .entry Ab(\n)\n{\n\t{ x }\n}\n.func f\n.visible .entry A(\n)\n{\n\ty\n}\n";
     assert_eq!(only_entry(ptx, "A"), "head\n.func f\n.visible .entry A(\n)\n{\n\ty\n}\n");
 }
+
+#[test]
+fn the_oldest_driver_can_compile_our_ptx() {
+    let version = BUILTIN_PTX.lines().find_map(|line| line.strip_prefix(".version ")).unwrap();
+    assert!(version.parse::<f32>().unwrap() <= 7.0, "CUDA 11.0 knows PTX up to 7.0, not {version}");
+}

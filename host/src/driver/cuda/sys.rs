@@ -1,20 +1,22 @@
-//! The driver calls that we make ourselves.
+//! The part of `cuda.h` that we use. `.ci/run bindings` checks it against NVIDIA's headers.
 //!
-//! `cust` returns results as an enum that lacks newer codes, where receiving one is undefined behaviour, and
-//! then folds others into "unknown". These declarations return the integer. `cust` links the library and
-//! supplies the structs.
+//! Results are integers and not an enum, because a newer driver has codes that we do not know.
+
+#![allow(non_snake_case, non_camel_case_types, clippy::too_many_arguments)]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-pub use cust::sys::{CUDA_MEMCPY3D, CUcontext, CUdevice, CUmemorytype};
+use super::library::entry_points;
 
 pub type Status = c_int;
-/// A stream, event, module or function. They are pointers that only the driver follows.
+/// A context, stream, event, module or function. They are pointers that only the driver follows.
 pub type Opaque = usize;
+pub type CUdevice = c_int;
 
 pub const CUDA_SUCCESS: Status = 0;
 pub const CUDA_ERROR_OUT_OF_MEMORY: Status = 2;
 pub const CUDA_ERROR_STUB_LIBRARY: Status = 34;
+pub const CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER: Status = 36;
 pub const CUDA_ERROR_DEVICE_UNAVAILABLE: Status = 46;
 pub const CUDA_ERROR_NO_DEVICE: Status = 100;
 pub const CUDA_ERROR_INVALID_DEVICE: Status = 101;
@@ -33,6 +35,7 @@ pub const CUDA_ERROR_TENSOR_MEMORY_LEAK: Status = 721;
 pub const CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: Status = 803;
 pub const CUDA_ERROR_MPS_CLIENT_TERMINATED: Status = 810;
 pub const CUDA_ERROR_EXTERNAL_DEVICE: Status = 911;
+pub const CUDA_ERROR_UNKNOWN: Status = 999;
 
 pub const CU_STREAM_NON_BLOCKING: c_uint = 1;
 pub const CU_EVENT_DISABLE_TIMING: c_uint = 2;
@@ -44,6 +47,16 @@ pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
 pub const CU_POINTER_ATTRIBUTE_DEVICE_POINTER: c_int = 3;
 pub const CU_POINTER_ATTRIBUTE_BUFFER_ID: c_int = 7;
 pub const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+pub const CU_MEMORYTYPE_HOST: c_uint = 1;
+pub const CU_MEMORYTYPE_DEVICE: c_uint = 2;
+pub const CU_MEMORYTYPE_ARRAY: c_uint = 3;
+pub const CU_DEVICE_ATTRIBUTE_MAX_PITCH: c_int = 11;
+pub const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: c_int = 16;
+pub const CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: c_int = 39;
+pub const CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: c_int = 41;
+pub const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
+pub const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: c_int = 76;
+pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: c_int = 81;
 pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub const CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
@@ -81,23 +94,55 @@ pub struct TextureDescriptor {
     pub unused: [c_int; 22],
 }
 
-const _: () = {
-    assert!(size_of::<ArrayDescriptor>() == size_of::<cust::sys::CUDA_ARRAY3D_DESCRIPTOR>());
-    assert!(size_of::<ResourceDescriptor>() == size_of::<cust::sys::CUDA_RESOURCE_DESC>());
-    assert!(size_of::<TextureDescriptor>() == size_of::<cust::sys::CUDA_TEXTURE_DESC>());
-};
+#[derive(Default)]
+#[repr(C)]
+pub struct CUDA_MEMCPY3D {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcZ: usize,
+    pub srcLOD: usize,
+    pub srcMemoryType: c_uint,
+    pub srcHost: usize,
+    pub srcDevice: u64,
+    pub srcArray: Opaque,
+    pub reserved0: usize,
+    pub srcPitch: usize,
+    pub srcHeight: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstZ: usize,
+    pub dstLOD: usize,
+    pub dstMemoryType: c_uint,
+    pub dstHost: usize,
+    pub dstDevice: u64,
+    pub dstArray: Opaque,
+    pub reserved1: usize,
+    pub dstPitch: usize,
+    pub dstHeight: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+    pub Depth: usize,
+}
 
-unsafe extern "system" {
+// The driver of CUDA 11.0 has all of these, unless a comment says otherwise.
+entry_points! {
+    pub fn cuDriverGetVersion(version: *mut c_int) -> Status;
     pub fn cuInit(flags: c_uint) -> Status;
     pub fn cuGetErrorName(code: Status, name: *mut *const c_char) -> Status;
     pub fn cuGetErrorString(code: Status, text: *mut *const c_char) -> Status;
+    pub fn cuDeviceGetCount(count: *mut c_int) -> Status;
+    pub fn cuDeviceGet(device: *mut CUdevice, index: c_int) -> Status;
+    pub fn cuDeviceGetName(name: *mut c_char, size_bytes: c_int, device: CUdevice) -> Status;
+    pub fn cuDeviceTotalMem_v2(size_bytes: *mut usize, device: CUdevice) -> Status;
     pub fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: CUdevice) -> Status;
+    pub fn cuDeviceGetUuid(uuid: *mut [u8; 16], device: CUdevice) -> Status;
+    // From CUDA 11.4 on.
     pub fn cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: CUdevice) -> Status;
-    pub fn cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice) -> Status;
+    pub fn cuDevicePrimaryCtxRetain(context: *mut Opaque, device: CUdevice) -> Status;
     pub fn cuDevicePrimaryCtxRelease_v2(device: CUdevice) -> Status;
-    pub fn cuCtxGetCurrent(context: *mut CUcontext) -> Status;
-    pub fn cuCtxPushCurrent_v2(context: CUcontext) -> Status;
-    pub fn cuCtxPopCurrent_v2(context: *mut CUcontext) -> Status;
+    pub fn cuCtxGetCurrent(context: *mut Opaque) -> Status;
+    pub fn cuCtxPushCurrent_v2(context: Opaque) -> Status;
+    pub fn cuCtxPopCurrent_v2(context: *mut Opaque) -> Status;
 
     pub fn cuMemGetInfo_v2(free_bytes: *mut usize, total_bytes: *mut usize) -> Status;
     pub fn cuMemAlloc_v2(address: *mut u64, size_bytes: usize) -> Status;

@@ -1,7 +1,7 @@
 //! Texture objects over CUDA arrays.
 
 use super::context::Context;
-use super::sys::{self, CUmemorytype, Opaque, Status};
+use super::sys::{self, Opaque, Status};
 use crate::Result;
 use crate::driver::{Handle, Place, RawTexture, TextureKind, Transfer};
 
@@ -67,8 +67,8 @@ pub(super) unsafe fn enqueue_write(stream: Opaque, texture: RawTexture, from: Pl
         let to = Place::device(0).pitched(1, 0);
         let transfer = Transfer { from: from.at(z, 0), to, row_bytes: 4 * width, rows, slices };
         let copy = sys::CUDA_MEMCPY3D {
-            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_ARRAY,
-            dstArray: texture.array.0 as *mut _,
+            dstMemoryType: sys::CU_MEMORYTYPE_ARRAY,
+            dstArray: texture.array.0,
             dstZ: z as usize,
             ..super::copy::descriptor(&transfer)
         };
