@@ -1,6 +1,8 @@
 //! The `beadvox` program, run as a user runs it.
 
 mod faults;
+#[cfg(target_os = "linux")]
+mod outputs;
 mod program;
 mod resuming;
 mod shared_recordings;

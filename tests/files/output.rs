@@ -56,3 +56,22 @@ fn a_link_stays_a_link_and_permissions_are_kept() {
     fs::set_permissions(&target, fs::Permissions::from_mode(0o440)).unwrap();
     assert_fails(write_atomically(&target, |_| Ok(())), ErrorKind::InvalidSetting, "read-only");
 }
+
+#[test]
+#[cfg(unix)]
+fn links_are_followed_to_a_new_file_but_not_in_a_circle() {
+    use std::os::unix::fs::symlink;
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.path("disk")).unwrap();
+    for (link, target) in
+        [("link", "disk/next"), ("disk/next", "new"), ("loop", "loop"), ("astray", "absent/new")]
+    {
+        symlink(target, scratch.path(link)).unwrap();
+    }
+    let write = |name| write_atomically(scratch.path(name), |file| Ok(file.write_all(b"new")?));
+    write("link").unwrap();
+    assert_eq!(fs::read(scratch.path("disk/new")).unwrap(), b"new");
+    assert_fails(write("loop"), ErrorKind::InvalidSetting, "circle");
+    assert_fails(write("astray"), ErrorKind::Io, "absent");
+    assert!(["link", "disk/next", "loop", "astray"].iter().all(|link| scratch.path(link).is_symlink()));
+}

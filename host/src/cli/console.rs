@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,11 +10,30 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 /// `println!`, but a closed or full output is an error and not a panic.
 macro_rules! say {
     ($($text:tt)*) => {
-        std::io::Write::write_all(&mut std::io::stdout(), (format!($($text)*) + "\n").as_bytes())
+        $crate::console::print(&(format!($($text)*) + "\n"))
     };
 }
 
 pub(crate) use say;
+
+static IS_OUTPUT_RESERVED: AtomicBool = AtomicBool::new(false);
+
+/// Keeps standard output for a file that is written there. What the program says then goes to standard error.
+pub fn reserve_standard_output() {
+    IS_OUTPUT_RESERVED.store(true, Ordering::Relaxed);
+}
+
+pub fn is_standard_output_reserved() -> bool {
+    IS_OUTPUT_RESERVED.load(Ordering::Relaxed)
+}
+
+pub fn print(text: &str) -> std::io::Result<()> {
+    if is_standard_output_reserved() {
+        std::io::stderr().write_all(text.as_bytes())
+    } else {
+        std::io::stdout().write_all(text.as_bytes())
+    }
+}
 
 /// A line on standard error. Control characters from users' files are shown, not obeyed.
 pub fn note(message: impl Display) {

@@ -107,7 +107,9 @@ fn run(Program { command, hardware }: Program) -> Outcome {
 fn main() -> ExitCode {
     let Err(error) = run(Program::parse()) else { return ExitCode::SUCCESS };
     // A reader such as `head` has seen enough.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    let of_output = error.downcast_ref::<beadvox::Error>().filter(|_| console::is_standard_output_reserved());
+    let io_kind = error.downcast_ref().map(io::Error::kind).or(of_output.and_then(beadvox::Error::io_kind));
+    if io_kind == Some(io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     console::note(format_args!("error: {error}"));

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use beadvox::io::{TraceSettings, VolumeFormat, protect_input};
+use beadvox::io::{Destination, TraceSettings, VolumeFormat, protect_input};
 
 use crate::Outcome;
-use crate::console::fail;
+use crate::console::{self, fail};
 
 /// What a file holds. An output replaces no file that is named like another kind.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,27 +55,36 @@ pub fn check<'a>(
     for &(kind, output) in outputs.iter().flatten() {
         inputs.clone().into_iter().try_for_each(|input| protect_input(input, output))?;
         let name = output.display();
-        if output.is_file() && Kind::named_like(output).is_some_and(|older| !kind.may_replace(older)) {
-            fail!(
-                "{name} is named like data of another kind than this output; choose another name, or delete it"
-            );
-        }
-        let folder =
-            output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let folder = folder
-            .canonicalize()
-            .map_err(|cause| format!("cannot write {name}: {}: {cause}", folder.display()))?;
-        let place =
-            output.canonicalize().unwrap_or_else(|_| folder.join(output.file_name().unwrap_or_default()));
-        if place.is_dir() {
-            fail!("cannot write {name}: it is a folder");
-        }
+        let destination = Destination::of(output).map_err(|error| format!("cannot write {name}: {error}"))?;
+        let place = match destination {
+            Destination::File(file) => {
+                let older_kinds = [output, &file].map(|path| Kind::named_like(path));
+                if file.is_file() && older_kinds.into_iter().flatten().any(|older| !kind.may_replace(older)) {
+                    fail!(
+                        "{name} is named like data of another kind than this output; choose another name, or delete it"
+                    );
+                }
+                Destination::File(one_spelling(&file)?)
+            }
+            Destination::StandardOutput => {
+                console::reserve_standard_output();
+                destination
+            }
+            _ => destination,
+        };
         if places.contains(&place) {
             fail!("{name} is named for two outputs");
         }
         places.push(place);
     }
     Ok(())
+}
+
+/// The same path for every spelling of a file's, which need not exist.
+fn one_spelling(file: &Path) -> Outcome<PathBuf> {
+    let file = std::path::absolute(file)?;
+    let in_real_folder = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+    Ok(file.canonicalize().ok().or_else(in_real_folder).unwrap_or(file))
 }
 
 /// Makes a folder for outputs, if it is not there.

@@ -10,6 +10,7 @@
 //!
 //! Every error names its file. Every output replaces an older file atomically, or leaves it as it was.
 
+mod destination;
 pub mod limits;
 mod output;
 mod recording;
@@ -25,6 +26,7 @@ mod unit;
 mod volume_file;
 mod z_table_file;
 
+pub use destination::Destination;
 pub use output::{protect_input, write_atomically};
 pub use recording::{RawLayout, Recording};
 pub use roi_list::{ListedRoi, RoiList};

@@ -5,6 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
+
+use super::destination::{Destination, duplicate, folder_of, open_stream};
 use super::stack::is_frame_file;
 use crate::Result;
 use crate::error::ensure;
@@ -19,31 +22,31 @@ pub fn protect_input(input: impl AsRef<Path>, output: impl AsRef<Path>) -> Resul
             && same_file::is_same_file(input, path).unwrap_or(false)
     };
     let (input_name, output_name) = (input.display(), output.display());
+    let destination = Destination::of(output).ok();
+    let overwrites = match destination {
+        Some(Destination::StandardOutput) => {
+            input.is_file()
+                && Handle::stdout().is_ok_and(|own| Handle::from_path(input).is_ok_and(|it| it == own))
+        }
+        _ => is_input(output),
+    };
     ensure!(
-        !is_input(output),
+        !overwrites,
         InvalidSetting,
         "{output_name} would overwrite the input {input_name}; choose another name"
     );
-    let target = follow_links(output);
     ensure!(
-        !(is_frame_file(&target) && is_input(folder_of(&target))),
+        !matches!(destination, Some(Destination::File(file)) if is_frame_file(&file) && is_input(folder_of(&file))),
         InvalidSetting,
         "{output_name} would lie among the frames in {input_name}; choose another folder"
     );
     Ok(())
 }
 
-fn follow_links(path: &Path) -> PathBuf {
-    if path.is_symlink() { fs::canonicalize(path).unwrap_or_else(|_| path.into()) } else { path.into() }
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 /// Writes a file whole or not at all: what `write` produces goes to `PATH.partial`, which then replaces `path`.
 ///
-/// If `write` or the disk fails, an older file stays as it was. A pipe or a device is written directly.
+/// If `write` or the disk fails, an older file stays as it was. A link is followed, and a [`Destination`] that is
+/// no file, such as a pipe or `-`, is written directly.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -78,16 +81,19 @@ pub(super) struct PartialFile {
 
 impl PartialFile {
     pub fn create(target: &Path) -> Result<Self> {
-        let older = fs::metadata(target).ok();
-        if let Some(older) = &older {
-            ensure!(!older.is_dir(), InvalidSetting, "it is a folder");
-            if !older.is_file() {
-                let file = File::options().write(true).open(target)?;
-                return Ok(Self { file, target: target.into(), own_path: None, keep: false });
-            }
-            ensure!(!older.permissions().readonly(), InvalidSetting, "it is read-only");
-        }
-        let target = follow_links(target);
+        let file = match Destination::of(target)? {
+            Destination::File(target) => return Self::beside(target),
+            Destination::Stream(path) => open_stream(&path)?,
+            Destination::StandardOutput => duplicate(io::stdout())?,
+            Destination::StandardError => duplicate(io::stderr())?,
+        };
+        Ok(Self { file, target: target.into(), own_path: None, keep: false })
+    }
+
+    fn beside(target: PathBuf) -> Result<Self> {
+        let older = fs::metadata(&target).ok();
+        let is_read_only = older.as_ref().is_some_and(|older| older.permissions().readonly());
+        ensure!(!is_read_only, InvalidSetting, "it is read-only");
         // What an earlier run left behind may be the only copy of its results.
         for attempt in 1.. {
             let mut own_path = OsString::from(&target);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use beadvox::io::{TraceSettings, TraceWriter, write_atomically};
+use beadvox::io::{Destination, TraceSettings, TraceWriter, write_atomically};
 use beadvox::tracking::{BeadSet, QiIteration, Tracker};
 use beadvox::{Device, DeviceChoice, ErrorKind};
 use clap::Args;
@@ -153,8 +153,10 @@ impl Options {
         let inputs = self.setup.inputs(settings).into_iter().chain(&self.after);
         outputs::check(inputs, &[tables.clone(), drawn.clone()])?;
         // A trace's own settings may be read, and then be replaced with it.
-        let settings_path = TraceSettings::path_beside(&self.output);
-        outputs::check([&self.setup.input], &[tables, drawn, Kind::Settings.at([&settings_path])])?;
+        if let Destination::File(trace) = Destination::of(&self.output)? {
+            let settings_path = TraceSettings::path_beside(trace);
+            outputs::check([&self.setup.input], &[tables, drawn, Kind::Settings.at([&settings_path])])?;
+        }
         Ok(pictures)
     }
 }

@@ -1,10 +1,12 @@
 //! Writing a trace as it is tracked.
 
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::row_file::RowFile;
 use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS, TraceSettings};
+use crate::io::write_atomically;
 use crate::tracking::Localization;
 use crate::{Error, Result};
 
@@ -110,9 +112,7 @@ impl TraceWriter {
             .paths()
             .map(|(partial, target)| [partial, target].map(TraceSettings::path_beside));
         self.rows.finish().map_err(|error| cannot_write(&self.path, error))?;
-        settings.map_or(Ok(()), |[from, to]| {
-            std::fs::rename(from, &to).map_err(|cause| cannot_write(&to, cause.into()))
-        })
+        settings.map_or(Ok(()), |[from, to]| move_settings(&from, &to))
     }
 }
 
@@ -121,9 +121,18 @@ impl Drop for TraceWriter {
     fn drop(&mut self) {
         self.rows.abandon();
         if let Some(partial) = self.partial_path().filter(|_| !self.rows.partial.keep) {
-            std::fs::remove_file(TraceSettings::path_beside(partial)).ok();
+            fs::remove_file(TraceSettings::path_beside(partial)).ok();
         }
     }
+}
+
+/// Renames the file, unless that would replace a link or a pipe.
+fn move_settings(from: &Path, to: &Path) -> Result<()> {
+    if fs::symlink_metadata(to).is_ok_and(|older| !older.is_file()) {
+        write_atomically(to, |file| Ok(file.write_all(&fs::read(from)?)?))?;
+        return fs::remove_file(from).map_err(|cause| cannot_write(to, cause.into()));
+    }
+    fs::rename(from, to).map_err(|cause| cannot_write(to, cause.into()))
 }
 
 fn cannot_write(path: &Path, error: Error) -> Error {
