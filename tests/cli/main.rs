@@ -12,4 +12,6 @@ mod support;
 mod track;
 mod usage;
 mod volume;
+mod volume_headers;
+mod volume_stacks;
 mod z_tables;

@@ -118,8 +118,18 @@ pub fn resampling_matches_the_reference(device: &Device) {
 
             if shape[0] < 100 {
                 let deep = [shape[0], target_shape[1], target_shape[2]];
-                let ray =
-                    |y, x| (0..shape[0]).map(|z| grid.sample(pulled(deep, [z, y, x]), linear, border)).sum();
+                let background = if let Border::Constant(value) = border { value } else { 0.0 };
+                let ray = |y, x| {
+                    let [start, next] = [0, 1].map(|z| pulled(deep, [z, y, x]));
+                    let along = |z: i32| {
+                        [0, 1, 2].map(|axis| start[axis] + f64::from(z) * (next[axis] - start[axis]))
+                    };
+                    let is_inside =
+                        |at: &[f64; 3]| (0..3).all(|axis| (0.0..shape[axis] as f64).contains(&at[axis]));
+                    let excess = |at| grid.sample(at, linear, border) - background;
+                    (-300..300).map(along).filter(is_inside).map(excess).sum::<f64>()
+                        + background * shape[0] as f64
+                };
                 let expected = Grid::from_fn([1, deep[1], deep[2]], |[_, y, x]| ray(y, x));
                 let mut image = Poisoned::blank(device, rng, expected.shape);
                 texture.project(&transform, &mut image.view_mut()).unwrap();
@@ -149,6 +159,31 @@ pub fn quarter_turns_are_exact(device: &Device) {
             assert_eq!(fetch(&target), spot(side, place).values, "{side} {centre:?} {phi}");
         }
     }
+}
+
+pub fn a_quarter_turn_moves_nan_and_infinity_without_spreading_them(device: &Device) {
+    let mut grid = noise(&mut Rng::with_seed(3), [5; 3]);
+    (grid.values[31], grid.values[62], grid.values[93]) = (f64::NAN, f64::INFINITY, f32::MAX.into());
+    let mut volume = upload(device, &grid);
+    let texture = Texture::new(&volume, Interpolation::Linear, Border::Constant(0.0)).unwrap();
+    texture.resample(&Transform::euler(0.0, 0.0, 90.0), &mut volume).unwrap();
+    assert_close(
+        &fetch(&volume),
+        &Grid::from_fn([5; 3], |[z, y, x]| grid.at([z, x, 4 - y])).values,
+        0.0,
+        "turned",
+    );
+}
+
+pub fn a_tilted_slab_keeps_its_mass_in_projection(device: &Device) {
+    let slab = upload(device, &Grid::from_fn([4, 40, 6], |_| 1.0));
+    let texture = Texture::new(&slab, Interpolation::Linear, Border::Constant(0.0)).unwrap();
+    let mut image = Volume::zeros(device, [1, 48, 6]).unwrap();
+    for (tilt, lift) in [(0.0, 0.0), (30.0, 0.0), (60.0, 1e9), (90.0, -70.0), (125.0, 0.25)] {
+        texture.project(&Transform::euler(0.0, tilt, 0.0).shifted([lift, 0.0, 0.0]), &mut image).unwrap();
+        assert_close(&[image.statistics().unwrap().sum], &[960.0], 0.04, tilt);
+    }
+    assert_refused(texture.project(&Transform::identity().scaled(1e9), &mut image), LimitExceeded, "rays");
 }
 
 pub fn interpolation_is_exact_unless_hardware_is_asked_for(device: &Device) {

@@ -68,6 +68,8 @@ suite! {
         geometry::a_blur_spreads_nan_only_as_far_as_it_reaches,
         geometry::resampling_matches_the_reference,
         geometry::quarter_turns_are_exact,
+        geometry::a_quarter_turn_moves_nan_and_infinity_without_spreading_them,
+        geometry::a_tilted_slab_keeps_its_mass_in_projection,
         geometry::interpolation_is_exact_unless_hardware_is_asked_for,
         geometry::scaling_leaves_no_junk_at_the_edge,
         geometry::bad_geometry_is_refused,

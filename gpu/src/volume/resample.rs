@@ -28,6 +28,41 @@ impl Pull {
         let (matrix, start) = (self.matrix, self.source_anchor);
         [along(matrix[0], start[0]), along(matrix[1], start[1]), along(matrix[2], start[2])]
     }
+
+    /// The slices, of the first `depth`, beyond which the column (y, x) lies outside a volume of these lengths.
+    #[inline(always)]
+    pub fn crossing(&self, [y, x]: [u32; 2], depth: u32, lengths: [f32; 3]) -> Range<u32> {
+        /// In voxels of the source: more than the rounding of a position.
+        const MARGIN: f32 = 0.5;
+        let (start, mut first, mut end) = (self.position([0, y, x]), 0f32, depth as f32);
+        unrolled!(for axis in 0..3 {
+            // A step of zero gives infinities, which leave all of the range or none.
+            let step = self.matrix[axis][0];
+            let (at_low, at_high) =
+                ((-MARGIN - start[axis]) / step, (lengths[axis] + MARGIN - start[axis]) / step);
+            first = first.max(at_low.min(at_high));
+            end = end.min(at_low.max(at_high) + 1.0);
+        });
+        first as u32..end as u32
+    }
+}
+
+/// What a projection takes to lie around the volume: a slab of one value.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Background {
+    pub value: f32,
+    /// The samples along a ray, in the volume and in the slab together.
+    pub thickness: u32,
+}
+
+impl Background {
+    /// A ray's total, from the sum and the number of its samples in the volume.
+    #[inline(always)]
+    pub fn complete(self, sum: f64, count: u32) -> f32 {
+        let rest = f64::from(self.thickness) - f64::from(count);
+        (if rest == 0.0 { sum } else { sum + rest * f64::from(self.value) }) as f32
+    }
 }
 
 /// The columns of a block, one for each of its threads. They lie close together, for the texture cache.
@@ -84,6 +119,8 @@ pub struct ResampleParams {
     /// For a projection, they have the whole depth of the sum.
     pub bricks: Bricks,
     pub pull: Pull,
+    /// For a projection only. Its texture has a constant border of zero.
+    pub background: Background,
 }
 
 /// Samples that a thread has in flight.
@@ -137,11 +174,14 @@ unsafe fn project(thread: impl Thread, params: &ResampleParams) {
     params.texture.specialized(
         #[inline(always)]
         |texture| unsafe {
-            let mut sum = 0.0;
-            sample_column(thread, texture, &params.pull, 0..params.bricks.depth, [y, x], |_, value| {
-                sum += f64::from(value)
+            let (mut sum, mut count) = (0.0, 0);
+            let slices = params.pull.crossing([y, x], params.bricks.depth, texture.bounds.lengths);
+            sample_column(thread, texture, &params.pull, slices, [y, x], |z, value| {
+                sum += f64::from(value);
+                count += u32::from(!texture.bounds.excludes(params.pull.position([z, y, x])));
             });
-            thread.store_global(params.target.row(0, y.into()) + 4 * u64::from(x), sum as f32);
+            let total = params.background.complete(sum, count);
+            thread.store_global(params.target.row(0, y.into()) + 4 * u64::from(x), total);
         },
     );
 }

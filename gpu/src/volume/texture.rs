@@ -2,7 +2,7 @@
 
 use super::remap::Extension;
 use crate::Thread;
-use crate::math::{floor, fma, lerp};
+use crate::math::{self, floor, fma};
 
 /// How a texture is stored and read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,12 @@ impl Bounds {
     }
 }
 
+/// A neighbour whose weight is zero is left out, so that it cannot pass on a NaN or an infinity.
+#[inline(always)]
+fn lerp(from: f32, to: f32, fraction: f32) -> f32 {
+    if fraction == 0.0 { from } else { math::lerp(from, to, fraction) }
+}
+
 /// Blends the corners of a cell, which are indexed by z, y and x.
 #[inline(always)]
 pub fn blend(corners: [[[f32; 2]; 2]; 2], [z, y, x]: [f32; 3]) -> f32 {
@@ -62,7 +68,7 @@ pub fn blend(corners: [[[f32; 2]; 2]; 2], [z, y, x]: [f32; 3]) -> f32 {
 #[repr(C)]
 pub struct TextureRef {
     handle: u64,
-    bounds: Bounds,
+    pub(super) bounds: Bounds,
     fetch: Fetch,
 }
 

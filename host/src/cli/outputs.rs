@@ -30,6 +30,7 @@ impl Kind {
             (_, "csv") => Some(Self::Csv),
             (_, "png") => Some(Self::Picture),
             (_, "zlut") => Some(Self::ZTable),
+            (stem, "gz") if stem.ends_with(".nii") => Some(Self::Volume),
             (_, "radialzlut" | "raw" | "bin" | "gz" | "bz2") => Some(Self::Foreign),
             _ => VolumeFormat::of_path(path).ok().map(|_| Self::Volume),
         }

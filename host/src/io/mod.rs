@@ -6,7 +6,7 @@
 //! | ROIs and stage positions | [`RoiList`] and [`StagePositions`] |
 //! | Results | [`TraceWriter`], [`TraceReader`] and [`TraceSettings`] |
 //! | Z tables | [`ZTableFile`] |
-//! | Volumes | [`VolumeFile`] and [`write_volume`] |
+//! | Volumes | [`VolumeFile`], [`write_volume`] and [`VolumeWriter`] |
 //!
 //! Every error names its file. Every output replaces an older file atomically, or leaves it as it was.
 
@@ -24,6 +24,7 @@ mod table;
 mod trace;
 mod unit;
 mod volume_file;
+mod volume_writer;
 mod z_table_file;
 
 pub use destination::Destination;
@@ -34,5 +35,6 @@ pub use sample::SampleType;
 pub use stage_positions::StagePositions;
 pub use trace::{TraceReader, TraceRow, TraceSettings, TraceWriter};
 pub use unit::LengthUnit;
-pub use volume_file::{VolumeFile, VolumeFormat, write_volume};
+pub use volume_file::VolumeFile;
+pub use volume_writer::{VolumeFormat, VolumeWriter, write_volume};
 pub use z_table_file::ZTableFile;

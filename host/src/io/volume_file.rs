@@ -1,16 +1,19 @@
-//! Reading and writing volumes.
+//! Reading volumes.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::source::zeroed;
-use super::stack::{Geometry, Plane, Stack, Voxels, mrc, npy, tiff};
-use super::{LengthUnit, SampleType, write_atomically};
-use crate::error::{ensure, error};
-use crate::volume::{Access, Scalar, Volume, VoxelType};
+use super::stack::{FormatHeader, Stack};
+use super::{LengthUnit, SampleType};
+use crate::device::Workers;
+use crate::error::ensure;
+use crate::volume::{Scalar, Volume, VoxelType};
 use crate::{Device, Result};
 
-/// A volume on disk: MRC or CCP4, a TIFF stack, NPY, a PNG image, or a folder of images.
+/// A volume on disk: MRC or CCP4, NIfTI, a TIFF stack, NPY, a PNG image, or a folder of images.
 ///
 /// The format is told by the content, which may be compressed with gzip or bzip2. Opening checks that the file
 /// holds all that its header promises.
@@ -31,7 +34,10 @@ use crate::{Device, Result};
 /// ```
 pub struct VolumeFile {
     path: PathBuf,
-    stack: Stack,
+    pub(super) stack: Stack,
+    is_image_stack: bool,
+    /// The samples in z, y, x order, once a part of a file in another order has been read.
+    reordered: OnceLock<Vec<u8>>,
 }
 
 impl VolumeFile {
@@ -41,9 +47,14 @@ impl VolumeFile {
         let stack = Stack::open(path).and_then(|stack| {
             stack.check_complete()?;
             ensure!(stack.count > 0, InvalidInput, "the volume has no voxels");
-            Ok(stack)
+            stack.calibrated()
         });
-        Ok(Self { stack: stack.map_err(|error| error.context(path.display()))?, path: path.into() })
+        Ok(Self {
+            stack: stack.map_err(|error| error.context(path.display()))?,
+            path: path.into(),
+            is_image_stack: is_named_as_stack(path),
+            reordered: OnceLock::new(),
+        })
     }
 
     /// Overrules the file on whether its 8-bit voxels are signed. Other types are not affected.
@@ -62,7 +73,7 @@ impl VolumeFile {
         self.stack.shape()
     }
 
-    /// The type of the stored voxels.
+    /// The type of the stored voxels, or of their calibrated values.
     pub fn sample_type(&self) -> SampleType {
         self.stack.plane.sample_type
     }
@@ -77,29 +88,139 @@ impl VolumeFile {
         &self.stack.warnings
     }
 
-    /// Reads the voxels onto `device`. A spacing that the file does not give is 1.
+    /// The distance between voxels along z, y and x. It is 1 where it is not [known](Self::is_spacing_known).
+    pub fn spacing(&self) -> [f64; 3] {
+        self.stack.geometry.spacing
+    }
+
+    /// Whether the file states the spacing along z, y and x.
+    pub fn is_spacing_known(&self) -> [bool; 3] {
+        self.stack.geometry.is_spacing_known
+    }
+
+    /// The position of the first voxel.
+    pub fn origin(&self) -> [f64; 3] {
+        self.stack.geometry.origin
+    }
+
+    /// Overrules the file on its spacing, which must be positive and finite.
+    pub fn with_spacing(mut self, spacing: [f64; 3]) -> Result<Self> {
+        let valid = spacing.iter().all(|step| step.is_finite() && *step > 0.0);
+        ensure!(valid, InvalidSetting, "the spacing must be positive and finite, not {spacing:?}");
+        let geometry = &mut self.stack.geometry;
+        (geometry.spacing, geometry.is_spacing_known) = (spacing, [true; 3]);
+        if let Some(FormatHeader::Mrc(header)) = &self.stack.format_header {
+            geometry.origin = header.origin(spacing);
+            geometry.unit.get_or_insert(LengthUnit::Angstrom);
+        }
+        Ok(self)
+    }
+
+    /// Overrules the file on the unit of its spacing and origin. Their numbers stay as they are.
+    #[must_use]
+    pub fn with_unit(mut self, unit: LengthUnit) -> Self {
+        self.stack.geometry.unit = Some(unit);
+        self
+    }
+
+    /// Whether the slices are separate images. By default they are if the name ends in `.mrcs`, whatever the
+    /// space group: many programs write maps with the space group of a stack.
+    pub fn is_image_stack(&self) -> bool {
+        self.is_image_stack
+    }
+
+    /// Overrules the name on whether the slices are separate images.
+    #[must_use]
+    pub fn with_image_stack(self, is_image_stack: bool) -> Self {
+        Self { is_image_stack, ..self }
+    }
+
+    /// Whether the file is MRC or CCP4, whose lengths are in ångström.
+    pub fn is_mrc(&self) -> bool {
+        matches!(self.stack.format_header, Some(FormatHeader::Mrc(_)))
+    }
+
+    /// Reads the voxels onto `device`. A spacing that the file does not give is 1. A calibration that the file
+    /// gives for its values is applied.
     ///
     /// A float type takes the nearest value. An integer type that cannot hold a voxel exactly is an error.
     pub fn read<T: Scalar>(&self, device: &Device) -> Result<Volume<T>> {
-        let read = || {
-            let count = self.shape().iter().map(|&length| length as u64).product();
-            let mut values = zeroed::<T>(count)?;
-            self.stack.read_all(
-                sample_type::<T>(),
-                bytemuck::cast_slice_mut(&mut values),
-                device.workers(),
-            )?;
-            let mut volume = Volume::from_vec(self.shape(), values)?;
-            volume.set_spacing(self.stack.geometry.spacing)?;
-            volume.set_origin(self.stack.geometry.origin)?;
-            if device.is_gpu() {
-                volume.to_device(device)
-            } else {
-                volume.set_stream(device).map(|()| volume)
+        self.read_slices(0..self.shape()[0], device)
+    }
+
+    /// [`read`](Self::read) for some of the slices, so that a file need not fit in memory. One that is compressed,
+    /// or has its axes in another order, is held in memory all the same.
+    pub fn read_slices<T: Scalar>(&self, slices: Range<usize>, device: &Device) -> Result<Volume<T>> {
+        self.read_range(slices, device).map_err(|error| error.context(self.path.display()))
+    }
+
+    fn read_range<T: Scalar>(&self, slices: Range<usize>, device: &Device) -> Result<Volume<T>> {
+        let [depth, height, width] = self.shape();
+        ensure!(
+            !slices.is_empty() && slices.end <= depth,
+            Mismatch,
+            "there are no slices {slices:?} among {depth}"
+        );
+        let shape = [slices.len(), height, width];
+        let mut volume = if device.is_gpu() {
+            // One small buffer, used again and again, spares the host a copy of the whole.
+            let mut volume = Volume::zeros(device, shape)?;
+            let slab_depth = slab_depth::<T>(shape);
+            let mut slab = zeroed::<T>((slab_depth * height * width) as u64)?;
+            for first in (0..shape[0]).step_by(slab_depth) {
+                let count = slab_depth.min(shape[0] - first);
+                let values = &mut slab[..count * height * width];
+                self.fill(slices.start + first, values, device.workers())?;
+                volume.view_box_mut([first, 0, 0], [count, height, width])?.write_from(values)?;
+            }
+            volume
+        } else {
+            let mut values = zeroed::<T>(shape.iter().map(|&length| length as u64).product())?;
+            self.fill(slices.start, &mut values, device.workers())?;
+            let mut volume = Volume::from_vec(shape, values)?;
+            volume.set_stream(device)?;
+            volume
+        };
+        let [z, y, x] = self.origin();
+        volume.set_spacing(self.spacing())?;
+        volume.set_origin([z + slices.start as f64 * self.spacing()[0], y, x])?;
+        Ok(volume)
+    }
+
+    /// Fills `values` with whole slices from `first` on.
+    fn fill<T: Scalar>(&self, first: usize, values: &mut [T], workers: &Workers) -> Result<()> {
+        let ([depth, height, width], count) = (self.shape(), values.len());
+        let samples = bytemuck::cast_slice_mut(values);
+        if self.stack.axes == Stack::STORED_IN_ORDER {
+            return self.stack.read(first, sample_type::<T>(), samples, workers).map_err(|(_, error)| error);
+        }
+        if count == depth * height * width {
+            return self.stack.read_all(sample_type::<T>(), samples, workers);
+        }
+        let (stored, sample_bytes) = (self.sample_type(), self.sample_type().size_bytes());
+        let reordered = match self.reordered.get() {
+            Some(reordered) => reordered,
+            None => {
+                let mut bytes = zeroed((depth * height * width * sample_bytes) as u64)?;
+                self.stack.read_all(stored, &mut bytes, workers)?;
+                self.reordered.get_or_init(|| bytes)
             }
         };
-        read().map_err(|error| error.context(self.path.display()))
+        let wanted = &reordered[first * height * width * sample_bytes..][..count * sample_bytes];
+        stored.convert(wanted, sample_type::<T>(), samples)
     }
+}
+
+/// Whether a file is called `.mrcs`, also under a compressor's extension.
+pub(super) fn is_named_as_stack(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    [".mrcs", ".mrcs.gz", ".mrcs.bz2"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// How many slices go between a file and a volume at a time.
+pub(super) fn slab_depth<T>([depth, height, width]: [usize; 3]) -> usize {
+    const SLAB_BYTES: usize = 16 << 20;
+    (SLAB_BYTES / (height * width * size_of::<T>())).clamp(1, depth)
 }
 
 impl fmt::Debug for VolumeFile {
@@ -108,61 +229,7 @@ impl fmt::Debug for VolumeFile {
     }
 }
 
-/// A format in which volumes are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum VolumeFormat {
-    /// MRC2014. Lengths are converted to ångström and `u8` becomes `u16`. `u32`, `i32` and `f64` become `f32` if
-    /// that changes no voxel, and are refused if it would. A `.mrcs` file is marked as a stack of images.
-    Mrc,
-    /// An uncompressed ImageJ stack; above 4 GiB a BigTIFF.
-    Tiff,
-    /// numpy's format. Spacing and origin follow the data, where numpy ignores them.
-    Npy,
-}
-
-impl VolumeFormat {
-    /// The format that the extension of `path` stands for.
-    pub fn of_path(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "tif" | "tiff" => Ok(Self::Tiff),
-            "npy" => Ok(Self::Npy),
-            extension if mrc::EXTENSIONS.contains(&extension) => Ok(Self::Mrc),
-            _ => Err(error!(
-                Unsupported,
-                "cannot tell a format from {}; end it in .mrc, .tif or .npy",
-                path.display()
-            )),
-        }
-    }
-}
-
-/// Writes a volume atomically, with its spacing and origin in `unit`, in the [format](VolumeFormat) that the
-/// extension picks.
-pub fn write_volume<T: Scalar>(
-    path: impl AsRef<Path>,
-    volume: &Volume<T, impl Access>,
-    unit: Option<LengthUnit>,
-) -> Result<()> {
-    let write = match VolumeFormat::of_path(&path)? {
-        VolumeFormat::Mrc => mrc::write,
-        VolumeFormat::Tiff => tiff::write,
-        VolumeFormat::Npy => npy::write,
-    };
-    let fetched = if volume.as_slice().is_some() { Vec::new() } else { volume.to_vec()? };
-    let [count, height, width] = volume.shape();
-    let voxels = Voxels {
-        plane: Plane::new(height as u64, width as u64, sample_type::<T>())?,
-        count,
-        geometry: Geometry { spacing: volume.spacing(), origin: volume.origin(), unit },
-        is_image_stack: path.as_ref().extension().is_some_and(|name| name.eq_ignore_ascii_case("mrcs")),
-        samples: bytemuck::cast_slice(volume.as_slice().unwrap_or(&fetched)),
-    };
-    write_atomically(path, |output| write(&voxels, output))
-}
-
-fn sample_type<T: Scalar>() -> SampleType {
+pub(super) fn sample_type<T: Scalar>() -> SampleType {
     match T::TYPE {
         VoxelType::U8 => SampleType::U8,
         VoxelType::I8 => SampleType::I8,

@@ -26,7 +26,7 @@ use crate::{Device, Result, Stream};
 pub struct Volume<T, A = Owned> {
     pub(super) region: Region,
     /// The voxels, if they came as a vector. They are reached through `region` only.
-    vector: Vec<T>,
+    pub(super) vector: Vec<T>,
     access: PhantomData<A>,
 }
 

@@ -1,7 +1,6 @@
 //! Volumes of one shape in one allocation.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use beadvox_gpu::{StackMut, StackRef};
 
@@ -26,7 +25,8 @@ use crate::{Device, Result, Stream};
 /// ```
 pub struct Stack<T> {
     pub(super) region: Region,
-    voxel: PhantomData<T>,
+    /// The voxels, if they came as a vector. They are reached through `region` only.
+    vector: Vec<T>,
 }
 
 impl<T: Voxel> Stack<T> {
@@ -34,7 +34,7 @@ impl<T: Voxel> Stack<T> {
     pub fn zeros(on: impl Into<Stream>, layers: usize, shape: [usize; 3]) -> Result<Self> {
         Ok(Self {
             region: Region::zeros(on.into(), voxel_bytes::<T>(), layers, shape, false)?,
-            voxel: PhantomData,
+            vector: Vec::new(),
         })
     }
 
@@ -42,8 +42,24 @@ impl<T: Voxel> Stack<T> {
     pub fn zeros_packed(on: impl Into<Stream>, layers: usize, shape: [usize; 3]) -> Result<Self> {
         Ok(Self {
             region: Region::zeros(on.into(), voxel_bytes::<T>(), layers, shape, true)?,
-            voxel: PhantomData,
+            vector: Vec::new(),
         })
+    }
+
+    /// Cuts a volume along z into `layers` of equal depth, without a copy. With as many layers as slices, each is
+    /// an image.
+    pub fn from_volume(volume: Volume<T>, layers: usize) -> Result<Self> {
+        let [depth, height, width] = volume.shape();
+        ensure!(depth.is_multiple_of(layers), Mismatch, "{depth} slices do not make {layers} equal layers");
+        let region = Region { layers, shape: [depth / layers, height, width], ..volume.region };
+        Ok(Self { region, vector: volume.vector })
+    }
+
+    /// The owning form of [`as_volume`](Self::as_volume).
+    pub fn into_volume(self) -> Volume<T> {
+        let mut volume = Volume::from_region(self.region.merged_layers());
+        volume.vector = self.vector;
+        volume
     }
 
     /// The number of layers.

@@ -88,29 +88,30 @@ impl Texture {
     /// Fills `target`, of any shape, with the transformed volume. It takes the spacing, divided by the
     /// transform's scale, and an origin that leaves the centre where it was.
     pub fn resample(&self, transform: &Transform, target: &mut Volume<f32, impl Writable>) -> Result<()> {
-        self.transform_into(transform, &mut target.region, None)
+        self.sampler.resample(transform.pull(self.shape, target.shape())?, &target.region)?;
+        self.place(transform, target.shape(), &mut target.region);
+        Ok(())
     }
 
-    /// Fills an image with the sums along z of the transformed volume, over as many slices as the texture has.
+    /// Fills an image with the sums along z of the transformed volume. Each ray is followed through all of it.
+    ///
+    /// A constant border or the edge mean counts as a background as thick as the texture is deep, so a volume
+    /// of just that value gives a flat image. Any other border adds nothing.
     pub fn project(&self, transform: &Transform, image: &mut Volume<f32, impl Writable>) -> Result<()> {
         let shape = image.shape();
         ensure!(shape[0] == 1, Mismatch, "a projection is an image of depth 1, not {shape:?}");
-        self.transform_into(transform, &mut image.region, Some(self.shape[0]))
+        let as_deep = [self.shape[0], shape[1], shape[2]];
+        let (pull, depth) = transform.pull_along_rays(self.shape, as_deep)?;
+        self.sampler.project(pull, depth, &image.region)?;
+        self.place(transform, as_deep, &mut image.region);
+        Ok(())
     }
 
-    fn transform_into(
-        &self,
-        transform: &Transform,
-        target: &mut Region,
-        projected_depth: Option<usize>,
-    ) -> Result<()> {
-        let [depth, height, width] = target.shape;
-        let shape = [projected_depth.unwrap_or(depth), height, width];
-        self.sampler.resample(transform.pull(self.shape, shape)?, target, projected_depth)?;
+    /// Gives `target` the spacing and origin of a transformed volume of `shape`.
+    fn place(&self, transform: &Transform, shape: [usize; 3], target: &mut Region) {
         let first = transform.first_voxel(self.shape, shape);
         target.origin = std::array::from_fn(|axis| self.origin[axis] + first[axis] * self.spacing[axis]);
         target.spacing = self.spacing.map(|step| step / transform.scale);
-        Ok(())
     }
 
     /// Sets each voxel of `target` to the sample at the (z, y, x) that `positions` holds for it. This serves any

@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use beadvox_gpu::volume::resample::Pull;
 
+use super::MAX_AXIS_LENGTH;
 use crate::Result;
 use crate::error::ensure;
 
@@ -116,6 +117,28 @@ impl Transform {
     pub(super) fn first_voxel(&self, source: [usize; 3], target: [usize; 3]) -> [f64; 3] {
         let (from, to) = (self.centre.of(source), self.centre.of(target));
         from_fn(|axis| from[axis] - to[axis] / self.scale)
+    }
+
+    /// [`pull`](Self::pull) for slices in the planes of the target's that reach through all of the source, and
+    /// their number.
+    pub(super) fn pull_along_rays(&self, source: [usize; 3], target: [usize; 3]) -> Result<(Pull, u32)> {
+        // Whole voxels of a shift along the rays change no sum.
+        let near = Self { shift: [self.shift[0].fract(), self.shift[1], self.shift[2]], ..*self };
+        let mut pull = near.pull(source, target)?;
+        let from = self.centre.of(source);
+        let mut reach = [self.centre.of(target)[0] + near.shift[0]; 2];
+        for axis in 0..3 {
+            let [a, b] = [0.0, source[axis] as f64].map(|face| self.matrix[0][axis] * (face - from[axis]));
+            reach = [reach[0] + a.min(b), reach[1] + a.max(b)];
+        }
+        let (first, last) = (reach[0].floor(), reach[1].ceil());
+        ensure!(
+            last.max(0.0) - first.min(0.0) < MAX_AXIS_LENGTH as f64,
+            LimitExceeded,
+            "the rays would be longer than {MAX_AXIS_LENGTH} voxels"
+        );
+        pull.target_anchor[0] -= first as i32;
+        Ok((pull, (last - first) as u32 + 1))
     }
 
     /// The inverse, anchored in the middle of the target so that `f32` loses least.

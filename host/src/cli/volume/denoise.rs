@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use beadvox::Device;
-use beadvox::io::write_volume;
-use beadvox::volume::{AdaptiveFilter, Border, Padding, Thresholds, Volume};
+use beadvox::io::VolumeWriter;
+use beadvox::volume::{AdaptiveFilter, Border, Padding, Stack, Thresholds, Volume};
 use clap::{Args, ValueEnum};
 
-use super::files::Files;
+use super::files::{Files, box_by_box};
 use crate::console::{counted, fail, note, progress_bar};
 use crate::{Outcome, values};
 
@@ -95,24 +95,36 @@ impl Options {
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
-    let filter = options.filter()?;
-    let input = options.files.open_with(options.norm.as_ref())?;
-    // The volumes stay on the host, so that they need not fit on a GPU.
-    let host = super::host_of(device)?;
-    let source = input.read::<f32>(&host)?;
-    let mut plan = filter.plan(device, source.shape(), source.spacing())?;
+    let (filter, files) = (options.filter()?, &options.files);
+    files.output.check(&[&files.input.path], options.norm.as_ref())?;
+    let input = files.input.open()?;
+    let shape = input.box_shape();
+    let mut plan = filter.plan(device, shape, input.file.spacing())?;
+    if options.cutoff.or(options.centre_frequency).or(options.tensor_sigma).is_some() {
+        input.warn_of_unknown_spacing("the filter");
+    }
     let (tiles, memory_mib) = (counted(plan.tile_count(), "tile"), plan.peak_memory_bytes() as f64 / MIB);
     note(format_args!("Filtering on {device} in {tiles}, with {memory_mib:.1} MiB."));
 
-    let mut denoised = Volume::zeros(&host, source.shape())?;
-    let mut norm = options.norm.as_ref().map(|_| Volume::zeros(&host, source.shape())).transpose()?;
-    let bar = progress_bar("Denoising", 1000);
-    let progress = |share: f64| bar.set_position((share * 1000.0) as u64);
-    let [low, high] = plan.run_with_progress(&source, &mut denoised, norm.as_mut(), progress)?;
-    drop((bar, plan, source));
-    note(format_args!("The thresholds were {} and {}.", low as f32, high as f32));
-    if let Some((path, norm)) = options.norm.as_ref().zip(norm) {
-        write_volume(path, &norm, input.unit)?;
-    }
-    options.files.finish(&input, &denoised, true)
+    let step = files.step("denoise", &input);
+    let mut norms = options.norm.as_ref().map(|path| step.writer(path, input.file.shape()[0])).transpose()?;
+    // The volumes stay on the host, so that they need not fit on a GPU.
+    let host = super::host_of(device)?;
+    let mut norm = norms.as_ref().map(|_| Volume::zeros(&host, shape)).transpose()?;
+    step.run(&host, |boxes: Stack<f32>, _| {
+        box_by_box(&boxes, shape, |_, source, denoised| {
+            if input.is_stack() {
+                plan.run(&source, denoised, norm.as_mut())?;
+            } else {
+                let bar = progress_bar("Denoising", 1000);
+                let progress = |share: f64| bar.set_position((share * 1000.0) as u64);
+                let [low, high] = plan.run_with_progress(&source, denoised, norm.as_mut(), progress)?;
+                drop(bar);
+                note(format_args!("The thresholds were {} and {}.", low as f32, high as f32));
+            }
+            Ok(norms.iter_mut().zip(&norm).try_for_each(|(writer, norm)| writer.append(norm))?)
+        })
+    })?;
+    norms.map(VolumeWriter::finish).transpose()?;
+    Ok(())
 }

@@ -1,110 +1,32 @@
-//! The input and the outputs of a volume command.
+//! The way from the input of a volume command to its outputs.
 
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use beadvox::Device;
-use beadvox::io::{LengthUnit, SampleType, VolumeFile, VolumeFormat, write_volume};
-use beadvox::volume::{Scalar, Volume};
+use beadvox::io::{LengthUnit, VolumeFile, VolumeFormat, VolumeWriter};
+use beadvox::volume::{Scalar, Stack, Volume, VolumeView, VolumeViewMut};
 use clap::Args;
 
-use crate::console::{file_name, note, spinner, warn, warn_about};
+use super::input::{Input, Opened};
+use crate::Outcome;
+use crate::console::{counted, file_name, note, progress_bar, spinner, warn_about};
 use crate::outputs::{self, Kind};
 use crate::picture::slices::{self, Slices};
-use crate::values::Bytes;
-use crate::{Outcome, values};
-
-/// Evaluates an expression with `$T` as the type of voxel that holds a `SampleType` best. With `real`, that is
-/// never complex.
-macro_rules! with_voxel_type {
-    (real $sample_type:expr, $T:ident => $body:expr) => {
-        with_voxel_type!(@ $sample_type, $T => $body; U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, F16 f32, F32 f32)
-    };
-    (@ $sample_type:expr, $T:ident => $body:expr; $($name:ident $type:ty),+) => {
-        match $sample_type {
-            $(beadvox::io::SampleType::$name => {
-                type $T = $type;
-                $body
-            })+
-            _ => {
-                type $T = f64;
-                $body
-            }
-        }
-    };
-    ($sample_type:expr, $T:ident => $body:expr) => {
-        match $sample_type {
-            beadvox::io::SampleType::Complex32 => {
-                type $T = beadvox::volume::Complex32;
-                $body
-            }
-            real => with_voxel_type!(real real, $T => $body),
-        }
-    };
-}
-
-pub(super) use with_voxel_type;
-
-#[derive(Args)]
-pub struct Input {
-    /// An MRC, CCP4, TIFF or NPY file, or a folder of images
-    #[arg(value_name = "IN")]
-    pub path: PathBuf,
-    /// The distance between voxels, in place of the file's
-    #[arg(long, value_name = "Z,Y,X", value_parser = values::each::<f64, 3>, allow_hyphen_values = true)]
-    spacing: Option<[f64; 3]>,
-    /// The unit of the spacing, in place of the file's: angstrom, nm, um, mm, cm or m
-    #[arg(long)]
-    unit: Option<LengthUnit>,
-    /// How to read 8-bit voxels, in place of what the file says
-    #[arg(long)]
-    bytes: Option<Bytes>,
-}
-
-/// An open input, with the options applied.
-pub struct Opened {
-    file: VolumeFile,
-    spacing: Option<[f64; 3]>,
-    pub unit: Option<LengthUnit>,
-}
-
-impl Input {
-    pub fn open(&self) -> Outcome<Opened> {
-        let mut file = VolumeFile::open(&self.path)?;
-        warn_about(&self.path, file.warnings());
-        if matches!(file.sample_type(), SampleType::I64 | SampleType::U64) {
-            warn("64-bit integers are read as float64, which rounds those beyond 2⁵³");
-        }
-        if let Some(bytes) = self.bytes {
-            file = file.with_signed_bytes(bytes == Bytes::Signed);
-        }
-        Ok(Opened { unit: self.unit.or(file.unit()), spacing: self.spacing, file })
-    }
-
-    pub fn caption(&self) -> String {
-        file_name(&self.path)
-    }
-}
-
-impl Opened {
-    pub fn sample_type(&self) -> SampleType {
-        self.file.sample_type()
-    }
-
-    pub fn read<T: Scalar>(&self, device: &Device) -> Outcome<Volume<T>> {
-        let _spinner = spinner("Reading");
-        let mut volume = self.file.read(device)?;
-        self.spacing.map_or(Ok(()), |spacing| volume.set_spacing(spacing))?;
-        Ok(volume)
-    }
-}
 
 #[derive(Args)]
 pub struct Files {
     #[command(flatten)]
     pub input: Input,
-    /// The volume to write: .mrc, .tif or .npy
-    #[arg(value_name = "OUT")]
-    pub output: PathBuf,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// The volume to write: .mrc, .mrcs, .nii, .nii.gz, .tif or .npy
+    #[arg(id = "output", value_name = "OUT")]
+    pub path: PathBuf,
     /// Draw slices of the volume before and after
     #[arg(long, value_name = "PNG")]
     picture: Option<PathBuf>,
@@ -113,46 +35,155 @@ pub struct Files {
 impl Files {
     /// Opens the input, once the outputs are known to be possible.
     pub fn open(&self) -> Outcome<Opened> {
-        self.open_with(None)
-    }
-
-    pub fn open_with(&self, second_volume: Option<&PathBuf>) -> Outcome<Opened> {
-        let volumes = [&self.output].into_iter().chain(second_volume);
-        volumes.clone().try_for_each(|path| VolumeFormat::of_path(path).map(drop))?;
-        outputs::check([&self.input.path], &[Kind::Volume.at(volumes), Kind::Picture.at(&self.picture)])?;
+        self.output.check(&[&self.input.path], None)?;
         self.input.open()
     }
 
-    /// Reads the input as `f32`, and writes what `operation` makes of it.
-    pub fn process(
-        &self,
-        device: &Device,
-        same_shades: bool,
-        operation: impl FnOnce(Volume<f32>) -> Outcome<Volume<f32>>,
-    ) -> Outcome {
-        let input = self.open()?;
-        let volume = input.read(device)?;
-        let spinner = spinner("Computing");
-        let result = operation(volume)?;
-        drop(spinner);
-        self.finish(&input, &result, same_shades)
+    /// A step that is called `name` in the output's header.
+    pub fn step<'a>(&'a self, name: &'static str, input: &'a Opened) -> Step<'a> {
+        self.output.step(name, input)
+    }
+}
+
+impl Output {
+    pub fn check(&self, inputs: &[&PathBuf], second_volume: Option<&PathBuf>) -> Outcome {
+        let volumes = [&self.path].into_iter().chain(second_volume);
+        volumes.clone().try_for_each(|path| VolumeFormat::of_path(path).map(drop))?;
+        outputs::check(inputs.iter().copied(), &[Kind::Volume.at(volumes), Kind::Picture.at(&self.picture)])
     }
 
-    /// Writes the result, and then the picture from the two files.
-    pub fn finish<T: Scalar>(&self, input: &Opened, result: &Volume<T>, same_shades: bool) -> Outcome {
-        let spinner = spinner("Writing");
-        write_volume(&self.output, result, input.unit)?;
-        drop(spinner);
-        let other_unit = input.unit.filter(|&unit| unit != LengthUnit::Angstrom);
-        if let (Some(unit), VolumeFormat::Mrc) = (other_unit, VolumeFormat::of_path(&self.output)?) {
-            note(format_args!("The spacing was converted from {unit} to angstrom, the unit of MRC files."));
-        }
-        let Some(picture) = &self.picture else { return Ok(()) };
-        let before = Slices::of(&input.read(&Device::cpu())?, format!("Before: {}", self.input.caption()))?;
-        let mut written = VolumeFile::open(&self.output)?.read(&Device::cpu())?;
-        written.set_spacing(result.spacing())?;
-        written.set_origin(result.origin())?;
-        let after = Slices::of(&written, format!("After: {}", file_name(&self.output)))?;
-        Ok(slices::draw(&[before, after], input.unit, same_shades).save(picture)?)
+    pub fn is_mrc(&self) -> bool {
+        VolumeFormat::of_path(&self.path).is_ok_and(|format| format == VolumeFormat::Mrc)
     }
+
+    pub fn step<'a>(&'a self, name: &'static str, input: &'a Opened) -> Step<'a> {
+        Step {
+            output: self,
+            input,
+            name,
+            boxes: 0..input.box_count(),
+            keeps_level: true,
+            moves_contents: false,
+        }
+    }
+}
+
+/// One operation, from an input to an output.
+pub struct Step<'a> {
+    output: &'a Output,
+    input: &'a Opened,
+    name: &'static str,
+    /// Those of the input that take part.
+    pub boxes: Range<usize>,
+    /// Whether the pictures before and after can share their shades.
+    pub keeps_level: bool,
+    /// Whether the contents turn or move along z within the grid.
+    pub moves_contents: bool,
+}
+
+impl Step<'_> {
+    /// Writes what `operation` makes of each batch. It gets the boxes as layers and their numbers, and returns
+    /// the results one after the other along z.
+    pub fn run<T: Scalar, U: Scalar>(
+        &self,
+        device: &Device,
+        mut operation: impl FnMut(Stack<T>, Range<usize>) -> Outcome<Volume<U>>,
+    ) -> Outcome {
+        let is_stack = self.input.is_stack();
+        let progress =
+            if is_stack { progress_bar("Working", self.boxes.len() as u64) } else { spinner("Working") };
+        let mut writer = None;
+        for batch in self.input.batches(self.boxes.clone()) {
+            let result =
+                operation(self.input.read(batch.clone(), device)?, batch.clone()).map_err(|error| {
+                    let has_other_batches = batch.len() < self.boxes.len();
+                    if has_other_batches {
+                        format!("images {} to {}: {error}", batch.start, batch.end - 1).into()
+                    } else {
+                        error
+                    }
+                })?;
+            let depth = if is_stack { self.boxes.len() } else { result.shape()[0] };
+            let writer = match &mut writer {
+                Some(writer) => writer,
+                None => writer.insert(self.writer(&self.output.path, depth)?),
+            };
+            writer.append(&result)?;
+            progress.inc(batch.len() as u64);
+        }
+        drop(progress);
+        if is_stack {
+            note(format_args!(
+                "Worked on each of {} of the stack alone.",
+                counted(self.boxes.len(), "image")
+            ));
+        }
+        self.finish(writer.expect("an input has at least one box"))
+    }
+
+    /// A file of `depth` slices with the input's header.
+    pub fn writer(&self, path: &Path, depth: usize) -> Outcome<VolumeWriter> {
+        let writer =
+            VolumeWriter::create(path, depth)?.with_header_of(&self.input.file).with_label(self.name);
+        Ok(if self.moves_contents { writer.with_moved_contents() } else { writer })
+    }
+
+    /// Completes the output, and then draws the picture from the two files.
+    pub fn finish(&self, writer: VolumeWriter) -> Outcome {
+        let (path, unit) = (&self.output.path, self.input.file.unit());
+        warn_about(path, &writer.finish()?);
+        match (VolumeFormat::of_path(path)?, unit) {
+            (VolumeFormat::Mrc, Some(unit)) if unit != LengthUnit::Angstrom => {
+                note(format_args!(
+                    "The spacing was converted from {unit} to angstrom, the unit of MRC files."
+                ));
+            }
+            (
+                VolumeFormat::Nifti,
+                Some(unit @ (LengthUnit::Angstrom | LengthUnit::Nanometre | LengthUnit::Centimetre)),
+            ) => {
+                note(format_args!(
+                    "The spacing was converted from {unit} to um, since NIfTI lacks that unit."
+                ));
+            }
+            _ => {}
+        }
+        let Some(picture) = &self.output.picture else { return Ok(()) };
+        let host = Device::cpu();
+        let before =
+            Slices::of(&self.input.sample_for_picture(&host)?, format!("Before: {}", self.input.caption()))?;
+        let file = VolumeFile::open(path)?;
+        let depth = file.shape()[0];
+        let shown = if self.input.is_stack() { depth / 2..depth / 2 + 1 } else { 0..depth };
+        let mut written = file.read_slices(shown, &host)?;
+        let scale = file.unit().zip(unit).map_or(1.0, |(written, own)| written.in_units_of(own));
+        written.set_spacing(written.spacing().map(|step| step * scale))?;
+        written.set_origin(written.origin().map(|position| position * scale))?;
+        let after = Slices::of(&written, format!("After: {}", file_name(path)))?;
+        Ok(slices::draw(&[before, after], unit, self.keeps_level).save(picture)?)
+    }
+}
+
+/// Zeros with a layer of `shape` for each of those of `like`.
+pub fn layers_like<T: Scalar>(like: &Stack<T>, shape: [usize; 3]) -> beadvox::Result<Stack<T>> {
+    Stack::zeros(like.stream(), like.layers(), shape)
+}
+
+/// Calls `operation` with each box and a box of `shape` for its result. The results take the spacing and the
+/// origin of the first.
+pub fn box_by_box(
+    boxes: &Stack<f32>,
+    shape: [usize; 3],
+    mut operation: impl FnMut(usize, VolumeView<f32>, &mut VolumeViewMut<f32>) -> Outcome,
+) -> Outcome<Volume<f32>> {
+    let (mut results, mut placement) = (layers_like(boxes, shape)?, None);
+    for index in 0..boxes.layers() {
+        let mut result = results.layer_mut(index)?;
+        operation(index, boxes.layer(index)?, &mut result)?;
+        placement.get_or_insert((result.spacing(), result.origin()));
+    }
+    let (mut results, (spacing, origin)) = (results.into_volume(), placement.expect("a stack has a layer"));
+    results.set_spacing(spacing)?;
+    results.set_origin(origin)?;
+    Ok(results)
 }

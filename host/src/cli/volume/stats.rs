@@ -1,13 +1,13 @@
 //! `beadvox volume stats`.
 
 use beadvox::Device;
-use beadvox::volume::Real;
+use beadvox::volume::{Real, Statistics};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::files::{Input, Opened, with_voxel_type};
+use super::input::{Input, Opened, with_voxel_type};
 use crate::Outcome;
-use crate::console::{say, warn};
+use crate::console::{progress_bar, say, warn};
 
 #[derive(Args)]
 pub struct Options {
@@ -16,44 +16,112 @@ pub struct Options {
     /// Print JSON. A figure that is not finite is null
     #[arg(long)]
     json: bool,
+    /// Print a row of CSV for each image; with --json, add them under `images`. It implies --stack
+    #[arg(long, conflicts_with = "volume")]
+    per_image: bool,
+}
+
+/// What is measured of a volume, or of one image of a stack.
+struct Measured {
+    statistics: Statistics,
+    edge_mean: f64,
+}
+
+impl Measured {
+    const COLUMNS: [&str; 5] = ["min", "max", "mean", "std", "edge_mean"];
+
+    fn row(&self) -> [f64; 5] {
+        let Statistics { min, max, mean, deviation, .. } = self.statistics;
+        [min, max, mean, deviation, self.edge_mean]
+    }
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
-    let input = options.input.open()?;
-    let figures = with_voxel_type!(real input.sample_type(), T => measure::<T>(&input, device))?;
-    if options.json {
-        return Ok(say!("{:#}", Value::from_iter(figures))?);
+    let mut input = options.input.open()?;
+    if options.per_image {
+        input.file = input.file.with_image_stack(true);
     }
-    for (name, value) in figures {
-        let text = match value {
-            Value::Null if name == "unit" => "not given".into(),
-            Value::Null => "not finite".into(),
-            Value::Array(numbers) => format!("{}, {}, {} (z, y, x)", numbers[0], numbers[1], numbers[2]),
-            Value::String(text) => text,
-            number => number.to_string(),
-        };
-        say!("{name:14}{text}")?;
+    let boxes = with_voxel_type!(real input.file.sample_type(), T => measure::<T>(&input, device))?;
+    if boxes.iter().any(|measured| !measured.statistics.mean.is_finite()) {
+        warn("the volume holds NaN or infinite voxels");
+    }
+    let mut figures = describe(&input, &boxes);
+    match (options.json, options.per_image) {
+        (true, per_image) => {
+            let as_json = |(image, measured): (usize, &Measured)| {
+                let cells = Measured::COLUMNS.into_iter().zip(measured.row().map(Value::from));
+                Value::from_iter(cells.chain([("image", image.into())]))
+            };
+            figures.extend(per_image.then(|| ("images", boxes.iter().enumerate().map(as_json).collect())));
+            figures.push(("spacing_known", json!(input.file.is_spacing_known())));
+            say!("{:#}", Value::from_iter(figures))?;
+        }
+        (false, true) => {
+            say!("image,{}", Measured::COLUMNS.join(","))?;
+            for (image, measured) in boxes.iter().enumerate() {
+                say!("{image},{}", measured.row().map(|number| format!("{number:?}")).join(","))?;
+            }
+        }
+        (false, false) => {
+            for (name, value) in figures {
+                say!("{name:14}{}", as_text(name, value, input.file.is_spacing_known()))?;
+            }
+        }
     }
     Ok(())
 }
 
-fn measure<T: Real>(input: &Opened, device: &Device) -> Outcome<Vec<(&'static str, Value)>> {
-    let volume = input.read::<T>(device)?;
-    let statistics = volume.statistics()?;
-    if !statistics.mean.is_finite() {
-        warn("the volume holds NaN or infinite voxels");
+fn as_text(name: &str, value: Value, is_spacing_known: [bool; 3]) -> String {
+    match value {
+        Value::Null if name == "unit" => "not given".into(),
+        Value::Null => "not finite".into(),
+        Value::Array(numbers) => {
+            let is_unknown = |axis: usize| name == "spacing" && !is_spacing_known[axis];
+            let words = [0, 1, 2]
+                .map(|axis| if is_unknown(axis) { "unknown".into() } else { numbers[axis].to_string() });
+            format!("{} (z, y, x)", words.join(", "))
+        }
+        Value::String(text) => text,
+        number => number.to_string(),
     }
-    Ok(vec![
-        ("shape", json!(volume.shape())),
-        ("dtype", json!(input.sample_type().to_string())),
-        ("spacing", json!(volume.spacing())),
-        ("origin", json!(volume.origin())),
-        ("unit", json!(input.unit.map(|unit| unit.to_string()))),
-        ("min", json!(statistics.min)),
-        ("max", json!(statistics.max)),
-        ("max_position", json!(statistics.max_position)),
-        ("mean", json!(statistics.mean)),
-        ("std", json!(statistics.deviation)),
-        ("edge_mean", json!(volume.edge_mean()?)),
-    ])
+}
+
+fn measure<T: Real>(input: &Opened, device: &Device) -> Outcome<Vec<Measured>> {
+    let (bar, mut measured) = (progress_bar("Measuring", input.box_count() as u64), Vec::new());
+    for batch in input.batches(0..input.box_count()) {
+        let boxes = input.read::<T>(batch, device)?;
+        let figures = boxes.statistics()?.into_iter().zip(boxes.edge_means()?);
+        measured.extend(figures.map(|(statistics, edge_mean)| Measured { statistics, edge_mean }));
+        bar.set_position(measured.len() as u64);
+    }
+    Ok(measured)
+}
+
+/// The figures of all boxes together.
+fn describe(input: &Opened, boxes: &[Measured]) -> Vec<(&'static str, Value)> {
+    let average =
+        |figure: &dyn Fn(&Measured) -> f64| boxes.iter().map(figure).sum::<f64>() / boxes.len() as f64;
+    let mean = average(&|measured| measured.statistics.mean);
+    let variance = average(&|measured| {
+        measured.statistics.deviation.powi(2) + (measured.statistics.mean - mean).powi(2)
+    });
+    let min = boxes.iter().map(|measured| measured.statistics.min).fold(f64::NAN, f64::min);
+    let max = boxes.iter().map(|measured| measured.statistics.max).fold(f64::NAN, f64::max);
+    let highest = boxes.iter().position(|measured| measured.statistics.max == max).unwrap_or(0);
+    let [z, y, x] = boxes[highest].statistics.max_position;
+    let file = &input.file;
+    vec![
+        ("shape", json!(file.shape())),
+        ("stack", json!(input.is_stack())),
+        ("dtype", json!(file.sample_type().to_string())),
+        ("spacing", json!(file.spacing())),
+        ("origin", json!(file.origin())),
+        ("unit", json!(file.unit().map(|unit| unit.to_string()))),
+        ("min", json!(min)),
+        ("max", json!(max)),
+        ("max_position", json!([highest + z, y, x])),
+        ("mean", json!(mean)),
+        ("std", json!(variance.sqrt())),
+        ("edge_mean", json!(average(&|measured| measured.edge_mean))),
+    ]
 }

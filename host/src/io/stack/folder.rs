@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Plane, Stack, Storage};
+use super::{Calibration, Plane, Stack, Storage};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::limits::MAX_PAGES;
 
-struct Folder(Vec<PathBuf>);
+/// The files, and the calibration that they share.
+struct Folder(Vec<PathBuf>, Calibration);
 
 /// Whether a file of this name would count as a frame. Hidden files do not.
 pub(in crate::io) fn is_frame_file(path: &Path) -> bool {
@@ -64,7 +65,8 @@ pub(super) fn open(folder: &Path) -> Result<Stack> {
     let first = open_frame(first_path).map_err(|error| error.context(file_name(first_path)))?;
     let warnings = first.warnings.into_iter().chain(irregular_numbering(&files)).collect();
     let paths: Vec<_> = files.into_iter().map(|(_, path)| path).collect();
-    Ok(Stack { warnings, geometry: first.geometry, ..Stack::new(first.plane, paths.len(), Folder(paths)) })
+    let stack = Stack::new(first.plane, paths.len(), Folder(paths, first.calibration));
+    Ok(Stack { warnings, geometry: first.geometry, calibration: first.calibration, ..stack })
 }
 
 /// A warning if the one number that changes from name to name does so in unequal steps.
@@ -98,6 +100,11 @@ impl Storage for Folder {
         let path = &self.0[first];
         let read = open_frame(path).and_then(|file| {
             ensure!(file.plane == plane, Mismatch, "it is {}, but the first frame is {plane}", file.plane);
+            ensure!(
+                file.calibration == self.1,
+                Mismatch,
+                "its values have another calibration than the first frame's"
+            );
             file.storage.read(plane, 0, samples)
         });
         read.map_err(|error| error.context(file_name(path)))

@@ -1,16 +1,18 @@
 //! A file as a stack of equal planes: what recordings and volumes have in common. One module per format.
 
+mod calibration;
 mod folder;
 pub(super) mod mrc;
+pub(super) mod nifti;
 pub(super) mod npy;
 mod packed;
 mod png;
 pub(super) mod tiff;
 
-use std::io::Write;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
+pub(super) use calibration::Calibration;
 pub(super) use folder::is_frame_file;
 pub(super) use packed::Packed;
 
@@ -31,13 +33,21 @@ const MAX_COMPRESSION_RATIO: u64 = 4096;
 /// Where the voxels lie, in z, y, x order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Geometry {
+    /// 1 where it is not known.
     pub spacing: [f64; 3],
+    pub is_spacing_known: [bool; 3],
     pub origin: [f64; 3],
     pub unit: Option<LengthUnit>,
 }
 
 impl Geometry {
-    pub const UNKNOWN: Self = Self { spacing: [1.0; 3], origin: [0.0; 3], unit: None };
+    pub const UNKNOWN: Self =
+        Self { spacing: [1.0; 3], is_spacing_known: [false; 3], origin: [0.0; 3], unit: None };
+
+    /// The spacing, with `unknown` where it is not known.
+    pub fn spacing_or(&self, unknown: f64) -> [f64; 3] {
+        std::array::from_fn(|axis| if self.is_spacing_known[axis] { self.spacing[axis] } else { unknown })
+    }
 
     /// The geometry that a file states, with defaults for what is absent or impossible.
     fn stated(spacing: [Option<f64>; 3], origin: [f64; 3], unit: Option<LengthUnit>) -> Self {
@@ -45,6 +55,7 @@ impl Geometry {
         Self {
             unit: unit.filter(|_| spacing.iter().any(Option::is_some)),
             spacing: spacing.map(|step| step.unwrap_or(1.0)),
+            is_spacing_known: spacing.map(|step| step.is_some()),
             origin: origin.map(|position| if (position as f32).is_finite() { position + 0.0 } else { 0.0 }),
         }
     }
@@ -100,6 +111,9 @@ pub(super) struct Stack {
     /// For z, y and x, the stored axis that runs along it. Stored axis 0 counts planes.
     pub axes: [usize; 3],
     pub geometry: Geometry,
+    pub format_header: Option<FormatHeader>,
+    /// What the stored numbers stand for. Volumes apply it; recordings keep the camera's counts.
+    pub calibration: Calibration,
     pub warnings: Vec<String>,
     /// What is missing, if the file ends early.
     pub truncation: Option<String>,
@@ -115,6 +129,8 @@ impl Stack {
             count,
             axes: Self::STORED_IN_ORDER,
             geometry: Geometry::UNKNOWN,
+            format_header: None,
+            calibration: Calibration::NONE,
             warnings: Vec::new(),
             truncation: None,
             storage: Box::new(storage),
@@ -135,6 +151,7 @@ impl Stack {
             // An MRC file could start like this only if it were over 2,000,000 pixels wide.
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(source),
             [0x89, b'P', b'N', b'G', ..] => png::open(source),
+            _ if nifti::recognises(&start) => nifti::open(source),
             _ if mrc::recognises(path, &start) => mrc::open(source),
             _ => Err(error!(
                 Unsupported,
@@ -239,32 +256,19 @@ impl Stack {
     }
 }
 
-/// A stack in memory, to be written.
-pub(super) struct Voxels<'a> {
+/// What the header of a new file describes.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
     pub plane: Plane,
     pub count: usize,
     pub geometry: Geometry,
-    /// Whether the planes are separate images, where the format can tell.
-    pub is_image_stack: bool,
-    /// In this machine's byte order.
-    pub samples: &'a [u8],
 }
 
-impl Voxels<'_> {
-    fn rows(&self) -> impl Iterator<Item = &[u8]> {
-        self.samples.chunks(self.plane.size_bytes() / self.plane.height)
-    }
-
-    /// Writes every sample as a little-endian `stored`.
-    fn write_samples(&self, stored: SampleType, output: &mut dyn Write) -> Result<()> {
-        let mut converted = vec![0; self.plane.width * stored.size_bytes()];
-        for row in self.rows() {
-            self.plane.sample_type.convert(row, stored, &mut converted)?;
-            stored.reorder(&mut converted, ByteOrder::Little);
-            output.write_all(&converted)?;
-        }
-        Ok(())
-    }
+/// The header of a file that says more than its geometry, for files that are made from it.
+#[derive(Clone)]
+pub(super) enum FormatHeader {
+    Mrc(Arc<mrc::MrcHeader>),
+    Nifti(Arc<nifti::NiftiHeader>),
 }
 
 /// Copies the first of the `channels` samples of each pixel to `grey`. Those of a colour must be equal.

@@ -2,9 +2,7 @@
 //!
 //! The format has no place for geometry, so we append it as a line after the data, which numpy ignores.
 
-use std::io::Write;
-
-use super::{Geometry, Packed, Plane, Stack, Voxels};
+use super::{Geometry, Layout, Packed, Plane, Stack};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::SampleType;
@@ -118,22 +116,25 @@ fn trailer(source: &mut Source, end: u64) -> Result<Option<Geometry>> {
     Ok(geometry)
 }
 
-pub(in crate::io) fn write(voxels: &Voxels, output: &mut dyn Write) -> Result<()> {
-    let Plane { height, width, sample_type } = voxels.plane;
-    let (kind, size_bytes, depth) = (sample_type.kind(), sample_type.size_bytes(), voxels.count);
+/// What precedes the little-endian samples.
+pub(in crate::io) fn header(layout: &Layout) -> Vec<u8> {
+    let Plane { height, width, sample_type } = layout.plane;
+    let (kind, size_bytes, depth) = (sample_type.kind(), sample_type.size_bytes(), layout.count);
     let order = if size_bytes == 1 { '|' } else { '<' };
     let header = format!(
         "{{'descr': '{order}{kind}{size_bytes}', 'fortran_order': False, 'shape': ({depth}, {height}, {width}), }}"
     );
     // With the 10 bytes before it, the header is 128 bytes long.
-    output.write_all(&[MAGIC, &[1, 0, 118, 0]].concat())?;
-    writeln!(output, "{header:117}")?;
-    voxels.write_samples(sample_type, output)?;
-    if voxels.geometry != Geometry::UNKNOWN {
-        let Geometry { spacing, origin, unit } = voxels.geometry;
-        let numbers = spacing.iter().chain(&origin).map(|number| format!("{number:?}"));
-        let words: Vec<_> = numbers.chain(unit.map(|unit| unit.to_string())).collect();
-        writeln!(output, "{TRAILER_START}{}", words.join(" "))?;
+    [MAGIC, &[1, 0, 118, 0], format!("{header:117}\n").as_bytes()].concat()
+}
+
+/// What follows the samples. A spacing that is not known is 0.
+pub(in crate::io) fn geometry_line(geometry: &Geometry) -> String {
+    if *geometry == Geometry::UNKNOWN {
+        return String::new();
     }
-    Ok(())
+    let numbers =
+        geometry.spacing_or(0.0).into_iter().chain(geometry.origin).map(|number| format!("{number:?}"));
+    let words: Vec<_> = numbers.chain(geometry.unit.map(|unit| unit.to_string())).collect();
+    format!("{TRAILER_START}{}\n", words.join(" "))
 }

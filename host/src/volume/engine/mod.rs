@@ -101,3 +101,18 @@ pub(super) unsafe fn host_slice_mut<'a, T>(address: u64, len: usize) -> &'a mut 
     // SAFETY: passed on to the caller.
     unsafe { std::slice::from_raw_parts_mut(address as *mut T, len) }
 }
+
+/// Writes as many of `values` as the row has room for, from the voxel `first` on.
+///
+/// # Safety
+/// The voxel lies in the target, which holds `f32`s in host memory, and nothing else uses those places.
+#[inline(always)]
+pub(super) unsafe fn store_lanes(target: &Region, first: [usize; 3], values: [f32; tuning::CPU_LANES]) {
+    let count = tuning::CPU_LANES.min(target.shape[2] - first[2]);
+    // SAFETY: the places lie in the row, and the caller has sole use of them.
+    let row = unsafe { host_slice_mut(target.address_of(first), count) };
+    match row.first_chunk_mut() {
+        Some(whole) => *whole = values,
+        None => row.copy_from_slice(&values[..count]),
+    }
+}

@@ -4,16 +4,16 @@ use beadvox_gpu::TextureRef;
 use beadvox_gpu::volume::layout::{HostMemory, Memory};
 use beadvox_gpu::volume::remap::Extension;
 use beadvox_gpu::volume::resample::{
-    BRICK_HEIGHT, BRICK_WIDTH, Bricks, LoadLayers, LoadParams, Project, Pull, Resample, ResampleParams,
-    SampleAt, SampleParams,
+    BRICK_HEIGHT, BRICK_WIDTH, Background, Bricks, LoadLayers, LoadParams, Project, Pull, Resample,
+    ResampleParams, SampleAt, SampleParams,
 };
 use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
 
 use super::remap::{Outside, remap};
-use super::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK, RESAMPLE_BRICK_DEPTH};
+use super::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK as BRICK, RESAMPLE_BRICK_DEPTH};
 use super::{
     acquire_alike, blocks_in_a_row, covering, for_each_run, for_each_task, host_slice, host_slice_mut,
-    vectorized, walk_over,
+    store_lanes, vectorized, walk_over,
 };
 use crate::device::TextureMemory;
 use crate::driver::{Geometry, TextureKind};
@@ -75,8 +75,12 @@ impl Sampler {
     }
 
     pub fn for_kernel(&self, stream: &Stream) -> Result<TextureRef> {
+        self.with_bounds(self.bounds, stream)
+    }
+
+    fn with_bounds(&self, bounds: Bounds, stream: &Stream) -> Result<TextureRef> {
         match &self.storage {
-            Storage::Gpu(memory) => Ok(TextureRef::new(memory.for_reading(stream)?, self.bounds, self.fetch)),
+            Storage::Gpu(memory) => Ok(TextureRef::new(memory.for_reading(stream)?, bounds, self.fetch)),
             Storage::Cpu(_) => {
                 Err(error!(Unsupported, "a kernel needs a texture on a GPU, but this one is on the CPU"))
             }
@@ -97,27 +101,39 @@ impl Sampler {
         }))
     }
 
-    /// With a `projected_depth`, each pixel of the one slice is the sum of that many.
-    pub fn resample(&self, pull: Pull, target: &Region, projected_depth: Option<usize>) -> Result<()> {
+    pub fn resample(&self, pull: Pull, target: &Region) -> Result<()> {
         if let Some(sampler) = self.on_cpu(target)? {
-            sampler.resample(pull, target, projected_depth);
+            sampler.resample(pull, target);
             return Ok(());
         }
-        let shape @ [_, height, width] = target.shape.map(|length| length as u32);
-        let bricks = match projected_depth {
-            None => Bricks::new(shape, RESAMPLE_BRICK_DEPTH),
-            Some(depth) => Bricks::new([depth as u32, height, width], depth as u32),
+        let params = ResampleParams {
+            texture: self.for_kernel(&target.stream)?,
+            target: target.rows(),
+            bricks: Bricks::new(target.shape.map(|length| length as u32), RESAMPLE_BRICK_DEPTH),
+            pull,
+            background: Background { value: 0.0, thickness: 0 },
         };
-        let params =
-            ResampleParams { texture: self.for_kernel(&target.stream)?, target: target.rows(), bricks, pull };
-        let geometry = block_for_each(&bricks);
         // SAFETY: texture and target are acquired, and each brick has a block.
-        unsafe {
-            match projected_depth {
-                None => target.stream.launch::<Resample>(geometry, &params),
-                Some(_) => target.stream.launch::<Project>(geometry, &params),
-            }
+        unsafe { target.stream.launch::<Resample>(block_for_each(&params.bricks), &params) }
+    }
+
+    /// Sets each pixel of an image to the sum over `depth` slices.
+    pub fn project(&self, pull: Pull, depth: u32, image: &Region) -> Result<()> {
+        let background = Background { value: self.bounds.constant, thickness: self.bounds.lengths[0] as u32 };
+        let bounds = Bounds { extension: Extension::Constant, constant: 0.0, ..self.bounds };
+        if let Some(sampler) = self.on_cpu(image)? {
+            HostSampler { bounds, ..sampler }.project(pull, depth, background, image);
+            return Ok(());
         }
+        let params = ResampleParams {
+            texture: self.with_bounds(bounds, &image.stream)?,
+            target: image.rows(),
+            bricks: Bricks::new([depth, image.shape[1] as u32, image.shape[2] as u32], depth),
+            pull,
+            background,
+        };
+        // SAFETY: texture and image are acquired, and each brick has a block.
+        unsafe { image.stream.launch::<Project>(block_for_each(&params.bricks), &params) }
     }
 
     /// `positions` holds three `f32`s for each voxel of the target.
@@ -201,47 +217,68 @@ impl HostSampler {
     }
 
     /// Goes through small bricks, whose sources stay in the cache whatever the rotation.
-    fn resample(self, pull: Pull, target: &Region, projected_depth: Option<usize>) {
-        const BRICK: usize = CPU_RESAMPLE_BRICK;
+    fn resample(self, pull: Pull, target: &Region) {
         let [depth, height, width] = target.shape;
         let strips = height.div_ceil(BRICK);
         for_each_task(target.device(), strips * depth.div_ceil(BRICK), &|task| {
             let (top, front) = (task % strips * BRICK, task / strips * BRICK);
-            let slices = projected_depth.map_or(front..depth.min(front + BRICK), |depth| 0..depth);
-            let store = |z, y, x: usize, values: [f32; CPU_LANES]| {
-                // SAFETY: the voxels lie in the target, in rows that belong to this task.
-                let row = unsafe { host_slice_mut(target.address_of([z, y, x]), CPU_LANES.min(width - x)) };
-                match row.first_chunk_mut() {
-                    Some(whole) => *whole = values,
-                    None => row.copy_from_slice(&values[..width - x]),
-                }
-            };
             vectorized(
                 #[inline(always)]
                 || {
                     for x in (0..width).step_by(CPU_LANES) {
-                        let (rows, mut sums) = (top..height.min(top + BRICK), [[0f64; CPU_LANES]; BRICK]);
-                        for z in slices.clone() {
-                            for (y, sums) in rows.clone().zip(&mut sums) {
+                        for z in front..depth.min(front + BRICK) {
+                            for y in top..height.min(top + BRICK) {
                                 let values = self.sample(
                                     #[inline(always)]
                                     |lane| pull.position([z as u32, y as u32, x as u32 + lane as u32]),
                                 );
-                                match projected_depth {
-                                    None => store(z, y, x, values),
-                                    Some(_) => sums
-                                        .iter_mut()
-                                        .zip(values)
-                                        .for_each(|(sum, value)| *sum += f64::from(value)),
-                                }
+                                // SAFETY: the voxel lies in the target, in a row that belongs to this task.
+                                unsafe { store_lanes(target, [z, y, x], values) };
                             }
-                        }
-                        if projected_depth.is_some() {
-                            rows.zip(sums).for_each(|(y, sums)| store(0, y, x, sums.map(|sum| sum as f32)));
                         }
                     }
                 },
             );
+        });
+    }
+
+    /// Follows small bundles of rays, for the same reason.
+    fn project(self, pull: Pull, depth: u32, background: Background, image: &Region) {
+        let [_, height, width] = image.shape;
+        let strips = height.div_ceil(BRICK);
+        for_each_task(image.device(), strips * width.div_ceil(CPU_LANES), &|task| {
+            let (top, left) = (task % strips * BRICK, task / strips * CPU_LANES);
+            let rows = top..height.min(top + BRICK);
+            let rays = rows.clone().flat_map(|y| (left..left + CPU_LANES).map(move |x| [y as u32, x as u32]));
+            let crossings = rays.map(|ray| pull.crossing(ray, depth, self.bounds.lengths));
+            let slices = crossings
+                .filter(|slices| !slices.is_empty())
+                .reduce(|all, slices| all.start.min(slices.start)..all.end.max(slices.end));
+            let (mut sums, mut counts) = ([[0f64; CPU_LANES]; BRICK], [[0u32; CPU_LANES]; BRICK]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for z in slices.unwrap_or_default() {
+                        for (y, (sums, counts)) in rows.clone().zip(sums.iter_mut().zip(&mut counts)) {
+                            let position = |lane: usize| [z, y as u32, left as u32 + lane as u32];
+                            let values = self.sample(
+                                #[inline(always)]
+                                |lane| pull.position(position(lane)),
+                            );
+                            for lane in 0..CPU_LANES {
+                                sums[lane] += f64::from(values[lane]);
+                                counts[lane] +=
+                                    u32::from(!self.bounds.excludes(pull.position(position(lane))));
+                            }
+                        }
+                    }
+                },
+            );
+            for (y, (sums, counts)) in rows.zip(sums.iter().zip(counts)) {
+                let totals = std::array::from_fn(|lane| background.complete(sums[lane], counts[lane]));
+                // SAFETY: the pixels lie in the image, and belong to this task.
+                unsafe { store_lanes(image, [0, y, left], totals) };
+            }
         });
     }
 }

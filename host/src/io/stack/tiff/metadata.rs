@@ -3,10 +3,11 @@
 use super::directory::{Directory, DirectoryReader, tag};
 use crate::Result;
 use crate::io::LengthUnit;
-use crate::io::stack::Geometry;
+use crate::io::stack::{Calibration, Geometry};
 
 pub(super) struct Metadata {
     pub geometry: Geometry,
+    pub calibration: Calibration,
     /// The number of images, if it is stated.
     pub images: Option<u64>,
     /// Whether the writer puts all images after the first, with or without directories of their own.
@@ -24,7 +25,8 @@ impl Metadata {
     ) -> Result<Self> {
         let images = directory.count(tag::STK_PLANES);
         let mut metadata = Self {
-            geometry: Geometry::UNKNOWN,
+            geometry: resolution(reader, directory)?,
+            calibration: Calibration::NONE,
             images,
             is_contiguous: images.is_some(),
             tifffile_images: None,
@@ -69,12 +71,29 @@ impl Metadata {
 
         let steps = [number("spacing").map(f64::abs), y_step, x_step];
         let units = ["zunit", "yunit", "unit"].map(|key| value(key).or(value("unit")));
-        self.set_spacing(steps, units);
+        // Without a unit, a step of 1 only stands in for one that is not known.
+        let has_unit = units[2].is_some_and(|name| !["", "pixel", "pixels"].contains(&name));
+        let is_stated = has_unit || steps.iter().flatten().any(|&step| step != 1.0);
+        self.set_spacing(steps.map(|step| step.filter(|_| is_stated)), units);
+        self.read_calibration(value("cf"), number("c0"), number("c1"));
         // ImageJ's origin is the pixel at which the coordinate is zero.
         let Geometry { spacing, unit, .. } = self.geometry;
         let zero_pixels = ["zorigin", "yorigin", "xorigin"].map(|key| number(key).unwrap_or(0.0));
         let origin = std::array::from_fn(|axis| -zero_pixels[axis] * spacing[axis]);
-        self.geometry = Geometry::stated(spacing.map(Some), origin, unit);
+        self.geometry = Geometry::stated(self.geometry.spacing_or(0.0).map(Some), origin, unit);
+    }
+
+    /// ImageJ numbers the curves that it can fit, and 0 is the straight line.
+    fn read_calibration(&mut self, curve: Option<&str>, intercept: Option<f64>, slope: Option<f64>) {
+        match (curve, intercept, slope) {
+            (None, ..) => {}
+            (Some("0"), Some(intercept), Some(slope)) if intercept.is_finite() && slope.is_normal() => {
+                self.calibration = Calibration { slope, intercept }
+            }
+            _ => self
+                .warnings
+                .push("its calibration is not a straight line, so the values are read as stored".into()),
+        }
     }
 
     /// `attributes` are those of the element `Pixels`.
@@ -111,6 +130,28 @@ impl Metadata {
             ));
         }
     }
+}
+
+/// The pixel size in TIFF's own tags, unless it is what programs write when they know none.
+fn resolution(reader: &mut DirectoryReader, directory: &Directory) -> Result<Geometry> {
+    const DOTS_PER_INCH_OF_SCREENS_AND_PRINTERS: [f64; 7] = [1.0, 72.0, 96.0, 100.0, 150.0, 300.0, 600.0];
+    /// Micro-Manager writes 1 µm for a camera that is not calibrated.
+    const PLACEHOLDERS_PER_CENTIMETRE: [f64; 2] = [1.0, 1e4];
+    let unit_um = match reader.number(directory, tag::RESOLUTION_UNIT) {
+        Ok(Some(2)) => 25_400.0,
+        Ok(Some(3)) => 10_000.0,
+        _ => return Ok(Geometry::UNKNOWN),
+    };
+    let placeholders_um = (DOTS_PER_INCH_OF_SCREENS_AND_PRINTERS.map(|dots| 25_400.0 / dots).into_iter())
+        .chain(PLACEHOLDERS_PER_CENTIMETRE.map(|pixels| 10_000.0 / pixels));
+    let is_meant = |step_um: &f64| placeholders_um.clone().all(|usual| (step_um / usual - 1.0).abs() > 1e-3);
+    let mut step_um =
+        |tag| Ok::<_, crate::Error>(reader.reciprocal(directory, tag)?.map(|step| step * unit_um));
+    let steps = [None, step_um(tag::Y_RESOLUTION)?, step_um(tag::X_RESOLUTION)?];
+    if !steps.iter().flatten().any(is_meant) {
+        return Ok(Geometry::UNKNOWN);
+    }
+    Ok(Geometry::stated(steps, [0.0; 3], Some(LengthUnit::Micrometre)))
 }
 
 /// The number of images in tifffile's `{"shape": [...]}`.

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use directory::{DirectoryReader, tag};
 use metadata::Metadata;
 use page::Page;
-pub(in crate::io) use write::write;
+pub(in crate::io) use write::header;
 
 use super::{Packed, Plane, Stack, Storage};
 use crate::error::{ensure, error};
@@ -67,6 +67,7 @@ pub(super) fn open(source: Source) -> Result<Stack> {
         }
     };
     stack.geometry = metadata.geometry;
+    stack.calibration = metadata.calibration;
     stack.warnings = metadata.warnings;
     Ok(stack)
 }

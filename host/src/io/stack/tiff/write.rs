@@ -1,7 +1,6 @@
 //! Writes a stack as ImageJ does: uncompressed, with the planes in one run. Above 4 GiB it is a BigTIFF.
 
 use std::fmt::Write as _;
-use std::io::Write;
 
 use super::directory::{DirectoryWriter, Value, tag};
 use super::page::sample_entries;
@@ -9,27 +8,27 @@ use crate::Result;
 use crate::error::error;
 use crate::io::LengthUnit;
 use crate::io::sample::ByteOrder;
-use crate::io::stack::{Geometry, Voxels};
+use crate::io::stack::{Geometry, Layout};
 
-pub(in crate::io) fn write(voxels: &Voxels, output: &mut dyn Write) -> Result<()> {
-    let data_bytes = voxels.count as u64 * voxels.plane.size_bytes() as u64;
-    let big_tiff = directories(voxels, false, 0)?.len() as u64 + data_bytes > u32::MAX.into();
+/// What precedes the little-endian samples.
+pub(in crate::io) fn header(layout: &Layout) -> Result<Vec<u8>> {
+    let data_bytes = layout.count as u64 * layout.plane.size_bytes() as u64;
+    let big_tiff = directories(layout, false, 0)?.len() as u64 + data_bytes > u32::MAX.into();
     // The length of the directories does not depend on the offsets in them.
-    let data_offset = directories(voxels, big_tiff, 0)?.len() as u64;
-    output.write_all(&directories(voxels, big_tiff, data_offset)?)?;
-    voxels.write_samples(voxels.plane.sample_type, output)
+    let data_offset = directories(layout, big_tiff, 0)?.len() as u64;
+    directories(layout, big_tiff, data_offset)
 }
 
-fn directories(voxels: &Voxels, big_tiff: bool, data_offset: u64) -> Result<Vec<u8>> {
+fn directories(layout: &Layout, big_tiff: bool, data_offset: u64) -> Result<Vec<u8>> {
     const NO_UNIT: u16 = 1;
-    let plane = voxels.plane;
-    let description = description(voxels);
-    let [_, y_step, x_step] = voxels.geometry.spacing;
+    let plane = layout.plane;
+    let description = description(layout);
+    let [_, y_step, x_step] = layout.geometry.spacing;
     let resolutions = [(tag::X_RESOLUTION, per_unit(x_step)?), (tag::Y_RESOLUTION, per_unit(y_step)?)];
     let [width, height, size_bytes] =
         [plane.width, plane.height, plane.size_bytes()].map(|number| [number as u64]);
     let mut file = DirectoryWriter::new(ByteOrder::Little, big_tiff);
-    for z in 0..voxels.count as u64 {
+    for z in 0..layout.count as u64 {
         let offset = [data_offset + z * size_bytes[0]];
         let mut entries = sample_entries(plane.sample_type, 1, 1);
         entries.extend([
@@ -48,15 +47,18 @@ fn directories(voxels: &Voxels, big_tiff: bool, data_offset: u64) -> Result<Vec<
     Ok(file.bytes)
 }
 
-fn description(voxels: &Voxels) -> String {
-    let Geometry { spacing, origin, unit } = voxels.geometry;
+fn description(layout: &Layout) -> String {
+    let Geometry { spacing, is_spacing_known, origin, unit } = layout.geometry;
     let unit = match unit {
         None => "pixel".into(),
         Some(LengthUnit::Micrometre) => "micron".into(),
         Some(unit) => unit.to_string(),
     };
-    let (count, z_step) = (voxels.count, spacing[0]);
-    let mut text = format!("ImageJ=1.11a\nimages={count}\nslices={count}\nunit={unit}\nspacing={z_step:?}\n");
+    let (count, z_step) = (layout.count, spacing[0]);
+    let mut text = format!("ImageJ=1.11a\nimages={count}\nslices={count}\nunit={unit}\n");
+    if is_spacing_known[0] {
+        writeln!(text, "spacing={z_step:?}").expect("a string takes any text");
+    }
     for (axis, name) in ["z", "y", "x"].iter().enumerate().filter(|&(axis, _)| origin[axis] != 0.0) {
         writeln!(text, "{name}origin={:?}", -origin[axis] / spacing[axis]).expect("a string takes any text");
     }
