@@ -75,3 +75,10 @@ pub fn ln(x: f32) -> f32 {
 pub fn lerp(from: f32, to: f32, fraction: f32) -> f32 {
     fma(to - from, fraction, from)
 }
+
+/// `value`, kept within `most` of zero. NaN stays NaN.
+#[inline(always)]
+pub fn limit(value: f32, most: f32) -> f32 {
+    let value = if value > most { most } else { value };
+    if value < -most { -most } else { value }
+}

@@ -128,7 +128,7 @@ fn huge_errors_are_near_the_bound(device: &Device) {
             let z = rms(rows().map(|(got, [.., z])| (got.z - z) / bound[2]));
             println!("{size} px, gradient {gradient}, {name}: xy {xy:.2}, z {z:.2} × the bound");
             assert!(xy > 0.8 && z > 0.8 && results.iter().all(|got| got.status.is_ok()));
-            worst = worst.max(xy).max(z);
+            worst = largest([worst, xy, z]);
         }
     }
     assert!(worst <= 1.5, "{worst} × the bound");

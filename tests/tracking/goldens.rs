@@ -71,12 +71,8 @@ fn check_folder(device: &Device, folder: &Path) {
         if let Some(table) = &table {
             let stored = load("lut").unwrap().values();
             assert_eq!(table.profiles().len(), stored.len());
-            let worst = table
-                .profiles()
-                .iter()
-                .zip(stored)
-                .map(|(own, stored)| (own - stored).abs())
-                .fold(0.0, f32::max);
+            let worst =
+                largest(table.profiles().iter().zip(stored).map(|(own, stored)| f64::from(own - stored)));
             assert!(worst < 1e-3, "{name}: the table differs by {worst}");
         }
         let calibration = load("offset").zip(load("gain")).map(|(offsets, gains)| {

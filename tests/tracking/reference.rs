@@ -159,7 +159,7 @@ fn the_reference_gives_qtrks_numbers() {
     let values = Npy::read(&own_data().join("syn48x40.npy")).values();
     for (roi, wanted) in values.chunks(48 * 40).zip(read_csv(&own_data().join("syn48x40.csv"))) {
         let [x, y] = Qi::qtrk_default().run(&Image::new(48, 40, roi))[4].centre;
-        assert!((x - number(&wanted, "x")).abs().max((y - number(&wanted, "y")).abs()) < 2e-4);
+        assert!(largest([x - number(&wanted, "x"), y - number(&wanted, "y")]) < 2e-4);
     }
 }
 

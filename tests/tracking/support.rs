@@ -136,6 +136,11 @@ pub fn rms(errors: impl IntoIterator<Item = f64>) -> f64 {
     (sum / count).sqrt()
 }
 
+/// The largest magnitude. It is NaN if any value is, or if there is none, so that a comparison fails.
+pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().map(f64::abs).max_by(f64::total_cmp).unwrap_or(f64::NAN)
+}
+
 /// Both NaN counts as agreement.
 #[track_caller]
 pub fn assert_agree(got: &[Localization], wanted: &[Localization], tolerance: f64) {

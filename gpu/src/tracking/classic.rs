@@ -2,13 +2,12 @@
 
 use core::f32::consts::FRAC_PI_4;
 
-use super::locate::limit;
 use super::peak::{XY_END_WEIGHT, parabola_peak};
 use super::{Array, Levels, Pair, Plan, Point, Reduce, Stages, Team};
+use crate::math::limit;
 
 /// A mean over fewer samples inside the ROI than this is replaced by the ROI's mean.
 pub const LEAST_QUADRANT_SAMPLES: f32 = 4.0;
-const LEAST_Z_SAMPLES: f32 = 5.0;
 
 /// The signs of x and y in each quadrant.
 pub const QUADRANT_SIGNS: [[f32; 2]; 4] = [[1.0, 1.0], [-1.0, 1.0], [-1.0, -1.0], [1.0, -1.0]];
@@ -110,6 +109,15 @@ pub fn after_qi_step(plan: &Plan, centre: Point, lags: Point) -> Point {
     [0, 1].map(|axis| centre[axis] + FRAC_PI_4 * plan.qi_grid.ring_step_px * lags[axis])
 }
 
+/// All iterations of qtrk's QI.
+#[inline(always)]
+pub(super) fn qi(stages: &mut impl Stages, plan: &Plan, levels: &Levels, mut centre: Point) -> Point {
+    for iteration in 0..plan.iterations {
+        centre = qi_iteration(stages, plan, levels, centre, iteration);
+    }
+    centre
+}
+
 #[inline(always)]
 pub fn qi_iteration<S: Stages>(
     stages: &mut S,
@@ -130,16 +138,47 @@ pub fn qi_iteration<S: Stages>(
     after_qi_step(plan, centre, lags)
 }
 
-/// Outside the qtrk preset the background is removed and the step is limited.
+/// How the cross-correlation treats its bands, and how far it may step.
+#[derive(Clone, Copy)]
+pub(super) struct Bands {
+    background: f32,
+    gain: f32,
+    longest_step_px: f32,
+}
+
+impl Bands {
+    pub const AS_QTRK: Self = Self { background: 0.0, gain: 1.0, longest_step_px: f32::INFINITY };
+
+    #[inline(always)]
+    pub fn without_background(levels: &Levels) -> Self {
+        Self { background: levels.mean, gain: levels.scale(), longest_step_px: 2.0 }
+    }
+}
+
+/// All iterations of the cross-correlation. There are none if its bands do not fit the ROI.
 #[inline(always)]
-pub(super) fn cross_correlation_iteration<S: Stages>(
+pub(super) fn cross_correlate(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    bands: Bands,
+    mut centre: Point,
+) -> Point {
+    if plan.profile_length > 0 {
+        for _ in 0..plan.iterations {
+            centre = cross_correlation_iteration(stages, plan, bands, centre);
+        }
+    }
+    centre
+}
+
+#[inline(always)]
+fn cross_correlation_iteration<S: Stages>(
     stages: &mut S,
     plan: &Plan,
-    levels: &Levels,
+    Bands { background, gain, longest_step_px }: Bands,
     centre: Point,
 ) -> Point {
     let (length, width) = (plan.profile_length, plan.cross_correlation_width);
-    let (background, most_px) = if plan.is_classic() { (0.0, f32::INFINITY) } else { (levels.mean, 2.0) };
     for axis in 0..2 {
         let (along, across) = if axis == 0 { ([1.0, 0.0], [0.0, 1.0]) } else { ([0.0, 1.0], [1.0, 0.0]) };
         stages.mean_along_rays(&Rays {
@@ -157,15 +196,8 @@ pub(super) fn cross_correlation_iteration<S: Stages>(
             first_output: axis * length,
         });
     }
-    let gain = if plan.is_classic() { 1.0 } else { levels.scale() };
     let lags = correlate(stages, plan, |team, axis, index| {
         (team.get(plan.arrays.samples, axis * length + index) - background) * gain
     });
-    [0, 1].map(|axis| centre[axis] + limit(0.5 * (lags[axis] - 1.0), most_px))
-}
-
-/// Puts the means of qtrk's Z rings in the array `samples`.
-#[inline(always)]
-pub(super) fn sample_z_rings(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) {
-    stages.mean_along_rays(&Rays::polar(&plan.depth.grid, centre, LEAST_Z_SAMPLES, levels.mean));
+    [0, 1].map(|axis| centre[axis] + limit(0.5 * (lags[axis] - 1.0), longest_step_px))
 }

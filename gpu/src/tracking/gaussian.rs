@@ -2,9 +2,8 @@
 
 use core::f32::consts::{FRAC_1_SQRT_2, TAU};
 
-use super::locate::limit;
 use super::{Levels, Plan, Point, Stages, Team};
-use crate::math::{exp, fast_recip, sqrt};
+use crate::math::{exp, fast_recip, limit, sqrt};
 
 /// The model is `background + photons * Ex * Ey`, where E is the Gaussian's integral over a pixel.
 #[derive(Clone, Copy)]
@@ -62,18 +61,30 @@ fn pixel_integrals(offset_px: f32, sigma_px: f32) -> [f32; 3] {
     [integral, (low_density - high_density) / sigma_px, bend]
 }
 
-/// Outside the qtrk preset the spot may be dark, and the steps are limited.
+/// The default preset's fit. The spot may be dark, and the steps are limited.
 #[inline(always)]
 pub(super) fn fit(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Point {
-    let (sigma_px, classic) = (plan.gaussian_sigma_px, plan.is_classic());
-    let mut spot = if classic {
-        let (background, area) = (0.5 * levels.mean, (plan.width * plan.height) as f32);
-        Spot { centre, photons: background * area, background, newton: 1.0, least_model: f32::NEG_INFINITY }
-    } else {
-        let (above, below) = (levels.max - levels.mean, levels.min - levels.mean);
-        let photons = TAU * sigma_px * sigma_px * if above >= -below { above } else { 0.5 * below };
-        Spot { centre, photons, background: levels.mean, newton: 0.0, least_model: 1e-3 * (above - below) }
-    };
+    let sigma_px = plan.gaussian_sigma_px;
+    let (above, below) = (levels.max - levels.mean, levels.min - levels.mean);
+    let photons = TAU * sigma_px * sigma_px * if above >= -below { above } else { 0.5 * below };
+    let spot =
+        Spot { centre, photons, background: levels.mean, newton: 0.0, least_model: 1e-3 * (above - below) };
+    climb(stages, plan, spot, limit)
+}
+
+/// qtrk's fit, whose steps have no limit.
+#[inline(always)]
+pub(super) fn fit_as_qtrk(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Point {
+    let background = 0.5 * levels.mean;
+    let photons = background * (plan.width * plan.height) as f32;
+    let spot = Spot { centre, photons, background, newton: 1.0, least_model: f32::NEG_INFINITY };
+    climb(stages, plan, spot, |step, _| step)
+}
+
+/// Climbs the likelihood from `spot`. `restrain` gets each step, and the most that is sensible for it.
+#[inline(always)]
+fn climb(stages: &mut impl Stages, plan: &Plan, mut spot: Spot, restrain: impl Fn(f32, f32) -> f32) -> Point {
+    let sigma_px = plan.gaussian_sigma_px;
     for _ in 0..plan.iterations {
         let team = stages.all();
         team.for_each(plan.width + plan.height, |index| {
@@ -85,9 +96,7 @@ pub(super) fn fit(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre
         });
         team.sync();
         let sums = stages.sum_gaussian_terms(&spot);
-        let step = |k: usize, most: f32| {
-            if classic { sums[k] / sums[k + 4] } else { limit(sums[k] / sums[k + 4], most) }
-        };
+        let step = |k: usize, most: f32| restrain(sums[k] / sums[k + 4], most);
         spot.centre = [spot.centre[0] - step(0, 0.5 * sigma_px), spot.centre[1] - step(1, 0.5 * sigma_px)];
         spot.photons -= step(2, 0.5 * spot.photons.abs());
         spot.background -= step(3, 0.5 * spot.background.abs());

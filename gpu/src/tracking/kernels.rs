@@ -2,8 +2,9 @@
 
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
 pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length};
+use super::locate::{AnyRecipe, DefaultQi, QtrkQi, Recipe, locate};
 use super::pixels::Job;
-use super::{Measurement, Method, Plan, locate};
+use super::{Measurement, Plan};
 use crate::kernel::builtin_kernel;
 use crate::{Global, GlobalMut, Thread};
 
@@ -79,7 +80,7 @@ impl Batch {
 }
 
 #[inline(always)]
-unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
+unsafe fn track<R: Recipe>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
     crate::allow_fusing!();
     // SAFETY: the launch meets the batch's requirements, and gives the block the memory for its arrays.
     unsafe {
@@ -88,7 +89,7 @@ unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory
             batch.prefetch(thread, job.bead.index, share);
         }
         let levels = stages.load(&batch.source, frame, &job);
-        batch.report(thread, locate::<DEFAULT_QI>(&mut stages, &batch.plan, &levels));
+        batch.report(thread, locate::<R>(&mut stages, &batch.plan, &levels));
     }
 }
 
@@ -96,31 +97,28 @@ unsafe fn track<const DEFAULT_QI: bool>(thread: impl Thread, memory: impl Memory
 unsafe fn track_default_qi(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<true>(thread, InShared, batch) }
+    unsafe { track::<DefaultQi>(thread, InShared, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_qtrk_qi(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
-    // The test lets the compiler drop the other methods.
-    if batch.plan.is_classic() && batch.plan.method == Method::Qi {
-        // SAFETY: passed on to whoever launches the kernel.
-        unsafe { track::<false>(thread, InShared, batch) }
-    }
+    // SAFETY: passed on to whoever launches the kernel.
+    unsafe { track::<QtrkQi>(thread, InShared, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_in_shared(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<false>(thread, InShared, batch) }
+    unsafe { track::<AnyRecipe>(thread, InShared, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<false>(thread, batch.own_scratch(thread), batch) }
+    unsafe { track::<AnyRecipe>(thread, batch.own_scratch(thread), batch) }
 }
 
 builtin_kernel! {

@@ -7,23 +7,29 @@
 
 mod block;
 pub mod classic;
+mod classic_depth;
 mod defects;
-pub mod depth;
+mod depth;
+mod fit;
 pub mod gaussian;
+mod iteration;
 pub mod kernels;
-mod locate;
+pub mod locate;
+pub mod mismatch;
 mod peak;
 pub mod pixels;
 mod plan;
 pub mod rings;
 pub mod staged;
+mod stages;
 pub mod start;
 mod team;
+mod verdict;
 
-pub use locate::{Stages, centre_of_mass, locate};
 pub use plan::{
-    Arrays, Bead, Depth, Levels, Measurement, Method, PAD_COLUMNS, Plan, Point, PolarGrid, status,
+    Arrays, Bead, Depth, Levels, Measurement, Method, PAD_COLUMNS, Plan, Point, PolarGrid, Preset, status,
 };
+pub use stages::Stages;
 pub use team::{Array, ArrayLayout, Pair, Reduce, Team};
 
 /// Declares `repr(C)` structs of 32-bit fields as plain data.

@@ -1,6 +1,7 @@
 //! Positions of peaks between samples.
 
 use super::Reduce;
+use crate::math::{fast_recip, limit};
 
 /// qtrk's weights of the outermost points of a fit.
 pub(super) const XY_END_WEIGHT: f32 = 0.14;
@@ -73,7 +74,7 @@ pub(super) fn quartic_trough([a, b, c, d, e]: [f32; 5], start: f32) -> Trough {
     for _ in 0..4 {
         let slope = k1 + t * (2.0 * k2 + t * (3.0 * k3 + t * 4.0 * k4));
         curvature = 2.0 * k2 + t * (6.0 * k3 + t * 12.0 * k4);
-        t -= super::locate::limit(slope * crate::math::fast_recip(curvature.max(1e-20)), 0.75);
+        t -= limit(slope * fast_recip(curvature.max(1e-20)), 0.75);
     }
     Trough { offset: t, value: c + t * (k1 + t * (k2 + t * (k3 + t * k4))), curvature }
 }

@@ -31,6 +31,16 @@ pub enum Method {
     Gaussian,
 }
 
+/// The family of algorithms. [`locate`](super::locate) chooses by it, once for each ROI.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Preset {
+    #[default]
+    Default,
+    /// qtrk's algorithms, with their defects.
+    Qtrk,
+}
+
 /// qtrk's rings and angles.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -100,13 +110,14 @@ pub struct Plan {
     pub height: u32,
     /// Values in a row of the working image.
     pub pitch: u32,
-    /// Nonzero for qtrk's algorithms, with their defects.
-    pub classic: u32,
+    pub preset: Preset,
     pub method: Method,
     pub iterations: u32,
     pub com_background: f32,
     pub edge_margin_px: f32,
     pub blank_pixels: u32,
+    /// Nonzero if blanked pixels become zero. Otherwise the pixels below stand in for them.
+    pub blanks_are_zero: u32,
     pub cells: CellGrid,
     pub rings: RingGrid,
     pub qi_grid: PolarGrid,
@@ -123,11 +134,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    #[inline(always)]
-    pub fn is_classic(&self) -> bool {
-        self.classic != 0
-    }
-
     /// The index of a pixel in the working image.
     #[inline(always)]
     pub fn pixel_index(&self, x: u32, y: u32) -> u32 {
@@ -180,6 +186,28 @@ super::plain_data! {
         pub error_px: f32,
         pub z_mismatch: f32,
         pub iterations: u32,
+    }
+}
+
+impl Measurement {
+    #[inline(always)]
+    pub fn is_lost(&self) -> bool {
+        self.status & status::LOST != 0
+    }
+
+    /// No position, for the given reason.
+    #[inline(always)]
+    pub fn failed(status: u32) -> Self {
+        let unknown = f32::NAN;
+        Self {
+            centre: [unknown; 2],
+            z_plane: unknown,
+            status,
+            quality: 0.0,
+            error_px: unknown,
+            z_mismatch: unknown,
+            iterations: 0,
+        }
     }
 }
 

@@ -7,7 +7,8 @@
 use super::block::{Block, InGlobal, InShared, Warp, sample_quadrants};
 use super::classic::{after_qi_step, joined_quadrants, mirror_lags};
 use super::kernels::Batch;
-use super::locate::{centre_of_mass, examine, judge};
+use super::locate::conclude_as_qtrk;
+use super::start::centre_of_mass;
 use super::{Levels, Measurement, Pair, Point, Team, status};
 use crate::kernel::builtin_kernel;
 use crate::{GlobalMut, Packet, Thread};
@@ -169,8 +170,7 @@ unsafe fn end(thread: impl Thread, staged: &StagedBatch) {
         let result = match levels.mean.is_finite() {
             true => {
                 let mut stages = batch.stages(thread, batch.own_scratch(thread));
-                let pattern = examine::<false>(&mut stages, &batch.plan, &levels, centre);
-                judge::<false>(&mut stages, &batch.plan, &levels, &pattern)
+                conclude_as_qtrk(&mut stages, &batch.plan, &levels, centre)
             }
             false => Measurement::failed(status::INVALID_PIXELS),
         };

@@ -5,9 +5,8 @@
 //! and from the winner the gradients' lines are intersected. Unlike a centre of symmetry, this never picks
 //! the point between two beads.
 
-use super::locate::limit;
-use super::{Array, Pair, Plan, Point, Reduce};
-use crate::math::{fast_recip, fast_rsqrt};
+use super::{Array, Levels, Pair, Plan, Point, Reduce, Stages};
+use crate::math::{fast_recip, fast_rsqrt, fast_sqrt, limit};
 
 const REFINEMENTS: u32 = 3;
 
@@ -55,9 +54,20 @@ impl Cell {
     }
 }
 
+/// The point that the gradients of the ROI's most likely bead point at.
+#[inline(always)]
+pub(super) fn from_gradients(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
+    stages.sum_gradients(levels.scale());
+    stages.count_votes();
+    stages.lead(
+        #[inline(always)]
+        |team| intersect_gradients(team, plan),
+    )
+}
+
 /// The centre, from the cells and their votes.
 #[inline(always)]
-pub(super) fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
+fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
     let (grid, bead) = (&plan.cells, team.get(plan.arrays.bead, 0));
     let offset_from = |[x, y]: Point, cell: u32| {
         let centre = team.constant(grid.centres, cell);
@@ -95,4 +105,18 @@ pub(super) fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
             plan.keep_inside([centre[0] + limit(step[0], size_px), centre[1] + limit(step[1], size_px)], 1.0);
     }
     centre
+}
+
+/// qtrk's start, which is also a method of its own.
+#[inline(always)]
+pub fn centre_of_mass(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
+    let threshold = match plan.com_background > 0.0 {
+        true => {
+            plan.com_background
+                * fast_sqrt(stages.sum_squares(levels.mean) / (plan.width * plan.height) as f32)
+        }
+        false => 0.0,
+    };
+    let [mass, x, y] = stages.sum_mass(levels.mean, threshold);
+    if mass > 0.0 { [x / mass, y / mass] } else { [(plan.width / 2) as f32, (plan.height / 2) as f32] }
 }

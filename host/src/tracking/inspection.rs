@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use beadvox_gpu::tracking::classic::{joined_quadrants, qi_iteration};
-use beadvox_gpu::tracking::{Point, Stages, Team, centre_of_mass};
+use beadvox_gpu::tracking::start::centre_of_mass;
+use beadvox_gpu::tracking::{Point, Stages, Team};
 
 use super::cpu::Worker;
 use super::work::Work;

@@ -228,13 +228,16 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                     .values(source.format, job.skipped_pixels)
             };
             let mut values = row(at.y);
-            let stand_ins =
-                if at.y == 0 && x < plan.blank_pixels && !plan.is_classic() { row(1) } else { [0.0; 4] };
+            let stand_ins = if at.y == 0 && x < plan.blank_pixels && plan.blanks_are_zero == 0 {
+                row(1)
+            } else {
+                [0.0; 4]
+            };
             crate::unrolled!(k in [0, 1, 2, 3] {
                 let column = x + k as u32;
                 if column < plan.width {
                     let is_blank = at.y == 0 && column < plan.blank_pixels;
-                    let (raw, y) = if is_blank { (stand_ins[k], u32::from(!plan.is_classic())) } else { (values[k], at.y) };
+                    let (raw, y) = if is_blank { (stand_ins[k], u32::from(plan.blanks_are_zero == 0)) } else { (values[k], at.y) };
                     values[k] = raw;
                     if !source.calibration.is_empty() {
                         let index = job.calibration_index + y * source.calibration_stride + column;

@@ -19,6 +19,7 @@ pub use teams::{Block, InGlobal, InShared, Memory, Warp};
 
 use super::classic::Rays;
 use super::gaussian::Spot;
+use super::mismatch::Measure;
 use super::team::add;
 use super::{Levels, PAD_COLUMNS, Plan, Point, Stages, Team};
 use crate::{Packet, Thread, warp};
@@ -287,9 +288,9 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     }
 
     #[inline(always)]
-    fn compare_planes(&mut self, bead_index: u32, classic: bool) {
+    fn compare_planes(&mut self, bead_index: u32, measure: Measure) {
         // SAFETY: `new` vouches for the stack, and the bead has a table.
-        unsafe { planes::compare(self.block, self.plan, &self.z_stack, bead_index, classic) }
+        unsafe { planes::compare(self.block, self.plan, &self.z_stack, bead_index, measure) }
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Comparing a radial profile with every plane of a Z table.
 
 use super::{Block, Memory, parts_for, sum_parts};
-use crate::tracking::depth::{add_difference, mismatch};
+use crate::tracking::mismatch::{Measure, add_difference};
 use crate::tracking::{Plan, Team};
 use crate::{Global, Packet, Thread};
 
@@ -32,7 +32,7 @@ pub(super) unsafe fn compare<T: Thread, M: Memory>(
     plan: &Plan,
     stack: &ZStack,
     bead_index: u32,
-    classic: bool,
+    measure: Measure,
 ) {
     let (rings, parts) = (plan.depth.rings, if parts_for(plan) == 4 { 8 } else { parts_for(plan) });
     let table = stack.table(plan, bead_index);
@@ -54,7 +54,7 @@ pub(super) unsafe fn compare<T: Thread, M: Memory>(
         bytemuck::cast::<_, [f32; 12]>(sums)
     };
     sum_parts(block, plan.depth.planes.div_ceil(4), parts, sum_part, |packet, sums| {
-        let mismatches = bytemuck::cast::<_, [[f32; 3]; 4]>(sums).map(|sums| mismatch(classic, sums));
+        let mismatches = bytemuck::cast::<_, [[f32; 3]; 4]>(sums).map(|sums| measure.of(sums));
         block.set(plan.arrays.z_mismatches.cast(), packet, Packet::pack(mismatches));
     });
 }

@@ -91,7 +91,7 @@ impl Image {
         for (y, row) in bytes.chunks(work.row_stride_bytes).enumerate() {
             work.format.convert(row, job.skipped_pixels as usize, self.row_mut(y));
         }
-        self.blank(plan.blank_pixels as usize, plan.is_classic());
+        self.blank(plan.blank_pixels as usize, plan.blanks_are_zero != 0);
         let mut levels = self.levels(simd, work.saturation_level());
         if let Some(calibration) = &work.model.calibration {
             let rows = calibration.pixels[job.calibration_index as usize..].chunks(calibration.width);
@@ -101,7 +101,7 @@ impl Image {
                     .zip(row)
                     .for_each(|(value, pixel)| *value = (*value + pixel.first) * pixel.second);
             }
-            if !plan.is_classic() {
+            if plan.blanks_are_zero == 0 {
                 self.blank(plan.blank_pixels as usize, false);
             }
             levels = Levels { saturated_pixels: levels.saturated_pixels, ..self.levels(simd, f32::INFINITY) };

@@ -13,7 +13,8 @@ mod team;
 mod tests;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::{Levels, Measurement, Pair, Stages, Team, locate};
+use beadvox_gpu::tracking::locate::{AnyRecipe, locate};
+use beadvox_gpu::tracking::{Levels, Measurement, Pair, Stages, Team};
 use fearless_simd::{Level, dispatch};
 use stages::CpuStages;
 
@@ -63,7 +64,7 @@ impl Worker {
 
     pub fn measure(&mut self, work: &Work, bytes: &[u8], roi: usize) -> Measurement {
         let (mut stages, levels) = self.load(work, bytes, roi);
-        locate::<false>(&mut stages, &work.model.plan, &levels)
+        locate::<AnyRecipe>(&mut stages, &work.model.plan, &levels)
     }
 
     /// The radial profile and its weights that the last measurement left, if it found a bead.

@@ -1,8 +1,8 @@
 //! The [`Stages`] of a loaded ROI, each dispatched to the processor's best instruction set.
 
 use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, Rays};
-use beadvox_gpu::tracking::depth::mismatch;
 use beadvox_gpu::tracking::gaussian::Spot;
+use beadvox_gpu::tracking::mismatch::Measure;
 use beadvox_gpu::tracking::{Levels, Point, Stages, Team};
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
@@ -126,14 +126,14 @@ impl<'a> Stages for CpuStages<'a> {
         dispatch!(self.level, simd => self.folder.fill_rings(simd, self.team, self.model, self.image, centre, levels));
     }
 
-    fn compare_planes(&mut self, bead_index: u32, classic: bool) {
+    fn compare_planes(&mut self, bead_index: u32, measure: Measure) {
         let (plan, lookup) =
             (&self.model.plan, self.model.z.as_ref().expect("a plan with planes has a table"));
         dispatch!(self.level, simd => self.sum_planes(simd, lookup.table_of(bead_index as usize)));
         for plane in 0..plan.depth.planes as usize {
             let sums =
                 [0, 1, 2].map(|sum| self.plane_sums[(plane / LANES * 3 + sum) * LANES + plane % LANES]);
-            self.team.set(plan.arrays.z_mismatches, plane as u32, mismatch(classic, sums));
+            self.team.set(plan.arrays.z_mismatches, plane as u32, measure.of(sums));
         }
     }
 

@@ -14,7 +14,7 @@ pub(super) use polar::window;
 pub(super) use rings::RingGeometry;
 
 use super::z::Lookup;
-use super::{Calibration, Method, Settings, ZWeights};
+use super::{Calibration, Method, Preset, Settings, ZWeights};
 use crate::Result;
 use crate::error::ensure;
 
@@ -72,7 +72,10 @@ impl Model {
             width,
             height,
             pitch: width.next_multiple_of(4) + 2 * PAD_COLUMNS,
-            classic: settings.is_qtrk().into(),
+            preset: match settings.preset {
+                Preset::Default => kernels::Preset::Default,
+                Preset::Qtrk => kernels::Preset::Qtrk,
+            },
             method: match settings.method {
                 Method::Qi => kernels::Method::Qi,
                 Method::CentreOfMass => kernels::Method::CentreOfMass,
@@ -83,6 +86,7 @@ impl Model {
             com_background: settings.com_background,
             edge_margin_px: settings.edge_margin_px(),
             blank_pixels: settings.blank_pixels as u32,
+            blanks_are_zero: settings.is_qtrk().into(),
             cells: cells::grid(width, height, &mut tables),
             rings: RingGeometry::new(settings)?.grid(&mut tables),
             gaussian_sigma_px: settings.gaussian_sigma_px,

@@ -1,0 +1,77 @@
+//! qtrk's z: a radial profile sampled along rays, and a parabola through its distances from the table's planes.
+
+use super::classic::Rays;
+use super::depth::{Match, POOR_MISMATCH, lacks_table, ring_weight};
+use super::iteration::Pattern;
+use super::mismatch::Measure;
+use super::peak::{Z_END_WEIGHT, parabola_peak};
+use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, status};
+use crate::math::{fast_recip, fast_rsqrt};
+
+/// A mean over fewer samples inside the ROI than this is replaced by the ROI's mean.
+const LEAST_SAMPLES: f32 = 5.0;
+
+/// Fills `z_profile` if the plan wants it, and matches it with the bead's table if there is one.
+#[inline(always)]
+pub(super) fn add_z(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    pattern: &Pattern,
+    result: Measurement,
+) -> Measurement {
+    if plan.depth.rings == 0 {
+        return result;
+    }
+    let with_status = |more: u32| if result.is_lost() { status::LOST } else { result.status | more };
+    let bead_index = stages.all().get(plan.arrays.bead, 0).index;
+    if lacks_table(stages.all(), plan, bead_index) {
+        return Measurement { status: with_status(status::Z_OUTSIDE_TABLE), ..result };
+    }
+    stages.mean_along_rays(&Rays::polar(&plan.depth.grid, pattern.centre, LEAST_SAMPLES, levels.mean));
+    stages.lead(
+        #[inline(always)]
+        |team| fill_profile(team, plan, bead_index),
+    );
+    if plan.depth.planes == 0 {
+        return result;
+    }
+    stages.compare_planes(bead_index, Measure::Distance);
+    let best = stages.lead(
+        #[inline(always)]
+        |team| best_match(team, plan, pattern.fit.significance, bead_index),
+    );
+    Measurement { z_plane: best.plane, z_mismatch: best.mismatch, status: with_status(best.status), ..result }
+}
+
+/// Fills the z profile from the ring means in `samples`, which qtrk normalises without weights.
+#[inline(always)]
+fn fill_profile(team: impl Reduce, plan: &Plan, bead_index: u32) {
+    let count = plan.depth.rings;
+    let value = |ring: u32| team.get(plan.arrays.samples, ring);
+    let per_ring = fast_recip(count as f32);
+    let mean = team.sum(count, |ring| [value(ring)])[0] * per_ring;
+    let [squares] = team.sum(count, |ring| [(value(ring) - mean) * (value(ring) - mean)]);
+    let gain = fast_rsqrt(squares * per_ring);
+    team.for_each(count, |ring| {
+        let weight = ring_weight(team, plan, bead_index, ring);
+        team.set(plan.arrays.z_profile, ring, Pair { first: (value(ring) - mean) * gain, second: weight });
+    });
+}
+
+#[inline(always)]
+fn best_match(team: impl Reduce, plan: &Plan, significance: f32, bead_index: u32) -> Match {
+    let distance_at = |plane: u32| team.get(plan.arrays.z_mismatches, plane);
+    let planes = plan.depth.planes;
+    let [total_weight] = team.sum(plan.depth.rings, |ring| [team.get(plan.arrays.z_profile, ring).second]);
+    let mismatch = distance_at(team.arg_max(planes, |plane| -distance_at(plane))) / total_weight;
+    let plane = parabola_peak(team, planes, Z_END_WEIGHT, |plane| -distance_at(plane));
+
+    let [first, last] = team.constant(plan.depth.usable_planes, bead_index);
+    let margin = plan.depth.margin_planes;
+    let inside = plane >= first as f32 - margin && plane <= last as f32 + margin;
+    let matches = mismatch <= POOR_MISMATCH + 3.0 * fast_recip(significance);
+    let status =
+        if inside { 0 } else { status::Z_OUTSIDE_TABLE } | if matches { 0 } else { status::POOR_MATCH };
+    Match { plane, mismatch, status }
+}

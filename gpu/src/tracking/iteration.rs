@@ -1,0 +1,72 @@
+//! Stepping to the bead's centre by the default method.
+
+use super::fit::{self, Fit};
+use super::{Levels, Plan, Point, Stages};
+use crate::math::{fast_recip, fast_sqrt, limit};
+
+/// The iteration stops when it expects the next step to be shorter than this.
+const TOLERANCE_PX: f32 = 5e-4;
+/// The least share of a step that the next one is expected to have.
+const BEST_CONTRACTION: f32 = 0.05;
+const MAX_STEP_PX: f32 = 1.0;
+/// Nearer to the edge than this, too few rings are left.
+const LEAST_ROOM_PX: f32 = 2.5;
+/// After so many passes, the iteration gives up on a pattern with less than this significance.
+const PATIENT_PASSES: u32 = 4;
+const PROMISING_SIGNIFICANCE: f32 = 4.0;
+/// A method with a fixed number of iterations has not converged if it ends this far from the bead.
+const FAR_FROM_BEAD_PX: f32 = 0.25;
+
+/// What lies where a method has ended.
+pub(super) struct Pattern {
+    pub centre: Point,
+    pub fit: Fit,
+    pub iterations: u32,
+    pub has_converged: bool,
+}
+
+#[inline(always)]
+pub(super) fn length([x, y]: Point) -> f32 {
+    fast_sqrt(x * x + y * y)
+}
+
+/// Steps from `start` until the next step would not matter.
+#[inline(always)]
+pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, start: Point) -> Pattern {
+    let mut centre = plan.keep_inside(start, LEAST_ROOM_PX);
+    let mut last_step = [0.0f32; 2];
+    let mut passes = 0;
+    loop {
+        let fit = fit_at(stages, plan, levels, centre);
+        passes += 1;
+        let step_px = length(fit.step);
+        let contraction = if passes == 1 { 0.0 } else { step_px * fast_recip(length(last_step)) };
+        let overshot = contraction > 0.5 && fit.step[0] * last_step[0] + fit.step[1] * last_step[1] < 0.0;
+        let gain = (MAX_STEP_PX * fast_recip(step_px)).min(1.0) * if overshot { 0.5 } else { 1.0 };
+        last_step = fit.step;
+        centre =
+            plan.keep_inside([centre[0] + gain * fit.step[0], centre[1] + gain * fit.step[1]], LEAST_ROOM_PX);
+        let moving = step_px * (BEST_CONTRACTION + limit(contraction, 1.0)) >= TOLERANCE_PX;
+        let promising = passes < PATIENT_PASSES || fit.significance >= PROMISING_SIGNIFICANCE;
+        if !(moving && promising && passes < plan.iterations) {
+            let has_converged = step_px <= fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION);
+            return Pattern { centre, fit, iterations: passes, has_converged };
+        }
+    }
+}
+
+/// Fits the rings at a centre that another method has found, and leaves the centre as it is.
+#[inline(always)]
+pub(super) fn examine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Pattern {
+    let fit = fit_at(stages, plan, levels, plan.keep_inside(centre, LEAST_ROOM_PX));
+    Pattern { centre, fit, iterations: plan.iterations, has_converged: length(fit.step) <= FAR_FROM_BEAD_PX }
+}
+
+#[inline(always)]
+fn fit_at(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Fit {
+    stages.fold_quadrants(centre, levels);
+    stages.lead(
+        #[inline(always)]
+        |team| fit::fit(team, plan, levels),
+    )
+}
