@@ -1,77 +1,127 @@
-//! Live tracking over a ring of pinned frames: acquire a slot, fill it, submit it, collect the results.
+//! A whole live experiment with a simulated microscope: find the beads, sweep the focus for their Z tables, track
+//! them against reference beads while the sample drifts, lose one, and write the trace.
 //!
-//! Run it with `cargo run --release --example live_camera`.
+//! Run it with `cargo run --release --example live_camera -- trace.csv`.
 
+use beadvox::io::{TraceSettings, TraceWriter};
 use beadvox::tracking::simulation::{BeadShape, Scene};
 use beadvox::tracking::{
-    BeadFinder, BeadSet, FrameLayout, Frames, Localization, Pipeline, PixelFormat, Settings, Tracker,
+    BeadFinder, BeadSet, Drift, FrameLayout, Frames, Localization, Pipeline, PixelFormat, Settings, Tracker,
+    ZTableBuilder,
 };
 use beadvox::{Device, DeviceChoice, Result};
 
-const WIDTH: usize = 320;
-const HEIGHT: usize = 128;
-const FRAMES: u32 = 200;
+const WIDTH: usize = 400;
+const HEIGHT: usize = 96;
+const FRAMES: u64 = 200;
 const SLOTS: usize = 4;
+/// From left to right: three beads that are stuck to the glass, and two on tethers.
+const REFERENCES: [u32; 3] = [0, 1, 2];
+const STRETCHED_BEAD: usize = 3;
+const BREAKING_BEAD: usize = 4;
+const BREAK_FRAME: u64 = 120;
 
-/// Three beads, which drift farther than their ROIs reach.
-fn truth(frame: u32) -> [[f64; 3]; 3] {
-    [[50.0, 40.0], [130.0, 60.0], [210.0, 80.0]].map(|[x, y]| [x + 0.3 * f64::from(frame), y, 3.0])
+/// How far the magnets have pulled the tethered beads up.
+fn extension_um(frame: u64) -> f64 {
+    0.002 * frame as f64
 }
 
-/// Stands in for the camera's driver.
-fn expose(frame: u32, pixels: &mut [u8]) -> Result<()> {
-    let add_bead = |scene: Scene, position| scene.with_bead(BeadShape::dark(2.0), position);
-    let scene = truth(frame).into_iter().fold(Scene::new(WIDTH, HEIGHT)?, add_bead);
-    pixels.copy_from_slice(&scene.render(150.0, frame.into()));
+/// Stands in for the microscope and the camera's driver. The sample drifts farther than the ROIs reach.
+fn expose(frame: u64, focus_um: f64, pixels: &mut [u8]) -> Result<()> {
+    let [drift_x, drift_z] = [0.2 * frame as f64, -0.001 * frame as f64];
+    let mut scene = Scene::new(WIDTH, HEIGHT)?;
+    for bead in (0..5).filter(|&bead| bead != BREAKING_BEAD || frame < BREAK_FRAME) {
+        let height_um = if bead < STRETCHED_BEAD { 0.0 } else { extension_um(frame) };
+        let position = [40.0 + 70.0 * bead as f64 + drift_x, 48.0, focus_um + height_um + drift_z];
+        scene = scene.with_bead(BeadShape::dark(2.0), position);
+    }
+    pixels.copy_from_slice(&scene.render(150.0, frame + focus_um.to_bits()));
     Ok(())
 }
 
 fn main() -> Result<()> {
+    let trace_path =
+        std::env::args_os().nth(1).map_or(std::env::temp_dir().join("live_camera.csv"), Into::into);
     let (device, settings) = (Device::open(DeviceChoice::Auto)?, Settings::new(64, 64));
-    let mut first_frame = vec![0; WIDTH * HEIGHT];
-    expose(0, &mut first_frame)?;
+
+    // 1. Find the beads.
+    let mut pixels = vec![0; WIDTH * HEIGHT];
+    expose(0, 3.0, &mut pixels)?;
+    let mut found = BeadFinder::new(&settings).find(&Frames::new(&pixels, WIDTH, HEIGHT)?, 0)?;
+    found.sort_by(|a, b| a.x.total_cmp(&b.x));
     let mut beads = BeadSet::new(&settings);
-    for found in BeadFinder::new(&settings).find(&Frames::new(&first_frame, WIDTH, HEIGHT)?, 0)? {
-        beads.add(found.roi)?;
+    for bead in found {
+        beads.add(bead.roi)?;
     }
 
-    // `Pipeline::with_buffers` takes a camera's own ring instead.
+    // 2. Start the pipeline. `Pipeline::with_buffers` takes a camera's own ring instead.
     let layout = FrameLayout::new(PixelFormat::U8, WIDTH, HEIGHT)?;
     let mut pipeline = Pipeline::new(Tracker::new(&device, &settings)?, layout, 1, SLOTS)?;
-    let mut trace = Vec::new();
+
+    // 3. Sweep the focus. A pipeline takes new tables at any time, also for one bead alone.
+    let mut builder = ZTableBuilder::new(&device, &settings)?;
+    for focus_um in (0..40).map(|step| 2.0 + 0.05 * f64::from(step)) {
+        expose(0, focus_um, &mut pixels)?;
+        builder.add(&Frames::new(&pixels, WIDTH, HEIGHT)?, beads.rois(), focus_um)?;
+    }
+    builder.check()?;
+    pipeline.set_z_table(Some(&builder.finish()?.with_unit("um")))?;
+
+    // 4. Track.
+    let mut trace_settings = TraceSettings::new(settings);
+    trace_settings.references = REFERENCES.into();
+    trace_settings.z_unit = Some("um".into());
+    let trace = TraceWriter::create(&trace_path, &trace_settings)?;
+    let mut experiment =
+        Experiment { beads, drift: Drift::new(REFERENCES.len()), trace, worst_error_um: 0.0 };
     for frame in 0..FRAMES {
         while pipeline.is_ready() || pipeline.is_full() {
-            collect(&mut pipeline, &mut beads, &mut trace)?;
+            experiment.take_frame(&mut pipeline)?;
         }
         let mut slot = pipeline.acquire()?;
-        expose(frame, slot.pixels_mut()?)?;
-        slot.submit(1, beads.rois(), frame)?;
+        expose(frame, 3.0, slot.pixels_mut()?)?;
+        slot.submit(1, experiment.beads.rois(), frame)?;
     }
     while pipeline.in_flight() > 0 {
-        collect(&mut pipeline, &mut beads, &mut trace)?;
+        experiment.take_frame(&mut pipeline)?;
     }
 
-    let error_px = |(frame, row): &(u32, Localization)| (row.x - truth(*frame)[row.bead as usize][0]).abs();
-    let worst_px = trace.iter().map(error_px).fold(0.0, f64::max);
-    println!("{} rows on {device}; the worst x is off by {worst_px:.4} px", trace.len());
-    assert!(
-        trace.len() == 3 * FRAMES as usize
-            && trace.iter().all(|(_, row)| row.status.is_ok())
-            && worst_px < 0.05
-    );
+    let Experiment { beads, trace, worst_error_um, .. } = experiment;
+    trace.finish()?;
+    println!("Tracked on {device} into {}.", trace_path.display());
+    println!("The extension is off by at most {:.1} nm.", 1000.0 * worst_error_um);
+    assert!(worst_error_um < 0.03 && beads.rois().len() == 4);
     Ok(())
 }
 
-/// Waits for the oldest frame, moves the ROIs after its beads, and keeps its rows.
-fn collect(
-    pipeline: &mut Pipeline<u32>,
-    beads: &mut BeadSet,
-    trace: &mut Vec<(u32, Localization)>,
-) -> Result<()> {
-    if let Some(done) = pipeline.collect() {
-        let mut rows = done.localizations?.to_vec();
-        beads.follow(&mut rows);
-        trace.extend(rows.into_iter().map(|row| (done.tag, row)));
+struct Experiment {
+    beads: BeadSet,
+    drift: Drift,
+    trace: TraceWriter,
+    worst_error_um: f64,
+}
+
+impl Experiment {
+    /// Waits for the oldest frame, moves the ROIs after its beads, and writes its rows.
+    fn take_frame(&mut self, pipeline: &mut Pipeline<u64>) -> Result<()> {
+        let Some(done) = pipeline.collect() else { return Ok(()) };
+        let (frame, mut rows) = (done.tag, done.localizations?.to_vec());
+        self.beads.follow(&mut rows);
+
+        let trusted =
+            |row: &Localization| if row.status.is_ok() { [row.x, row.y, row.z] } else { [f64::NAN; 3] };
+        let drift = self.drift.update(&REFERENCES.map(|bead| trusted(&rows[bead as usize])))?;
+        self.trace.push(frame, &rows, Some(drift));
+        self.trace.flush()?;
+
+        // To wait for a bead instead of dropping it, keep it and run a `LostBeadSearch` now and then.
+        if let Some(row) = rows.get(BREAKING_BEAD).filter(|row| !row.status.is_found())
+            && self.beads.remove(row.bead).is_some()
+        {
+            println!("Bead {} is {} in frame {frame}: {}.", row.bead, row.status, row.reasons);
+        }
+        let error_um = (trusted(&rows[STRETCHED_BEAD])[2] - drift[2] - 3.0 - extension_um(frame)).abs();
+        self.worst_error_um = std::cmp::max_by(self.worst_error_um, error_um, f64::total_cmp);
+        Ok(())
     }
-    Ok(())
 }

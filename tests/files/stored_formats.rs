@@ -73,10 +73,11 @@ fn trace_of_version_1() {
         None,
     );
     trace.finish().unwrap();
-    assert_eq!(
-        fs::read_to_string(scratch.path("trace")).unwrap(),
-        fs::read_to_string(data("formats/trace-v1.csv")).unwrap()
-    );
+    // Columns have been added at the end since, and the others are as they were.
+    let [written, stored] =
+        [scratch.path("trace"), data("formats/trace-v1.csv")].map(|path| fs::read_to_string(path).unwrap());
+    let added: Vec<_> = written.lines().zip(stored.lines()).map(|(new, old)| new.strip_prefix(old)).collect();
+    assert_eq!(added, [Some(",error_z,reason"), Some(",nan,"), Some(",nan,"), Some(",nan,")]);
 
     let rows: Vec<_> = TraceReader::open(data("formats/trace-v1.csv")).unwrap().map(Result::unwrap).collect();
     (good.x, good.z) = (5000.12346, -1234.5679);
@@ -102,8 +103,8 @@ fn roi_list_and_npy_geometry_of_version_1() {
 fn newer_versions_and_unknown_settings_are_refused() {
     let scratch = Scratch::new();
     let mut table = fs::read(data("formats/table-v1.zlut")).unwrap();
-    table[8] = 2;
-    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 2");
+    table[8] = 3;
+    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 3");
     let text = fs::read_to_string(data("formats/trace-v1.csv.settings.json")).unwrap();
     let edited = |old, new| TraceSettings::read(scratch.file("settings", text.replace(old, new)));
     assert_fails(edited("\"version\": 1", "\"version\": 2"), ErrorKind::Unsupported, "update beadvox");

@@ -51,7 +51,7 @@ fn check_set(
 
 fn the_synthetic_sets_meet_their_targets(device: &Device) {
     check_set(device, &own_data(), "syn64", 64, 0.005, Some(0.022));
-    check_set(device, &own_data(), "syn32", 32, 0.006, Some(0.042));
+    check_set(device, &own_data(), "syn32", 32, 0.006, Some(0.038));
     check_set(device, &own_data(), "syn64_faint", 64, 0.06, None);
     check_set(device, &own_data(), "syn64_edge", 64, 0.02, None);
 }

@@ -2,11 +2,17 @@
 
 use beadvox::Device;
 use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{BeadSet, Frames, Localization, Roi, Settings, Status, Tracker};
+use beadvox::tracking::{
+    BeadSet, Drift, Frames, Localization, LostBeadSearch, Roi, Settings, Status, Tracker,
+};
 
-use crate::support::{on_devices, track_frames};
+use crate::support::{how_many, largest, on_devices, track_frames};
 
-on_devices!([cpu, emulated, cuda](a_bead_is_followed_with_no_jump_until_it_leaves, ids_stay_fixed));
+on_devices!([cpu, emulated, cuda](
+    a_bead_is_followed_with_no_jump_until_it_leaves,
+    ids_stay_fixed,
+    a_broken_tether_does_not_hand_its_roi_to_a_neighbour
+));
 
 fn step(tracker: &mut Tracker, beads: &mut BeadSet, positions: &[[f64; 2]]) -> Vec<Localization> {
     let scene = positions.iter().fold(Scene::new(120, 60).unwrap(), |scene, &[x, y]| {
@@ -56,4 +62,85 @@ fn ids_stay_fixed(device: &Device) {
     assert_eq!(beads.find_again(&[[38.2, 30.0], [65.0, 35.0], [110.0, 10.0]], 50.0).unwrap(), [0]);
     let got = step(&mut tracker, &mut beads, &[[38.0, 30.0], [65.0, 35.0]]);
     assert!(got.iter().map(|got| got.bead).eq([0, 1, 3]) && (got[0].x - 65.0).abs() < 0.01, "{got:?}");
+}
+
+/// A frame of 200×100 with beads at these places.
+fn field(places: &[[f64; 2]]) -> Vec<u16> {
+    let with_bead = |scene: Scene, &[x, y]: &[f64; 2]| scene.with_bead(BeadShape::dark(2.0), [x, y, 3.0]);
+    places.iter().fold(Scene::new(200, 100).unwrap(), with_bead).render(2000.0, places.len() as u64)
+}
+
+fn a_broken_tether_does_not_hand_its_roi_to_a_neighbour(device: &Device) {
+    let settings = Settings::new(64, 64);
+    let mut tracker = Tracker::new(device, &settings).unwrap();
+    let neighbours = [[96.0, 50.0], [84.0, 50.0], [74.0, 62.0], [60.0, 21.0], [30.0, 75.0]];
+    for neighbour in neighbours.into_iter().take(how_many(device, 5, 1)) {
+        let (before, after, back) =
+            (field(&[[60.0, 50.0], neighbour]), field(&[neighbour]), field(&[[62.0, 49.0], neighbour]));
+        let mut beads = BeadSet::new(&settings);
+        beads.add(Roi::centred_on(60.0, 50.0, &settings)).unwrap();
+        let search = LostBeadSearch::new(&Frames::new(&before, 200, 100).unwrap(), beads.rois()).unwrap();
+        let frames = [
+            (&before, true),
+            (&before, true),
+            (&after, false),
+            (&after, false),
+            (&after, false),
+            (&back, true),
+        ];
+        for (pixels, has_bead) in frames {
+            let frame = Frames::new(pixels, 200, 100).unwrap();
+            if how_many(device, 1, 0) > 0 {
+                search.run(&mut tracker, &frame, &mut beads).unwrap();
+            }
+            let mut rows = track_frames(&mut tracker, &frame, beads.rois());
+            beads.follow(&mut rows);
+            assert_eq!(rows[0].status.is_found(), has_bead, "{neighbour:?}: {rows:?}");
+            assert!(!has_bead || (rows[0].x - 61.0).abs() < 2.0, "{neighbour:?}: {rows:?}");
+        }
+    }
+}
+
+#[test]
+fn a_lost_bead_is_found_near_where_it_was_and_not_far_away() {
+    let settings = Settings::new(48, 48);
+    let mut tracker = Tracker::new(&Device::cpu(), &settings).unwrap();
+    for (place, is_near) in [([95.0, 60.0], true), ([30.0, 25.0], true), ([160.0, 50.0], false)] {
+        let (before, after) = (field(&[[60.0, 50.0]]), field(&[place]));
+        let frames = [&before, &after].map(|pixels| Frames::new(pixels, 200, 100).unwrap());
+        let mut beads = BeadSet::new(&settings);
+        beads.add(Roi::centred_on(60.0, 50.0, &settings)).unwrap();
+        let search = LostBeadSearch::new(&frames[0], beads.rois()).unwrap();
+        for frame in &frames {
+            let mut rows = track_frames(&mut tracker, frame, beads.rois());
+            beads.follow(&mut rows);
+        }
+        assert_eq!(search.run(&mut tracker, &frames[1], &mut beads).unwrap().len(), usize::from(is_near));
+        let row = track_frames(&mut tracker, &frames[1], beads.rois())[0];
+        assert_eq!(row.status.is_ok() && (row.x - place[0]).abs() < 0.05, is_near, "{row:?}");
+    }
+}
+
+#[test]
+fn one_slipping_reference_does_not_move_the_others() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let jump: fn(f64) -> f64 = |frame| if frame >= 100.0 { 1.0 } else { 0.0 };
+    let creep: fn(f64) -> f64 = |frame| (frame - 100.0).max(0.0) / 200.0;
+    for (references, axis, slip) in
+        [(3, 0, jump), (5, 2, jump), (3, 1, creep), (8, 0, creep), (4, 0, |_| 0.0)]
+    {
+        let mut drift = Drift::new(references);
+        let mut errors = Vec::new();
+        for frame in (0..400).map(f64::from) {
+            let truth = 0.01 * frame + (frame / 30.0).sin();
+            let mut positions: Vec<[f64; 3]> = (0..references)
+                .map(|bead| [(); 3].map(|()| 50.0 * bead as f64 + truth + 0.01 * (random.f64() - 0.5)))
+                .collect();
+            positions[1][axis] += slip(frame);
+            errors.push(drift.update(&positions).unwrap()[axis] - truth);
+            assert!(drift.slipping().all(|bead| bead == 1 && slip(frame) > 0.0), "frame {frame}");
+        }
+        assert_eq!(drift.slipping().count(), usize::from(slip(400.0) > 0.0));
+        assert!(largest(errors[200..].iter().copied()) < 0.015 && largest(errors) < 0.04);
+    }
 }

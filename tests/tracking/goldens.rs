@@ -6,7 +6,7 @@ use beadvox::Device;
 use beadvox::tracking::{Calibration, GpuPath, Method, Preset, Settings, Tracker, ZWeights};
 
 use crate::support::{
-    Npy, Row, cuda, how_many, number, on_devices, own_data, read_csv, shared_data, table_from_stack,
+    Npy, Row, cuda, how_many, largest, number, on_devices, own_data, read_csv, shared_data, table_from_stack,
 };
 
 const TOLERANCE: f64 = 1e-3;

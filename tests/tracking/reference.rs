@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use beadvox::Device;
 use beadvox::tracking::{Frames, GpuPath, Preset, QiIteration, Roi, Sampling, Settings, Tracker};
 
-use crate::support::{Npy, bead_stack, how_many, number, on_devices, own_data, read_csv, track};
+use crate::support::{Npy, bead_stack, how_many, largest, number, on_devices, own_data, read_csv, track};
 
 struct Image {
     width: usize,

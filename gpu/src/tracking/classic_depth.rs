@@ -5,7 +5,7 @@ use super::depth::{Match, POOR_MISMATCH, lacks_table, ring_weight};
 use super::iteration::Pattern;
 use super::mismatch::Measure;
 use super::peak::{Z_END_WEIGHT, parabola_peak};
-use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, status};
+use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, reason, status};
 use crate::math::{fast_recip, fast_rsqrt};
 
 /// A mean over fewer samples inside the ROI than this is replaced by the ROI's mean.
@@ -23,10 +23,9 @@ pub(super) fn add_z(
     if plan.depth.rings == 0 {
         return result;
     }
-    let with_status = |more: u32| if result.is_lost() { status::LOST } else { result.status | more };
     let bead_index = stages.all().get(plan.arrays.bead, 0).index;
     if lacks_table(stages.all(), plan, bead_index) {
-        return Measurement { status: with_status(status::Z_OUTSIDE_TABLE), ..result };
+        return result.with_status(reason::when(!result.is_lost(), status::Z_OUTSIDE_TABLE));
     }
     stages.mean_along_rays(&Rays::polar(&plan.depth.grid, pattern.centre, LEAST_SAMPLES, levels.mean));
     stages.lead(
@@ -41,7 +40,7 @@ pub(super) fn add_z(
         #[inline(always)]
         |team| best_match(team, plan, pattern.fit.significance, bead_index),
     );
-    Measurement { z_plane: best.plane, z_mismatch: best.mismatch, status: with_status(best.status), ..result }
+    if result.is_lost() { Match { status: 0, reasons: 0, ..best } } else { best }.added_to(result)
 }
 
 /// Fills the z profile from the ring means in `samples`, which qtrk normalises without weights.
@@ -67,11 +66,13 @@ fn best_match(team: impl Reduce, plan: &Plan, significance: f32, bead_index: u32
     let mismatch = distance_at(team.arg_max(planes, |plane| -distance_at(plane))) / total_weight;
     let plane = parabola_peak(team, planes, Z_END_WEIGHT, |plane| -distance_at(plane));
 
-    let [first, last] = team.constant(plan.depth.usable_planes, bead_index);
-    let margin = plan.depth.margin_planes;
-    let inside = plane >= first as f32 - margin && plane <= last as f32 + margin;
+    let is_inside = team.constant(plan.depth.beads, bead_index).holds(plane);
     let matches = mismatch <= POOR_MISMATCH + 3.0 * fast_recip(significance);
-    let status =
-        if inside { 0 } else { status::Z_OUTSIDE_TABLE } | if matches { 0 } else { status::POOR_MATCH };
-    Match { plane, mismatch, status }
+    Match {
+        plane,
+        mismatch,
+        error_planes: f32::NAN,
+        status: reason::when(!is_inside, status::Z_OUTSIDE_TABLE),
+        reasons: reason::when(!matches, reason::UNLIKE_TABLE),
+    }
 }

@@ -1,21 +1,75 @@
 //! z, from the best match of the radial profile with the planes of a table.
 
-use super::fit::Fit;
+use super::fit::PIXEL_PER_POINT_VARIANCE;
 use super::iteration::Pattern;
 use super::mismatch::Measure;
 use super::peak::quartic_trough;
-use super::{Measurement, Pair, Plan, Reduce, Stages, Team, status};
-use crate::math::{fast_recip, fast_rsqrt};
+use super::rings::window_weight;
+use super::shape::Shape;
+use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status, verdict};
+use crate::math::{fast_recip, fast_rsqrt, fast_sqrt};
 
-/// A mismatch this far above what noise explains means that the table is not this bead's.
+/// A mismatch this far above what noise explains means that the table is not this bead's, whatever the tolerance.
 pub(super) const POOR_MISMATCH: f32 = 0.05;
+/// Noise stays below this multiple of its mean mismatch.
+const NOISE_MISMATCH_MARGIN: f32 = 2.5;
+/// In tolerances: the standard error of z at which noise alone may reach half a tolerance.
+const MOST_ERROR: f32 = 0.16;
+/// The share of a white noise's variance that an interpolated point keeps, and that the mean of a ring keeps.
+const POINT_NOISE_SHARE: f32 = 0.33;
+const RING_NOISE_SHARE: f32 = 0.42;
+/// Turns the square of the share of a ring that is missing, times the unroundness, into the ratio of the squared
+/// error that this causes to that of the noise.
+const CUT_RING_PENALTY: f32 = 500.0;
+/// A ring beyond the window may be cut in the next frame, so it counts as if this share were missing.
+const CUT_BEYOND_WINDOW: f32 = 0.4;
+/// Shot noise makes no ring count more, or less, than by this factor.
+const MOST_NOISE_RATIO: f32 = 3.0;
+
+/// A bead whose contrast differs from its table's by more than this factor is another bead, or blurred. Far from the
+/// focus, a larger bead has nearly the profile of a nearer one, and only its contrast tells.
+const MOST_CONTRAST_RATIO: f32 = 1.08;
+
+/// The rows of a bead's table that follow those of its rings.
+pub mod note {
+    /// The [`ProfileScale`](super::ProfileScale) of the plane, or NaN if the table does not record it.
+    pub const CONTRAST: u32 = 0;
+    pub const BRIGHTNESS: u32 = 1;
+    /// The mismatch that is tolerated at the plane, as a share of that which a move by one tolerance gives.
+    pub const LENIENCE: u32 = 2;
+    pub const COUNT: u32 = 3;
+}
 
 super::plain_data! {
+    /// What normalising has taken from a profile, in pixel values.
+    #[repr(align(8))]
+    pub struct ProfileScale {
+        /// What 1 in the profile stands for.
+        pub contrast: f32,
+        /// The mean of the window.
+        pub brightness: f32,
+    }
+
     pub struct Match {
         pub plane: f32,
         pub mismatch: f32,
+        pub error_planes: f32,
         pub status: u32,
+        pub reasons: u32,
     }
+
+    /// What noise of unit variance in the pixels does to a profile.
+    pub struct Sensitivity {
+        /// The mismatch that it causes.
+        pub mismatch: f32,
+        /// The variance of the profile along any one direction.
+        pub variance: f32,
+    }
+}
+
+super::sums! {
+    /// Sums over the rings. A ring's `factor` is its weight for each point.
+    struct Weights { factor, weight, weight_by_factor, weight_by_mean }
 }
 
 /// Fills `z_profile` if the plan wants it, and matches it with the bead's table if there is one.
@@ -23,6 +77,7 @@ super::plain_data! {
 pub(super) fn add_z(
     stages: &mut impl Stages,
     plan: &Plan,
+    levels: &Levels,
     pattern: &Pattern,
     result: Measurement,
 ) -> Measurement {
@@ -31,33 +86,46 @@ pub(super) fn add_z(
     }
     let bead_index = stages.all().get(plan.arrays.bead, 0).index;
     if lacks_table(stages.all(), plan, bead_index) {
-        return Measurement { status: result.status | status::Z_OUTSIDE_TABLE, ..result };
+        return result.with_status(status::Z_OUTSIDE_TABLE);
     }
-    stages.lead(
+    let sensitivity = stages.lead(
         #[inline(always)]
-        |team| fill_profile(team, plan, bead_index),
+        |team| fill_profile(team, plan, levels, &pattern.shape, bead_index),
     );
     if plan.depth.planes == 0 {
         return result;
     }
+    let fine_variance = verdict::fine_variance(stages, plan, levels);
     stages.compare_planes(bead_index, Measure::Angle);
+    let rows = stages.z_rows(bead_index);
     let best = stages.lead(
         #[inline(always)]
-        |team| best_match(team, plan, &pattern.fit, bead_index),
+        |team| best_match(team, plan, rows, sensitivity, fine_variance, bead_index),
     );
-    Measurement {
-        z_plane: best.plane,
-        z_mismatch: best.mismatch,
-        status: result.status | best.status,
-        ..result
+    // Its own table vouches for a bead of any shape.
+    let vouched = reason::when(best.status | best.reasons == 0, reason::ODD_SHAPE);
+    best.added_to(result.without_reasons(vouched))
+}
+
+impl Match {
+    #[inline(always)]
+    pub fn added_to(&self, result: Measurement) -> Measurement {
+        Measurement {
+            z_plane: self.plane,
+            z_mismatch: self.mismatch,
+            error_planes: self.error_planes,
+            ..result
+        }
+        .with_status(self.status)
+        .with_reasons(self.reasons)
     }
 }
 
 /// Whether there is a Z table, but none of its planes serves this bead.
 #[inline(always)]
 pub(super) fn lacks_table(team: impl Team, plan: &Plan, bead_index: u32) -> bool {
-    let usable = plan.depth.usable_planes;
-    plan.depth.planes > 0 && (bead_index >= usable.count() || team.constant(usable, bead_index)[1] == 0)
+    let beads = plan.depth.beads;
+    plan.depth.planes > 0 && (bead_index >= beads.count() || team.constant(beads, bead_index).last_plane == 0)
 }
 
 /// What a ring counts for in the bead's table.
@@ -71,50 +139,154 @@ pub(super) fn ring_weight(team: impl Team, plan: &Plan, bead_index: u32, ring: u
 }
 
 /// Fills the z profile from the rings of the last fit: zero mean and unit variance, by weights that sum to 1.
+///
+/// Part of a ring has another mean than the whole unless the bead is round. So a bead that is not round is measured
+/// on whole rings within the window alone, and then its z does not depend on where the ROI lies.
 #[inline(always)]
-fn fill_profile(team: impl Reduce, plan: &Plan, bead_index: u32) {
-    let (profile, count) = (plan.arrays.z_profile, plan.depth.rings);
-    let [total, sum] = team.sum(count, |index| {
-        let ring = team.get(plan.arrays.rings, index);
-        let weight = ring.points
-            * team.get(plan.arrays.ring_notes, index).weight
-            * ring_weight(team, plan, bead_index, index);
-        team.set(profile, index, Pair { first: ring.mean, second: weight });
-        [weight, weight * ring.mean]
-    });
-    let (per_total, mean) = (fast_recip(total), sum * fast_recip(total));
+fn fill_profile(
+    team: impl Reduce,
+    plan: &Plan,
+    levels: &Levels,
+    shape: &Shape,
+    bead_index: u32,
+) -> Sensitivity {
+    let profile = plan.arrays.z_profile;
+    let count = plan.depth.rings;
+    let details = team.get(plan.arrays.fit_details, 0);
+    // A table serves frames of any brightness and any place, so it leaves the light and the outer rings to them.
+    let is_for_table = plan.depth.planes == 0;
+    let noise_slope = if is_for_table { 0.0 } else { shape.noise_slope };
+    let sums = team.total(
+        count,
+        #[inline(always)]
+        |index| {
+            let ring = team.get(plan.arrays.rings, index);
+            let note = team.get(plan.arrays.ring_notes, index);
+            let missing = 1.0 - ring.points * fast_recip(plan.rings.whole_points(team, index));
+            let in_window = window_weight(plan.rings.window_px, note.radius_px);
+            let cut = if is_for_table {
+                missing * in_window
+            } else {
+                missing.max(CUT_BEYOND_WINDOW * (1.0 - in_window))
+            };
+            let noise = (1.0 + noise_slope * (ring.mean - details.level))
+                .max(1.0 / MOST_NOISE_RATIO)
+                .min(MOST_NOISE_RATIO);
+            let variance = noise * (1.0 + CUT_RING_PENALTY * cut * cut * shape.unroundness);
+            let factor = note.weight * fast_recip(variance) * ring_weight(team, plan, bead_index, index);
+            let weight = factor * ring.points;
+            team.set(profile, index, Pair { first: ring.mean, second: weight });
+            Weights {
+                factor,
+                weight,
+                weight_by_factor: weight * factor * noise,
+                weight_by_mean: weight * ring.mean,
+            }
+        },
+    );
+    let per_weight = fast_recip(sums.weight);
+    let mean = sums.weight_by_mean * per_weight;
     let [squares] = team.sum(count, |index| {
         let ring = team.get(profile, index);
         [ring.second * (ring.first - mean) * (ring.first - mean)]
     });
-    let gain = fast_rsqrt(squares * per_total);
+    let gain = fast_rsqrt(squares * per_weight);
     team.for_each(count, |index| {
         let ring = team.get(profile, index);
-        team.set(profile, index, Pair { first: (ring.first - mean) * gain, second: ring.second * per_total });
+        team.set(
+            profile,
+            index,
+            Pair { first: (ring.first - mean) * gain, second: ring.second * per_weight },
+        );
     });
+    if team.rank() == 0 {
+        let range = fast_recip(levels.scale());
+        let scale = ProfileScale {
+            contrast: range * fast_recip(gain),
+            brightness: levels.mean + range * details.level,
+        };
+        team.set(plan.arrays.z_scale, 0, scale);
+    }
+    // Each point stands for four pixels.
+    let per_pixel = 0.25 * gain * gain * per_weight;
+    Sensitivity {
+        mismatch: RING_NOISE_SHARE * sums.factor * per_pixel,
+        variance: sums.weight_by_factor * per_weight * per_pixel,
+    }
 }
 
 /// The best match, from the mismatch of every plane.
 #[inline(always)]
-fn best_match(team: impl Reduce, plan: &Plan, fit: &Fit, bead_index: u32) -> Match {
+fn best_match(
+    team: impl Reduce,
+    plan: &Plan,
+    rows: impl ZRows,
+    sensitivity: Sensitivity,
+    fine_variance: f32,
+    bead_index: u32,
+) -> Match {
+    // 1. Find the trough of the mismatch. Near it, the mismatch is `steepness` times the squared distance in planes.
     let mismatch_at = |plane: u32| team.get(plan.arrays.z_mismatches, plane);
-    let [first, last] = team.constant(plan.depth.usable_planes, bead_index);
-    let noise_mismatch = fast_recip(fit.significance);
+    let table = team.constant(plan.depth.beads, bead_index);
+    let (first, last) = (table.first_plane, table.last_plane);
     let nearest = first + team.arg_max(last - first + 1, |offset| -mismatch_at(first + offset));
     let middle = nearest.max(first + 2).min(last - 2);
     let trough =
         quartic_trough([0, 1, 2, 3, 4].map(|k| mismatch_at(middle + k - 2)), nearest as f32 - middle as f32);
-    // The standard error of z exceeds a tenth of the table.
-    let tenth = 0.1 * (last - first) as f32;
-    let undetermined = 2.0 * noise_mismatch > trough.curvature * plan.depth.rings as f32 * tenth * tenth;
-    let (plane, mismatch) = (middle as f32 + trough.offset, trough.value.max(0.0));
-    let margin = plan.depth.margin_planes;
-    let inside = plane >= first as f32 - margin && plane <= last as f32 + margin;
-    let matches = mismatch <= POOR_MISMATCH + 3.0 * noise_mismatch && !(undetermined && inside);
+    let plane = middle as f32 + trough.offset;
+    let mismatch = trough.value.max(0.0);
+    let steepness = (0.5 * trough.curvature).max(1e-20);
+
+    // 2. Estimate the noise. Aberrations and clutter add to the variance within the rings, a camera that smooths its
+    // pixels lowers the fine variance, and a wrong table adds to the mismatch, so the middle one of the three counts.
+    let ring_variance = team.get(plan.arrays.fit_details, 0).pixel_variance
+        * (1.0 / (PIXEL_PER_POINT_VARIANCE * POINT_NOISE_SHARE));
+    let variance = (mismatch * fast_recip(sensitivity.mismatch)).max(fine_variance).min(ring_variance);
+    let error_planes = fast_sqrt(variance * sensitivity.variance * fast_recip(steepness));
+
+    // 3. What has changed the profile unlike any move in z has probably changed it like one too.
+    let noise_mismatch = ring_variance.min(1.5 * fine_variance) * sensitivity.mismatch;
+    let lenience = rows.value(plan.depth.rings + note::LENIENCE, nearest);
+    let tolerated =
+        lenience * steepness * table.tolerance_planes * table.tolerance_planes + table.own_mismatch;
+    let most_contrast_ratio = 1.0
+        + (MOST_CONTRAST_RATIO - 1.0) * table.contrast_tolerance
+        + NOISE_MISMATCH_MARGIN * fast_sqrt(variance * sensitivity.variance)
+        + noise_mismatch;
+    let is_unlike = !(mismatch <= tolerated.min(POOR_MISMATCH) + NOISE_MISMATCH_MARGIN * noise_mismatch)
+        || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;
+    // Even with no tolerance set, z must be known to a tenth of the table.
+    let most_error_planes = (MOST_ERROR * table.tolerance_planes).min(0.1 * (last - first) as f32);
+    let is_inside = table.holds(plane);
     Match {
-        plane: if inside { plane } else { f32::NAN },
+        plane: if is_inside { plane } else { f32::NAN },
         mismatch,
-        status: if inside { 0 } else { status::Z_OUTSIDE_TABLE }
-            | if matches { 0 } else { status::POOR_MATCH },
+        error_planes: if is_inside { error_planes } else { f32::NAN },
+        status: reason::when(!is_inside, status::Z_OUTSIDE_TABLE),
+        reasons: reason::when(is_unlike, reason::UNLIKE_TABLE)
+            | reason::when(
+                is_inside && !is_unlike && !(error_planes <= most_error_planes),
+                reason::IMPRECISE_Z,
+            ),
     }
+}
+
+/// By what factor, of 1 or more, the bead's contrast differs from that of a plane. A change of the lamp keeps the
+/// contrast over the brightness, and one of the camera's offset keeps the contrast itself, so the lesser of those two
+/// differences counts. It is NaN if the table records no contrast.
+#[inline(always)]
+fn contrast_ratio(team: impl Reduce, plan: &Plan, rows: impl ZRows, plane: u32) -> f32 {
+    let rings = plan.depth.rings;
+    let own = team.get(plan.arrays.z_scale, 0);
+    let table_contrast = rows.value(rings + note::CONTRAST, plane);
+    let table_brightness = rows.value(rings + note::BRIGHTNESS, plane);
+    // The table is normalised by other weights than this profile.
+    let [gain] = team.sum(rings, |ring| {
+        let profile = team.get(plan.arrays.z_profile, ring);
+        [profile.second * profile.first * rows.value(ring, plane)]
+    });
+    let absolute = (own.contrast * fast_recip(table_contrast * gain)).abs();
+    let relative = (absolute * table_brightness * fast_recip(own.brightness)).abs();
+    let at_least_one = |ratio: f32| ratio.max(fast_recip(ratio));
+    at_least_one(absolute).min(at_least_one(relative))
 }

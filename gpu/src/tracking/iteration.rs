@@ -1,6 +1,7 @@
 //! Stepping to the bead's centre by the default method.
 
 use super::fit::{self, Fit};
+use super::shape::{self, Shape};
 use super::{Levels, Plan, Point, Stages};
 use crate::math::{fast_recip, fast_sqrt, limit};
 
@@ -21,6 +22,7 @@ const FAR_FROM_BEAD_PX: f32 = 0.25;
 pub(super) struct Pattern {
     pub centre: Point,
     pub fit: Fit,
+    pub shape: Shape,
     pub iterations: u32,
     pub has_converged: bool,
 }
@@ -32,12 +34,18 @@ pub(super) fn length([x, y]: Point) -> f32 {
 
 /// Steps from `start` until the next step would not matter.
 #[inline(always)]
-pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, start: Point) -> Pattern {
+pub(super) fn refine(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    start: Point,
+    window_px: f32,
+) -> Pattern {
     let mut centre = plan.keep_inside(start, LEAST_ROOM_PX);
     let mut last_step = [0.0f32; 2];
     let mut passes = 0;
     loop {
-        let fit = fit_at(stages, plan, levels, centre);
+        let fit = fit_at(stages, plan, levels, centre, window_px);
         passes += 1;
         let step_px = length(fit.step);
         let contraction = if passes == 1 { 0.0 } else { step_px * fast_recip(length(last_step)) };
@@ -50,7 +58,13 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, sta
         let promising = passes < PATIENT_PASSES || fit.significance >= PROMISING_SIGNIFICANCE;
         if !(moving && promising && passes < plan.iterations) {
             let has_converged = step_px <= fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION);
-            return Pattern { centre, fit, iterations: passes, has_converged };
+            return Pattern {
+                centre,
+                fit,
+                shape: shape_of_last_fit(stages, plan),
+                iterations: passes,
+                has_converged,
+            };
         }
     }
 }
@@ -58,15 +72,30 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, sta
 /// Fits the rings at a centre that another method has found, and leaves the centre as it is.
 #[inline(always)]
 pub(super) fn examine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Pattern {
-    let fit = fit_at(stages, plan, levels, plan.keep_inside(centre, LEAST_ROOM_PX));
-    Pattern { centre, fit, iterations: plan.iterations, has_converged: length(fit.step) <= FAR_FROM_BEAD_PX }
+    let fit = fit_at(stages, plan, levels, plan.keep_inside(centre, LEAST_ROOM_PX), plan.rings.window_px);
+    let shape = shape_of_last_fit(stages, plan);
+    Pattern {
+        centre,
+        fit,
+        shape,
+        iterations: plan.iterations,
+        has_converged: length(fit.step) <= FAR_FROM_BEAD_PX,
+    }
 }
 
 #[inline(always)]
-fn fit_at(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Fit {
+fn fit_at(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point, window_px: f32) -> Fit {
     stages.fold_quadrants(centre, levels);
     stages.lead(
         #[inline(always)]
-        |team| fit::fit(team, plan, levels),
+        |team| fit::fit(team, plan, levels, window_px),
+    )
+}
+
+#[inline(always)]
+fn shape_of_last_fit(stages: &mut impl Stages, plan: &Plan) -> Shape {
+    stages.lead(
+        #[inline(always)]
+        |team| shape::describe(team, plan),
     )
 }

@@ -4,7 +4,7 @@ use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
 pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length};
 use super::locate::{AnyRecipe, DefaultQi, QtrkQi, Recipe, locate};
 use super::pixels::Job;
-use super::{Measurement, Plan};
+use super::{BeadTable, Measurement, Plan};
 use crate::kernel::builtin_kernel;
 use crate::{Global, GlobalMut, Thread};
 
@@ -58,14 +58,18 @@ impl Batch {
     unsafe fn prefetch(&self, thread: impl Thread, bead_index: u32, share: [u32; 2]) {
         let (depth, [table_bytes, z_packets]) = (&self.plan.depth, self.prefetched);
         let from = |offset_bytes: u32| self.tables.skip(offset_bytes.into());
-        // SAFETY: the tables are live and the plan's, and hold the bead if they have its usable planes.
+        // SAFETY: the tables are live and the plan's, and hold the bead if they describe its table.
         unsafe {
             self.tables.prefetch(thread, table_bytes, share);
-            if z_packets > 0 && bead_index < depth.usable_planes.count() {
+            if z_packets > 0 && bead_index < depth.beads.count() {
                 self.z_stack.table(&self.plan, bead_index).prefetch(thread, z_packets, share);
                 let weights = from(depth.ring_weights.offset_of(bead_index * depth.rings));
                 weights.prefetch(thread, 4 * depth.rings, share);
-                from(depth.usable_planes.offset_of(bead_index)).prefetch(thread, 8, share);
+                from(depth.beads.offset_of(bead_index)).prefetch(
+                    thread,
+                    size_of::<BeadTable>() as u32,
+                    share,
+                );
             }
         }
     }

@@ -14,7 +14,7 @@ pub trait Recipe {
 #[inline(always)]
 pub fn locate<R: Recipe>(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
     if !levels.mean.is_finite() {
-        return Measurement::failed(status::INVALID_PIXELS);
+        return Measurement::unknown(0).with_status(status::INVALID_PIXELS);
     }
     R::measure(stages, plan, levels)
 }
@@ -40,22 +40,42 @@ impl Recipe for DefaultQi {
     #[inline(always)]
     fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
         let start = start::from_gradients(stages, plan, levels);
-        let mut pattern = iteration::refine(stages, plan, levels, start);
+        let mut pattern = iteration::refine(stages, plan, levels, start, plan.rings.window_px);
         let mut levels = stages.all().get(plan.arrays.levels, 0);
-        // Looking for defects takes a pass over the pixels, so only a doubtful pattern pays for it. This is no loop,
-        // because the compiler would work out so much before one that the GPU's registers run out.
-        if verdict::is_doubtful(&pattern)
-            && let Some(mended) = defects::mend(stages, plan, levels)
-        {
-            levels = mended;
-            let start = start::from_gradients(stages, plan, &levels);
-            pattern = iteration::refine(stages, plan, &levels, start);
+        // This is no loop, because the compiler would work out so much before one that the GPU's registers run out.
+        if let Some((start, window_px)) = second_attempt(stages, plan, &mut levels, &pattern) {
+            pattern = iteration::refine(stages, plan, &levels, start, window_px);
         }
         let result = verdict::judge(stages, plan, &levels, &pattern);
         if result.is_lost() {
             return Measurement { centre: [f32::NAN; 2], ..result };
         }
-        depth::add_z(stages, plan, &pattern, result)
+        depth::add_z(stages, plan, &levels, &pattern, result)
+    }
+}
+
+/// The radius of the window for a small spot.
+const SPOT_WINDOW_PX: f32 = 9.0;
+
+/// The start and the window for another try, if the first has found nothing clear. Each cure takes a pass over the
+/// pixels, which a clear bead does not pay for.
+#[inline(always)]
+fn second_attempt(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &mut Levels,
+    first: &Pattern,
+) -> Option<(Point, f32)> {
+    let spot_window_px = SPOT_WINDOW_PX.min(plan.rings.window_px);
+    if verdict::is_doubtful(stages.all(), plan, first)
+        && let Some(mended) = defects::mend(stages, plan, *levels)
+    {
+        *levels = mended;
+        Some((start::from_gradients(stages, plan, levels), plan.rings.window_px))
+    } else if !verdict::is_found(first) {
+        Some((start::at_strongest_spot(stages, plan), spot_window_px))
+    } else {
+        verdict::is_faint_spot(first).then_some((first.centre, spot_window_px))
     }
 }
 
@@ -64,14 +84,14 @@ impl Recipe for DefaultQi {
 fn by_other_default_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
     let mut pattern = search_by_other_default_method(stages, plan, levels);
     let mut levels = stages.all().get(plan.arrays.levels, 0);
-    if verdict::is_doubtful(&pattern)
+    if verdict::is_doubtful(stages.all(), plan, &pattern)
         && let Some(mended) = defects::mend(stages, plan, levels)
     {
         levels = mended;
         pattern = search_by_other_default_method(stages, plan, &levels);
     }
     let result = verdict::judge(stages, plan, &levels, &pattern);
-    if result.is_lost() { result } else { depth::add_z(stages, plan, &pattern, result) }
+    if result.is_lost() { result } else { depth::add_z(stages, plan, &levels, &pattern, result) }
 }
 
 #[inline(always)]

@@ -9,28 +9,31 @@ mod block;
 pub mod classic;
 mod classic_depth;
 mod defects;
-mod depth;
+pub mod depth;
 mod fit;
 pub mod gaussian;
 mod iteration;
 pub mod kernels;
 pub mod locate;
+mod measurement;
 pub mod mismatch;
 mod peak;
 pub mod pixels;
 mod plan;
 pub mod rings;
+mod shape;
 pub mod staged;
 mod stages;
 pub mod start;
 mod team;
 mod verdict;
 
+pub use measurement::{Measurement, reason, status};
 pub use plan::{
-    Arrays, Bead, Depth, Levels, Measurement, Method, PAD_COLUMNS, Plan, Point, PolarGrid, Preset, status,
+    Arrays, Bead, BeadTable, Depth, Levels, Method, PAD_COLUMNS, Plan, Point, PolarGrid, Preset, Rows,
 };
-pub use stages::Stages;
-pub use team::{Array, ArrayLayout, Pair, Reduce, Team};
+pub use stages::{Stages, ZRows};
+pub use team::{Array, ArrayLayout, Pair, Reduce, Sums, Team};
 
 /// Declares `repr(C)` structs of 32-bit fields as plain data.
 macro_rules! plain_data {
@@ -51,3 +54,26 @@ macro_rules! plain_data {
     )+};
 }
 use plain_data;
+
+/// Declares structs of `f32` fields that [`Reduce::total`] adds up field by field.
+macro_rules! sums {
+    ($($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($field:ident),+ })+) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Default)]
+        $visibility struct $name { $(pub $field: f32,)+ }
+
+        impl $crate::tracking::Sums for $name {
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                Self { $($field: self.$field + other.$field,)+ }
+            }
+
+            #[inline(always)]
+            fn over(self, team: impl $crate::tracking::Reduce) -> Self {
+                let [$($field),+] = team.reduce([$(self.$field),+], $crate::tracking::team::add);
+                Self { $($field),+ }
+            }
+        }
+    )+};
+}
+use sums;

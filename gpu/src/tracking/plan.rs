@@ -1,5 +1,7 @@
 //! What the host works out once for a tracker, and what it gets back for each ROI.
 
+use super::depth::ProfileScale;
+use super::fit::FitDetails;
 use super::rings::{Ring, RingGrid, RingNote};
 use super::start::{Cell, CellGrid};
 use super::{Array, Pair};
@@ -9,17 +11,6 @@ pub type Point = [f32; 2];
 
 /// Copies of the edge pixel on each side of a row of the working image, so that filters need no tests.
 pub const PAD_COLUMNS: u32 = 4;
-
-/// The bits of [`Measurement::status`].
-pub mod status {
-    pub const LOST: u32 = 1;
-    pub const INVALID_PIXELS: u32 = 1 << 1;
-    pub const NOT_CONVERGED: u32 = 1 << 2;
-    pub const NEAR_EDGE: u32 = 1 << 3;
-    pub const SATURATED: u32 = 1 << 4;
-    pub const POOR_MATCH: u32 = 1 << 5;
-    pub const Z_OUTSIDE_TABLE: u32 = 1 << 6;
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
@@ -63,10 +54,7 @@ pub struct Depth {
     pub grid: PolarGrid,
     /// For each bead of the table, the weight of each ring.
     pub ring_weights: Array<f32>,
-    /// For each bead of the table, its first and last usable plane.
-    pub usable_planes: Array<[u32; 2]>,
-    /// How far past those planes z may lie.
-    pub margin_planes: f32,
+    pub beads: Array<BeadTable>,
 }
 
 /// A ROI's working memory. Arrays that are never in use together overlap.
@@ -84,6 +72,7 @@ pub struct Arrays {
     /// One element each, which takes no registers here.
     pub bead: Array<Bead>,
     pub levels: Array<Levels>,
+    pub fit_details: Array<FitDetails>,
     pub cells: Array<Cell>,
     pub orientations: Array<Pair>,
     pub votes: Array<f32>,
@@ -91,6 +80,7 @@ pub struct Arrays {
     pub ring_notes: Array<RingNote>,
     /// The radial profile for z, and the weight of each ring.
     pub z_profile: Array<Pair>,
+    pub z_scale: Array<ProfileScale>,
     pub z_mismatches: Array<f32>,
     /// qtrk's four quadrant profiles, or the means along a set of rays, one after the other.
     pub samples: Array<f32>,
@@ -115,6 +105,8 @@ pub struct Plan {
     pub iterations: u32,
     pub com_background: f32,
     pub edge_margin_px: f32,
+    /// Nonzero if a ROI whose highest value [is full scale](Levels::is_full_scale) is saturated there.
+    pub detects_clipping: u32,
     pub blank_pixels: u32,
     /// Nonzero if blanked pixels become zero. Otherwise the pixels below stand in for them.
     pub blanks_are_zero: u32,
@@ -133,7 +125,23 @@ pub struct Plan {
     pub arrays: Arrays,
 }
 
+/// Evenly spaced rows of the ROI.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub first: u32,
+    pub stride: u32,
+    pub count: u32,
+}
+
 impl Plan {
+    /// The inner rows on which the noise is measured. Eight give its deviation to a few percent.
+    #[inline(always)]
+    pub fn roughness_rows(&self) -> Rows {
+        let count = 8;
+        let stride = (self.height - 2) / count;
+        Rows { first: (self.height - (count - 1) * stride) / 2, stride, count }
+    }
+
     /// The index of a pixel in the working image.
     #[inline(always)]
     pub fn pixel_index(&self, x: u32, y: u32) -> u32 {
@@ -175,43 +183,39 @@ super::plain_data! {
         pub saturated_pixels: f32,
     }
 
-    /// The result for one ROI.
-    #[repr(align(16))]
-    pub struct Measurement {
-        pub centre: Point,
-        /// A fractional plane of the table.
-        pub z_plane: f32,
-        pub status: u32,
-        pub quality: f32,
-        pub error_px: f32,
-        pub z_mismatch: f32,
-        pub iterations: u32,
+    /// How one bead's part of the Z table may be used.
+    pub struct BeadTable {
+        /// The usable planes. Both are zero if there are none.
+        pub first_plane: u32,
+        pub last_plane: u32,
+        /// How far past those planes z may lie.
+        pub margin_planes: f32,
+        /// z is flagged if it may be wrong by half of this.
+        pub tolerance_planes: f32,
+        /// The factor on the difference in contrast that is tolerated.
+        pub contrast_tolerance: f32,
+        /// How unlike the table the bead's own frames may be.
+        pub own_mismatch: f32,
     }
 }
 
-impl Measurement {
+impl BeadTable {
     #[inline(always)]
-    pub fn is_lost(&self) -> bool {
-        self.status & status::LOST != 0
-    }
-
-    /// No position, for the given reason.
-    #[inline(always)]
-    pub fn failed(status: u32) -> Self {
-        let unknown = f32::NAN;
-        Self {
-            centre: [unknown; 2],
-            z_plane: unknown,
-            status,
-            quality: 0.0,
-            error_px: unknown,
-            z_mismatch: unknown,
-            iterations: 0,
-        }
+    pub fn holds(&self, plane: f32) -> bool {
+        plane >= self.first_plane as f32 - self.margin_planes
+            && plane <= self.last_plane as f32 + self.margin_planes
     }
 }
 
 impl Levels {
+    /// Whether a ROI's highest raw value is where a camera of 10 to 16 bits clips, with its bits at either end of a
+    /// word: within a thousandth below a power of two.
+    #[inline(always)]
+    pub fn is_full_scale(raw: f32) -> bool {
+        const TOP_OF_MANTISSA: u32 = 0x1ff << 14;
+        (1023.0..=65_535.0).contains(&raw) && raw.to_bits() & TOP_OF_MANTISSA == TOP_OF_MANTISSA
+    }
+
     /// Brings differences between pixels to at most 1, so that no result depends on the lamp.
     #[inline(always)]
     pub fn scale(&self) -> f32 {

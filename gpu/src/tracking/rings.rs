@@ -4,8 +4,13 @@
 //! summed in rings. At the true centre opposite halves are equal, whatever the bead looks like. Off it, their
 //! difference is the offset times the slope of the radial profile, and a least-squares fit gives the step.
 //! Uneven light adds differences of two other shapes, which the same fit takes out.
+//!
+//! What is the same on opposite sides of the centre is *even*, and the rest is *odd*. Astigmatism is even and does
+//! not move the centre. Noise, dust and neighbours are half even and half odd, so the odd part measures them.
 
-use super::Array;
+use core::mem::offset_of;
+
+use super::{Array, Team};
 use crate::math::{fast_recip, floor};
 
 /// Pixels that one interpolated value draws on, along each axis.
@@ -19,9 +24,34 @@ pub const SLOPE_RINGS: usize = 5;
 pub struct RingGrid {
     /// Points along each side of a quadrant.
     pub radius_px: u32,
+    /// The radius of the window in which the centre is fitted. It moves with the bead, and the ROI's edge does not
+    /// cut it until the bead is a sixteenth of the ROI off the middle.
+    pub window_px: f32,
     pub shapes: Array<RingShape>,
     /// The points of each ring in turn, as `i | j << 16`.
     pub points: Array<u32>,
+}
+
+impl RingGrid {
+    /// One word of a ring's shape, which is cheaper to load than the whole.
+    #[inline(always)]
+    fn word(&self, team: impl Team, ring: u32, offset_bytes: usize) -> u32 {
+        team.constant(
+            self.shapes.cast(),
+            ring * (size_of::<RingShape>() / 4) as u32 + offset_bytes as u32 / 4,
+        )
+    }
+
+    /// The points of a ring that nothing cuts.
+    #[inline(always)]
+    pub fn whole_points(&self, team: impl Team, ring: u32) -> f32 {
+        self.word(team, ring, offset_of!(RingShape, points)) as f32
+    }
+
+    #[inline(always)]
+    pub fn radius_variance(&self, team: impl Team, ring: u32) -> f32 {
+        f32::from_bits(self.word(team, ring, offset_of!(RingShape, radius_variance)))
+    }
 }
 
 super::plain_data! {
@@ -45,15 +75,16 @@ super::plain_data! {
     #[repr(align(16))]
     pub struct Ring {
         pub mean: f32,
-        /// What neither the mean nor an offset explains.
-        pub variance: f32,
+        /// The variance of a point, were all of it like the odd part that no offset explains.
+        pub odd_variance: f32,
         /// The right half less the left, weighted by the cosine; likewise the lower half less the upper.
         pub imbalance: [f32; 2],
         /// The sums of the squared cosine and sine.
         pub leverage: [f32; 2],
         /// How many of the ring's points have all four mirror images in the ROI.
         pub points: f32,
-        pub radius_px: f32,
+        /// The variance of a point, were all of it like the even part.
+        pub even_variance: f32,
     }
 
     /// What the fit has found out about a ring.
@@ -61,9 +92,8 @@ super::plain_data! {
     pub struct RingNote {
         /// Of the radial profile.
         pub slope: f32,
-        /// Of one value, from noise and clutter.
-        pub variance: f32,
-        /// From 0 to 1.
+        pub radius_px: f32,
+        /// From 0 to 1: how far the ring is trusted, wherever the window ends.
         pub weight: f32,
         /// The variance of the slope.
         pub slope_noise: f32,
@@ -117,18 +147,51 @@ pub fn edge_fade(room_px: f32, offset_px: f32) -> f32 {
     (room_px - offset_px).clamp(0.0, 1.0)
 }
 
+/// The weight of a ring in a window, which fades over its last pixel.
+#[inline(always)]
+pub(super) fn window_weight(window_px: f32, radius_px: f32) -> f32 {
+    (window_px - radius_px).clamp(0.0, 1.0)
+}
+
+super::plain_data! {
+    /// Sums over the points (x, y) of a ring, each weighted by its fade. The four mirror images of a point are two
+    /// pairs of opposite values.
+    pub struct RingSums {
+        /// Of the four values.
+        pub value: f32,
+        /// Of the values times their x, and times their y.
+        pub x_moment: f32,
+        pub y_moment: f32,
+        /// Of the squared difference of each pair.
+        pub odd_squares: f32,
+        /// Of the squared sum of each pair.
+        pub even_squares: f32,
+        /// Of 1, x² and y².
+        pub points: f32,
+        pub xx: f32,
+        pub yy: f32,
+    }
+}
+
 impl Ring {
-    /// From sums over the ring's points (x, y), each weighted by its fade. `values` sums, over the four mirror
-    /// images, the value, the value times x, the value times y and its square; `geometry` sums 1, x² and y².
     #[inline(always)]
-    pub fn from_sums(shape: &RingShape, values: [f32; 4], geometry: [f32; 3]) -> Self {
-        let (per_point, per_radius) = (fast_recip(geometry[0].max(1e-6)), shape.inverse_radius);
-        let mean = 0.25 * values[0] * per_point;
-        let imbalance = [0.25 * values[1] * per_radius, 0.25 * values[2] * per_radius];
-        let leverage = [geometry[1] * per_radius * per_radius, geometry[2] * per_radius * per_radius];
+    pub fn from_sums(shape: &RingShape, sums: &RingSums) -> Self {
+        let per_radius = shape.inverse_radius;
+        let mean = 0.25 * sums.value * fast_recip(sums.points.max(1e-6));
+        let imbalance = [0.25 * sums.x_moment * per_radius, 0.25 * sums.y_moment * per_radius];
+        let leverage = [sums.xx * per_radius * per_radius, sums.yy * per_radius * per_radius];
         let explained =
             |axis: usize| imbalance[axis] * imbalance[axis] * fast_recip(leverage[axis].max(1e-6));
-        let variance = (0.25 * values[3] - explained(0) - explained(1)) * per_point - mean * mean;
-        Self { mean, variance, imbalance, leverage, points: geometry[0], radius_px: shape.radius_px }
+        // Each part has two values for a point. The imbalances use up two odd ones, and the mean an even one.
+        let odd = 0.5 * sums.odd_squares - 4.0 * (explained(0) + explained(1));
+        let even = 0.5 * sums.even_squares - mean * sums.value;
+        Self {
+            mean,
+            odd_variance: odd.max(0.0) * fast_recip((2.0 * sums.points - 2.0).max(1.0)),
+            even_variance: even.max(0.0) * fast_recip((2.0 * sums.points - 1.0).max(1.0)),
+            imbalance,
+            leverage,
+            points: sums.points,
+        }
     }
 }

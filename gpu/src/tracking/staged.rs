@@ -172,7 +172,7 @@ unsafe fn end(thread: impl Thread, staged: &StagedBatch) {
                 let mut stages = batch.stages(thread, batch.own_scratch(thread));
                 conclude_as_qtrk(&mut stages, &batch.plan, &levels, centre)
             }
-            false => Measurement::failed(status::INVALID_PIXELS),
+            false => Measurement::unknown(0).with_status(status::INVALID_PIXELS),
         };
         batch.report(thread, result);
     }

@@ -7,6 +7,11 @@ use super::gaussian::Spot;
 use super::mismatch::Measure;
 use super::{Levels, Point, Reduce, Team};
 
+/// One bead's Z table: a row for each ring and then the [`note`](super::depth::note)s, with a value for each plane.
+pub trait ZRows: Copy {
+    fn value(self, row: u32, plane: u32) -> f32;
+}
+
 /// The loops over a loaded ROI, which each backend tunes. They read and write the plan's arrays, and what
 /// one has written is visible to every thread when it returns.
 pub trait Stages {
@@ -15,7 +20,11 @@ pub trait Stages {
     /// The threads that do work too small to spread.
     type Lead: Reduce;
 
+    type Rows: ZRows;
+
     fn all(&self) -> Self::All;
+    /// The bead must have a table.
+    fn z_rows(&self, bead_index: u32) -> Self::Rows;
     /// Runs `work` on the lead threads, and gives every thread its result, of at most 32 bytes.
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V;
 
@@ -29,8 +38,11 @@ pub trait Stages {
     fn sum_squares(&mut self, mean: f32) -> f32;
     /// The sums of `w`, `w * x` and `w * y`, where `w = max(0, |pixel - mean| - threshold)`.
     fn sum_mass(&mut self, mean: f32, threshold: f32) -> [f32; 3];
-    /// The sum over the inner pixels of the absolute second difference in x of the second difference in y.
+    /// The sum of the absolute second difference in x of the second difference in y, over the inner pixels of the
+    /// plan's roughness rows.
     fn sum_roughness(&mut self) -> f32;
+    /// The column and row with the highest score in a grid of so many columns and rows. Of equal ones, the first.
+    fn best_place(&mut self, size: [u32; 2], score: impl Fn(&Self, u32, u32) -> f32) -> [u32; 2];
     /// Fills `cells` and `orientations` from the Sobel gradients of the inner pixels, times `scale`.
     fn sum_gradients(&mut self, scale: f32);
     /// Fills `votes` from `orientations`.

@@ -5,7 +5,7 @@
 //! and from the winner the gradients' lines are intersected. Unlike a centre of symmetry, this never picks
 //! the point between two beads.
 
-use super::{Array, Levels, Pair, Plan, Point, Reduce, Stages};
+use super::{Array, Levels, Pair, Plan, Point, Reduce, Stages, Team};
 use crate::math::{fast_recip, fast_rsqrt, fast_sqrt, limit};
 
 const REFINEMENTS: u32 = 3;
@@ -105,6 +105,35 @@ fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
             plan.keep_inside([centre[0] + limit(step[0], size_px), centre[1] + limit(step[1], size_px)], 1.0);
     }
     centre
+}
+
+/// The spot that stands out most from the pixels around it, to within a pixel. A small, faint one has too few
+/// gradients to win the vote in a roomy ROI.
+#[inline(always)]
+pub(super) fn at_strongest_spot(stages: &mut impl Stages, plan: &Plan) -> Point {
+    const AROUND_PX: u32 = 4;
+    let bead = stages.all().get(plan.arrays.bead, 0);
+    let pixel_of = |place: u32| AROUND_PX + 2 * place;
+    let places = |size: u32| (size - 2 * AROUND_PX).div_ceil(2);
+    let [column, row] = stages.best_place(
+        [places(plan.width), places(plan.height)],
+        #[inline(always)]
+        |stages, column, row| {
+            let (x, y) = (pixel_of(column), pixel_of(row));
+            let (mut inner, mut outer) = (0.0, 0.0);
+            crate::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
+                let (i, j) = (k as u32 % 3, k as u32 / 3);
+                inner += stages.pixel(x + i - 1, y + j - 1);
+                if k != 4 {
+                    outer += stages.pixel(x + i * AROUND_PX - AROUND_PX, y + j * AROUND_PX - AROUND_PX);
+                }
+            });
+            let contrast = (inner * (1.0 / 9.0) - outer * (1.0 / 8.0)).abs();
+            let (dx, dy) = (x as f32 - bead.expected[0], y as f32 - bead.expected[1]);
+            contrast * fast_rsqrt(2.0 * bead.uncertainty_px * bead.uncertainty_px + dx * dx + dy * dy)
+        },
+    );
+    [pixel_of(column) as f32, pixel_of(row) as f32]
 }
 
 /// qtrk's start, which is also a method of its own.

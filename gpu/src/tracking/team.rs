@@ -104,6 +104,25 @@ pub trait Team: Copy {
     }
 }
 
+/// Named sums, or a pair of such.
+pub trait Sums: Copy + Default {
+    fn plus(self, other: Self) -> Self;
+    /// The total over the members of a team.
+    fn over(self, team: impl Reduce) -> Self;
+}
+
+impl<A: Sums, B: Sums> Sums for (A, B) {
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        (self.0.plus(other.0), self.1.plus(other.1))
+    }
+
+    #[inline(always)]
+    fn over(self, team: impl Reduce) -> Self {
+        (self.0.over(team), self.1.over(team))
+    }
+}
+
 /// A team small enough to combine values cheaply: a warp, or one thread.
 pub trait Reduce: Team {
     /// Combines the values of all members in a fixed order, and gives each the result.
@@ -121,14 +140,22 @@ pub trait Reduce: Team {
         self.reduce(sums, add)
     }
 
+    /// Like [`sum`](Self::sum), for terms with names.
+    #[inline(always)]
+    fn total<S: Sums>(self, count: u32, mut terms: impl FnMut(u32) -> S) -> S {
+        let mut sums = S::default();
+        self.for_each(
+            count,
+            #[inline(always)]
+            |index| sums = sums.plus(terms(index)),
+        );
+        sums.over(self)
+    }
+
     /// The first index below `count` with the largest value. NaN never wins; if all are NaN, it is 0.
     #[inline(always)]
     fn arg_max(self, count: u32, value: impl Fn(u32) -> f32) -> u32 {
-        let better = |a: [u32; 2], b: [u32; 2]| {
-            let (a_value, b_value) = (f32::from_bits(a[0]), f32::from_bits(b[0]));
-            if (b_value > a_value) | ((b_value == a_value) & (b[1] < a[1])) { b } else { a }
-        };
-        let mut best = [f32::NEG_INFINITY.to_bits(), 0];
+        let mut best = NO_CANDIDATE;
         self.for_each(
             count,
             #[inline(always)]
@@ -144,4 +171,14 @@ pub(super) fn add<const N: usize>(mut sums: [f32; N], terms: [f32; N]) -> [f32; 
         sums[index] += terms[index];
     }
     sums
+}
+
+/// The bits of a value and its index, which every value but NaN beats.
+pub(super) const NO_CANDIDATE: [u32; 2] = [f32::NEG_INFINITY.to_bits(), 0];
+
+/// The candidate with the larger value, or of equal ones the first.
+#[inline(always)]
+pub(super) fn better(a: [u32; 2], b: [u32; 2]) -> [u32; 2] {
+    let (a_value, b_value) = (f32::from_bits(a[0]), f32::from_bits(b[0]));
+    if (b_value > a_value) | ((b_value == a_value) & (b[1] < a[1])) { b } else { a }
 }

@@ -1,37 +1,74 @@
-//! Whether a position can be trusted.
+//! Whether a position can be trusted, and if not, why.
 
-use super::fit::Fit;
 use super::iteration::{Pattern, length};
-use super::{Levels, Measurement, Plan, Stages, status};
-use crate::math::fast_sqrt;
+use super::{Levels, Measurement, Plan, Stages, Team, reason, status};
 
 /// Below any of these three there is no bead to speak of.
 const LOST_SIGNIFICANCE: f32 = 8.0;
-const LOST_QUALITY: f32 = 0.5;
+const LOST_SYMMETRY: f32 = 0.5;
 const LOST_ERROR_PX: f32 = 0.3;
-/// Below these the position may be off by a good part of a pixel.
-const POOR_QUALITY: f32 = 0.8;
+/// Past these the position may be off by a good part of a pixel.
+const POOR_SYMMETRY: f32 = 0.8;
 const POOR_ERROR_PX: f32 = 0.11;
+/// A pattern that is less round may be two beads.
+const POOR_QUALITY: f32 = 0.8;
 /// Clutter does not average out as noise does. It is suspected from this error on, and this much more variance
 /// than the finest detail of the image shows.
-const CLUTTERED_ERROR_PX: f32 = 0.045;
+const CLUTTERED_ERROR_PX: f32 = 0.035;
 const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
+/// With this much company the pattern may be a speck beside the bead. With the second, a neighbour is in view.
+const DWARFING_COMPANY: f32 = 3.0;
+const NOTABLE_COMPANY: f32 = 0.1;
 /// A bead's amplitude is about a third of its ROI's range. Below this share, something else sets the range.
 const DWARFED_AMPLITUDE: f32 = 0.15;
-/// A defect has an area near 4, the least that the rings can show. One that lies on a bead has more.
-const POOR_AREA_PX2: f32 = 5.6;
-const DOUBTFUL_AREA_PX2: f32 = 40.0;
+/// A pattern of less area may be a defect on a bead, or a spot that most of the window adds only noise to.
+const SMALL_AREA_PX2: f32 = 40.0;
+const PRECISE_ERROR_PX: f32 = 0.05;
+/// The corners outside a mask differ from the window by at least this share of the ROI's range.
+const MASKED_CORNER_STEP: f32 = 0.35;
+/// A smaller step is enough if the corners lie within this share of an end of the range, and the pattern has its
+/// slopes beyond this share of the window.
+const EXTREME_CORNER_STEP: f32 = 0.05;
+const EXTREME_CORNER_SHARE: f32 = 0.03;
+const MASK_RADIUS_SHARE: f32 = 0.3;
 /// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
 const SATURATED_SHARE: f32 = 0.005;
+/// The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
+const ROUGHNESS_PER_DEVIATION: f32 = 4.787;
 
 /// Whether hot or dead pixels may have spoilt the pattern.
 #[inline(always)]
-pub(super) fn is_doubtful(pattern: &Pattern) -> bool {
-    let Fit { amplitude, quality, area_px2, .. } = pattern.fit;
-    !(amplitude >= DWARFED_AMPLITUDE && quality >= POOR_QUALITY && area_px2 >= DOUBTFUL_AREA_PX2)
+pub(super) fn is_doubtful(team: impl Team, plan: &Plan, pattern: &Pattern) -> bool {
+    let amplitude = team.get(plan.arrays.fit_details, 0).amplitude;
+    let shape = &pattern.shape;
+    !(amplitude >= DWARFED_AMPLITUDE && shape.quality >= POOR_QUALITY && shape.area_px2 >= SMALL_AREA_PX2)
 }
 
-/// Gives the pattern its status.
+/// Whether the pattern stands out from the noise, and has a centre.
+#[inline(always)]
+pub(super) fn is_found(Pattern { fit, shape, .. }: &Pattern) -> bool {
+    fit.significance >= LOST_SIGNIFICANCE
+        && shape.symmetry >= LOST_SYMMETRY
+        && fit.error_px <= LOST_ERROR_PX
+        && length(fit.step).is_finite()
+}
+
+/// Whether a narrower window would measure the pattern better.
+#[inline(always)]
+pub(super) fn is_faint_spot(Pattern { fit, shape, .. }: &Pattern) -> bool {
+    shape.area_px2 < SMALL_AREA_PX2 && fit.error_px > PRECISE_ERROR_PX
+}
+
+/// The variance of a pixel that the finest detail of the image shows, in the units of the rings. Unlike the
+/// variance within the rings, neither neighbours nor aberrations add to it.
+#[inline(always)]
+pub(super) fn fine_variance(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> f32 {
+    let samples = (plan.width - 2) * plan.roughness_rows().count;
+    let deviation = stages.sum_roughness() * levels.scale() / (ROUGHNESS_PER_DEVIATION * samples as f32);
+    deviation * deviation
+}
+
+/// Gives the pattern its status and its reasons.
 #[inline(always)]
 pub(super) fn judge(
     stages: &mut impl Stages,
@@ -39,35 +76,47 @@ pub(super) fn judge(
     levels: &Levels,
     pattern: &Pattern,
 ) -> Measurement {
-    let &Pattern { centre, fit, iterations, has_converged } = pattern;
+    let &Pattern { centre, fit, shape, iterations, has_converged } = pattern;
     let [room_x, room_y] = plan.room_around(centre);
     let room_px = if centre[0].is_finite() && centre[1].is_finite() { room_x.min(room_y) } else { -1.0 };
-    let quality = if fit.quality > 0.0 { fit.quality } else { 0.0 };
-    let lost = Measurement { centre, iterations, quality, ..Measurement::failed(status::LOST) };
-    let found =
-        fit.significance >= LOST_SIGNIFICANCE && fit.quality >= LOST_QUALITY && fit.error_px <= LOST_ERROR_PX;
-    if !(found && levels.max > levels.min && room_px >= 0.0 && length(fit.step).is_finite()) {
-        return lost;
+    let quality = if shape.quality > 0.0 { shape.quality } else { 0.0 };
+    let position = Measurement { centre, quality, ..Measurement::unknown(iterations) };
+    if !(is_found(pattern) && levels.max > levels.min && room_px >= 0.0) {
+        return position.with_status(status::LOST).with_reasons(reason::NO_PATTERN);
     }
-    let flag = |raised: bool, bit: u32| if raised { bit } else { 0 };
-    let status = flag(!has_converged, status::NOT_CONVERGED)
-        | flag(room_px < plan.edge_margin_px, status::NEAR_EDGE)
-        | flag(
-            levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32,
-            status::SATURATED,
-        )
-        | flag(fit.area_px2 < POOR_AREA_PX2 || is_poor(stages, plan, levels, &fit), status::POOR_MATCH);
-    Measurement { status, error_px: fit.error_px, ..lost }
+
+    let pixel_variance = stages.all().get(plan.arrays.fit_details, 0).pixel_variance;
+    let is_imprecise = fit.error_px > POOR_ERROR_PX || shape.symmetry < POOR_SYMMETRY;
+    let is_cluttered = (is_imprecise || fit.error_px > CLUTTERED_ERROR_PX)
+        && pixel_variance > CLUTTERED_VARIANCE_RATIO * fine_variance(stages, plan, levels);
+    let reasons = shape.reasons
+        | reason::when(is_imprecise && !is_cluttered, reason::FAINT)
+        | reason::when(is_cluttered || shape.company > DWARFING_COMPANY, reason::OVERLAPPED)
+        | reason::when(!is_imprecise && shape.quality < POOR_QUALITY, reason::NOT_ROUND)
+        | reason::when(shape.may_be_mask != 0 && is_masked(stages, plan, levels), reason::MASKED)
+        | reason::when(shape.company > NOTABLE_COMPANY, reason::HAS_COMPANY);
+    let is_saturated = levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32;
+    let status = reason::when(!has_converged, status::NOT_CONVERGED)
+        | reason::when(room_px < plan.edge_margin_px, status::NEAR_EDGE)
+        | reason::when(is_saturated, status::SATURATED);
+    Measurement { error_px: fit.error_px, ..position }.with_status(status).with_reasons(reasons)
 }
 
-/// Whether the bead is too faint, or too much overlapped by something else, for its position to be trusted.
+/// Whether all four corners are far darker, or far brighter, than the window. The rim between them is round too,
+/// and pulls the centre toward its own.
 #[inline(always)]
-fn is_poor(stages: &mut impl Stages, plan: &Plan, levels: &Levels, fit: &Fit) -> bool {
-    // The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
-    let noise_per_roughness = levels.scale() / (4.787 * ((plan.width - 2) * (plan.height - 2)) as f32);
-    fit.quality < POOR_QUALITY
-        || fit.error_px > POOR_ERROR_PX
-        || (fit.error_px > CLUTTERED_ERROR_PX
-            && fast_sqrt(fit.pixel_variance / CLUTTERED_VARIANCE_RATIO)
-                > noise_per_roughness * stages.sum_roughness())
+fn is_masked(stages: &impl Stages, plan: &Plan, levels: &Levels) -> bool {
+    let (right, bottom) = (plan.width - 1, plan.height - 1);
+    let [a, b, c, d] =
+        [stages.pixel(0, 0), stages.pixel(right, 0), stages.pixel(0, bottom), stages.pixel(right, bottom)];
+    let details = stages.all().get(plan.arrays.fit_details, 0);
+    let (darkest, brightest) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
+    let step = |corner: f32| (corner - levels.mean) * levels.scale() - details.level;
+    let is_extreme =
+        (brightest - levels.min).min(levels.max - darkest) * levels.scale() < EXTREME_CORNER_SHARE;
+    let least_step = match is_extreme && details.slope_radius_px > MASK_RADIUS_SHARE * details.window_px {
+        true => EXTREME_CORNER_STEP,
+        false => MASKED_CORNER_STEP,
+    };
+    step(brightest) < -least_step || step(darkest) > least_step
 }

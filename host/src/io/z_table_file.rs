@@ -1,7 +1,8 @@
 //! Z tables on disk: our own format, and qtrk's.
 //!
-//! Ours is the magic, the version and the length of the header as `u32`, the header as JSON, the ring coverage and
-//! the profiles as `f32`, and the CRC-32 of all that. Numbers are little-endian.
+//! Ours is the magic, the version and the length of the header as `u32`, the header as JSON, the ring coverage, the
+//! profiles and each plane's contrast and brightness as `f32`, and the CRC-32 of all that. Numbers are little-endian.
+//! Version 1 lacks the contrast and brightness.
 
 use std::path::Path;
 
@@ -17,7 +18,7 @@ use crate::error::{ensure, error};
 use crate::tracking::{Settings, ZTable};
 
 const MAGIC: &[u8; 8] = b"BEADVOXZ";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const PREFIX_BYTES: u64 = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +69,8 @@ impl ZTableFile {
                 "the ROIs exceed {MAX_TEXT_BYTES} bytes"
             );
             let prefix = [&MAGIC[..], &VERSION.to_le_bytes(), &(header.len() as u32).to_le_bytes()].concat();
-            let numbers = table.ring_coverage().chunks(1 << 16).chain(table.profiles().chunks(1 << 16));
+            let numbers = [table.ring_coverage(), table.profiles(), table.scales().as_flattened()];
+            let numbers = numbers.into_iter().flat_map(|numbers| numbers.chunks(1 << 16));
             let numbers = numbers.map(|run| run.iter().flat_map(|number| number.to_le_bytes()).collect());
             let mut checksum = crc32fast::Hasher::new();
             for bytes in [prefix, header].into_iter().chain(numbers) {
@@ -89,7 +91,8 @@ impl ZTableFile {
         let is_ours = source.start(8)? == MAGIC;
         ensure!(is_ours, Malformed, "this is not a Z table of beadvox; one of qtrk's must be imported");
         let prefix = source.bytes(0, PREFIX_BYTES, "its header")?;
-        check_version(ByteOrder::Little.unsigned(&prefix[8..12]), VERSION.into())?;
+        let version = ByteOrder::Little.unsigned(&prefix[8..12]);
+        check_version(version, VERSION.into())?;
         let header_bytes = ByteOrder::Little.unsigned(&prefix[12..]);
         ensure!(
             header_bytes <= MAX_TEXT_BYTES,
@@ -105,7 +108,10 @@ impl ZTableFile {
         let coverage_offset = PREFIX_BYTES + header_bytes;
         let coverage = floats(&source, coverage_offset, rings_in_all)?;
         let profiles = floats(&source, coverage_offset + 4 * rings_in_all, values)?;
-        let end = coverage_offset + 4 * (rings_in_all + values);
+        let mut end = coverage_offset + 4 * (rings_in_all + values);
+        let scale_values = 2 * u64::from(header.beads) * header.stage_positions.len() as u64;
+        let scales = (version >= 2).then(|| floats(&source, end, scale_values)).transpose()?;
+        end += scales.as_ref().map_or(0, |_| 4 * scale_values);
         let mut checksum = crc32fast::Hasher::new();
         for offset in (0..end).step_by(1 << 20) {
             checksum.update(&source.bytes(offset, (end - offset).min(1 << 20), "its profiles")?);
@@ -119,7 +125,11 @@ impl ZTableFile {
 
         let settings = stored_settings::restore(&header.settings)?;
         check_rings(header.rings.into(), &settings)?;
-        let table = ZTable::new(&settings, header.stage_positions, profiles)?.with_ring_coverage(coverage)?;
+        let mut table =
+            ZTable::new(&settings, header.stage_positions, profiles)?.with_ring_coverage(coverage)?;
+        if let Some(scales) = scales {
+            table = table.with_scales(scales.as_chunks().0.to_vec());
+        }
         Ok(Self {
             table: table.with_focal_shift(header.focal_shift)?.with_unit(&header.unit),
             rois: header.rois,

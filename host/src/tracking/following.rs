@@ -1,6 +1,7 @@
 //! ROIs that follow their beads.
 
-use super::{Localization, Roi, Settings, Status};
+use super::statistics::quantile_of;
+use super::{Localization, Reasons, Roi, Settings, Status};
 use crate::Result;
 use crate::error::{ensure, error};
 
@@ -9,6 +10,13 @@ const SLACK_SHARE: f64 = 1.0 / 24.0;
 const LEAST_SLACK_PX: f64 = 1.5;
 /// Two results this close are one bead.
 const SAME_BEAD_PX: f64 = 2.0;
+/// How far a bead may jump, as a share of the ROI. A neighbour that near would have been in view.
+const JUMP_SHARE: f64 = 1.0 / 3.0;
+const WARY_JUMP_SHARE: f64 = 0.1;
+const LEAST_JUMP_PX: f64 = 3.0;
+/// It may also jump this many of its usual steps, which are a mean over about so many frames.
+const STEPS_OF_A_JUMP: f64 = 4.0;
+const STEP_MEMORY_FRAMES: f64 = 16.0;
 
 /// The beads of a run. Their ROIs follow them, and their ids stay fixed as others come and go.
 ///
@@ -36,20 +44,52 @@ pub struct BeadSet {
     settings: Settings,
     /// In order of id.
     rois: Vec<Roi>,
-    found: Vec<bool>,
+    histories: Vec<History>,
     next_id: u64,
     /// The rows of one frame in order of x. Kept so that following does not allocate.
     by_x: Vec<usize>,
+    /// Likewise their jumps along one axis.
+    jumps_px: Vec<f64>,
 }
 
-fn distance_px(a: [f64; 2], b: [f64; 2]) -> f64 {
+/// What is known of a bead from the frames so far.
+#[derive(Clone, Copy, Debug, Default)]
+struct History {
+    is_lost: bool,
+    /// Whether any frame has been followed. Until then the bead may be anywhere in its ROI.
+    is_known: bool,
+    /// Whether a neighbour was in view when the bead was last seen.
+    had_company: bool,
+    /// A running mean of the squared step from one frame to the next.
+    squared_step_px2: f64,
+}
+
+/// Whether a result is the centre of a single bead, even if its z or its pixels are flagged.
+pub(super) fn is_clear_bead(result: &Localization) -> bool {
+    let doubts = Reasons::FAINT
+        | Reasons::TINY
+        | Reasons::OVERLAPPED
+        | Reasons::LOPSIDED
+        | Reasons::MASKED
+        | Reasons::NOT_A_BEAD;
+    result.status.is_found() && !result.status.has(Status::NOT_CONVERGED) && !result.reasons.has(doubts)
+}
+
+pub(super) fn distance_px(a: [f64; 2], b: [f64; 2]) -> f64 {
     (a[0] - b[0]).hypot(a[1] - b[1])
 }
 
 impl BeadSet {
     /// No beads, for ROIs of the size in `settings`.
     pub fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), rois: Vec::new(), found: Vec::new(), next_id: 0, by_x: Vec::new() }
+        Self {
+            settings: settings.clone(),
+            rois: Vec::new(),
+            histories: Vec::new(),
+            next_id: 0,
+            by_x: Vec::new(),
+            jumps_px: Vec::new(),
+        }
     }
 
     /// Adds a bead and returns its id: the one that the ROI names, or else one that was never used.
@@ -61,7 +101,7 @@ impl BeadSet {
             return Err(error!(InvalidInput, "there is already a bead {id}"));
         };
         self.rois.insert(place, roi.with_bead(id));
-        self.found.insert(place, true);
+        self.histories.insert(place, History::default());
         self.next_id = self.next_id.max(u64::from(id) + 1);
         Ok(id)
     }
@@ -69,7 +109,7 @@ impl BeadSet {
     /// Drops a bead, and returns its last ROI if there was such a bead.
     pub fn remove(&mut self, id: u32) -> Option<Roi> {
         let place = self.place_of(id).ok()?;
-        self.found.remove(place);
+        self.histories.remove(place);
         Some(self.rois.remove(place))
     }
 
@@ -80,21 +120,26 @@ impl BeadSet {
 
     /// The beads that were not found in the last frame followed. Their ROIs wait where they were.
     pub fn lost(&self) -> impl Iterator<Item = u32> {
-        self.rois.iter().zip(&self.found).filter(|(_, found)| !**found).filter_map(|(roi, _)| roi.bead())
+        self.rois
+            .iter()
+            .zip(&self.histories)
+            .filter(|(_, history)| history.is_lost)
+            .filter_map(|(roi, _)| roi.bead())
     }
 
     /// Moves the ROIs after the results of one frame or several. Results of dropped beads are passed over.
     ///
     /// Where two ROIs report one bead, it stays with the ROI that expected it nearer, and the other's result
-    /// becomes `lost`.
+    /// becomes `lost`. So does a result that has jumped by a third of the ROI, since it is probably a neighbour. If
+    /// there was a neighbour in view, or the pattern is unclear, a tenth of the ROI is enough. A bead that usually
+    /// moves fast may jump farther, and so may beads that all jump together.
     pub fn follow(&mut self, results: &mut [Localization]) {
         for frame in results.chunk_by_mut(|earlier, later| earlier.bead < later.bead) {
             self.disown_doubles(frame);
+            let common_jump = [0, 1].map(|axis| self.common_jump_px(frame, axis));
             for result in frame {
-                let Ok(place) = self.place_of(result.bead) else { continue };
-                self.found[place] = result.status.is_found();
-                if self.found[place] {
-                    self.move_to(place, [result.x, result.y]);
+                if let Ok(place) = self.place_of(result.bead) {
+                    self.follow_bead(place, result, common_jump);
                 }
             }
         }
@@ -102,32 +147,88 @@ impl BeadSet {
 
     /// Gives each lost bead the nearest of `candidates`, as x and y, that is within `reach_px` of where it was
     /// last seen and that no other bead holds. Returns the ids of those that got one.
+    ///
+    /// Leave unlisted neighbours out of `candidates`, or use a [`LostBeadSearch`](super::LostBeadSearch), which does.
     pub fn find_again(&mut self, candidates: &[[f64; 2]], reach_px: f64) -> Result<Vec<u32>> {
         ensure!(reach_px >= 0.0, InvalidSetting, "the reach must not be negative, and is {reach_px}");
-        let lost = (0..self.rois.len()).filter(|&place| !self.found[place]);
-        let mut pairs: Vec<_> = lost
-            .flat_map(|place| candidates.iter().map(move |&candidate| (place, candidate)))
+        let is_near = |&(bead, candidate): &(u32, [f64; 2])| {
+            self.last_seen_of(bead).is_some_and(|last_seen| distance_px(last_seen, candidate) <= reach_px)
+        };
+        let pairs = self.lost().flat_map(|bead| candidates.iter().map(move |&candidate| (bead, candidate)));
+        Ok(self.take_nearest(pairs.filter(is_near).collect()))
+    }
+
+    /// Gives each lost bead the nearest of its candidates that no other bead holds. Returns the ids of those that
+    /// got one.
+    pub(super) fn take_nearest(&mut self, candidates: Vec<(u32, [f64; 2])>) -> Vec<u32> {
+        let mut pairs: Vec<_> = (candidates.into_iter())
+            .filter_map(|(bead, candidate)| Some((self.place_of(bead).ok()?, candidate)))
             .map(|(place, candidate)| (distance_px(self.last_seen(place), candidate), place, candidate))
-            .filter(|&(apart_px, ..)| apart_px <= reach_px)
             .collect();
         pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
         let held_within_px = self.settings.smaller_side_px() as f64 / 8.0;
         let mut recovered = Vec::new();
         for (_, place, candidate) in pairs {
             let holds = |other: usize| {
-                self.found[other] && distance_px(self.last_seen(other), candidate) < held_within_px
+                !self.histories[other].is_lost
+                    && distance_px(self.last_seen(other), candidate) < held_within_px
             };
-            if !self.found[place] && !(0..self.rois.len()).any(holds) {
-                self.found[place] = true;
+            if self.histories[place].is_lost && !(0..self.rois.len()).any(holds) {
+                self.histories[place].is_lost = false;
                 self.move_to(place, candidate);
                 recovered.extend(self.rois[place].bead());
             }
         }
-        Ok(recovered)
+        recovered
     }
 
     fn place_of(&self, id: u32) -> Result<usize, usize> {
         self.rois.binary_search_by_key(&Some(id), Roi::bead)
+    }
+
+    /// The median jump of the beads in a frame, as when the stage is moved. Zero if they are too few to tell.
+    fn common_jump_px(&mut self, frame: &[Localization], axis: usize) -> f64 {
+        let mut jumps_px = std::mem::take(&mut self.jumps_px);
+        jumps_px.clear();
+        for result in frame.iter().filter(|result| result.status.is_found()) {
+            if let Some(place) =
+                self.place_of(result.bead).ok().filter(|&place| !self.histories[place].is_lost)
+            {
+                jumps_px.push([result.x, result.y][axis] - self.last_seen(place)[axis]);
+            }
+        }
+        let median = if jumps_px.len() >= 3 { quantile_of(&mut jumps_px, 0.5) } else { 0.0 };
+        self.jumps_px = jumps_px;
+        median
+    }
+
+    fn follow_bead(&mut self, place: usize, result: &mut Localization, common_jump: [f64; 2]) {
+        let history = self.histories[place];
+        let (position, [last_x, last_y]) = ([result.x, result.y], self.last_seen(place));
+        let carried = [last_x + common_jump[0], last_y + common_jump[1]];
+        let jump_px = distance_px(position, [last_x, last_y]).min(distance_px(position, carried));
+        let share = if history.had_company || !is_clear_bead(result) { WARY_JUMP_SHARE } else { JUMP_SHARE };
+        let farthest_px = (share * self.settings.smaller_side_px() as f64)
+            .max(LEAST_JUMP_PX)
+            .max(STEPS_OF_A_JUMP * history.squared_step_px2.sqrt());
+        if result.status.is_found() && history.is_known && jump_px > farthest_px {
+            *result = Localization::failed(result.bead, Status::LOST, Reasons::OTHER_BEAD);
+        }
+
+        let mut history = History { is_known: true, is_lost: !result.status.is_found(), ..history };
+        if !history.is_lost {
+            if self.histories[place].is_known {
+                history.squared_step_px2 +=
+                    (jump_px * jump_px - history.squared_step_px2) / STEP_MEMORY_FRAMES;
+            }
+            history.had_company = result.has_company;
+            self.move_to(place, position);
+        }
+        self.histories[place] = history;
+    }
+
+    pub(super) fn last_seen_of(&self, id: u32) -> Option<[f64; 2]> {
+        self.place_of(id).ok().map(|place| self.last_seen(place))
     }
 
     fn last_seen(&self, place: usize) -> [f64; 2] {
@@ -161,7 +262,8 @@ impl BeadSet {
                 }
                 if distance_px(position(&frame[row]), position(&frame[other])) < SAME_BEAD_PX {
                     let stranger = if jump_px(&frame[row]) > jump_px(&frame[other]) { row } else { other };
-                    frame[stranger] = Localization::failed(frame[stranger].bead, Status::LOST);
+                    frame[stranger] =
+                        Localization::failed(frame[stranger].bead, Status::LOST, Reasons::OTHER_BEAD);
                 }
             }
         }

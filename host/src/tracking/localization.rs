@@ -4,6 +4,8 @@ use std::fmt;
 
 use beadvox_gpu::tracking::status;
 
+use super::Reasons;
+
 /// What is wrong with a [`Localization`]: nothing, or a set of problems.
 ///
 /// As text it is `ok`, or the problems' names joined by `+`. A lost bead and invalid pixels stand alone.
@@ -23,7 +25,7 @@ impl Status {
     pub const NEAR_EDGE: Self = Self(status::NEAR_EDGE);
     /// `saturated`: more than 0.5% of the ROI's pixels are saturated.
     pub const SATURATED: Self = Self(status::SATURATED);
-    /// `poor_match`: the pattern is too faint or not round enough to trust, or is unlike its Z table.
+    /// `poor_match`: there is a pattern, but it is not to be trusted. [`Localization::reasons`] says why.
     pub const POOR_MATCH: Self = Self(status::POOR_MATCH);
     /// `z_outside_table`: z lies beyond the usable range of the bead's table, or the bead has no table.
     pub const Z_OUTSIDE_TABLE: Self = Self(status::Z_OUTSIDE_TABLE);
@@ -106,14 +108,20 @@ pub struct Localization {
     pub bead: u32,
     /// Whether the position can be trusted.
     pub status: Status,
+    /// Why the bead is lost, or a poor match.
+    pub reasons: Reasons,
     /// From 0 to 1: the share of the pattern's variance that is round about (x, y).
     pub quality: f32,
     /// An estimate of the standard error of x and of y that noise causes.
     pub error_px: f32,
+    /// Likewise of z, in its unit. The preset `qtrk` has none.
+    pub error_z: f32,
     /// The share of the radial profile's variance that the Z table does not explain.
     pub z_mismatch: f32,
     /// The iterations that ran.
     pub iterations: u32,
+    /// Whether something else, such as a neighbour, was in view.
+    pub(crate) has_company: bool,
 }
 
 impl Localization {
@@ -129,10 +137,13 @@ impl Localization {
             error_px: f32::NAN,
             z_mismatch: f32::NAN,
             iterations: 0,
+            reasons: Reasons::NONE,
+            error_z: f32::NAN,
+            has_company: false,
         }
     }
 
-    pub(crate) fn failed(bead: u32, status: Status) -> Self {
-        Self { quality: 0.0, ..Self::new(bead, [f64::NAN; 3], status) }
+    pub(crate) fn failed(bead: u32, status: Status, reasons: Reasons) -> Self {
+        Self { quality: 0.0, reasons, ..Self::new(bead, [f64::NAN; 3], status) }
     }
 }

@@ -1,11 +1,13 @@
 //! Live tracking over a ring of pinned slots.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::gpu::Lane;
+use super::plan::Model;
 use super::tracker::Engine;
 use super::work::{Placement, Work};
-use super::{FrameLayout, Frames, Localization, Pixel, Roi, Tracker};
+use super::{Calibration, FrameLayout, Frames, Localization, Pixel, Roi, Tracker, ZTable};
 use crate::error::{ensure, error};
 use crate::{Event, PinnedBuffer, Result};
 
@@ -62,6 +64,8 @@ struct SlotState<Tag> {
 
 struct Submission<Tag> {
     tag: Tag,
+    /// The one that the tracker had then.
+    model: Arc<Model>,
     frames: usize,
     outcome: Result<()>,
 }
@@ -135,12 +139,11 @@ impl<Tag> Pipeline<Tag> {
     pub fn collect(&mut self) -> Option<Collected<'_, Tag>> {
         let (index, slot_count) = (self.oldest, self.slots.len());
         let slot = &mut self.slots[index];
-        let Submission { tag, frames, mut outcome } = slot.submitted.take()?;
+        let Submission { tag, model, frames, mut outcome } = slot.submitted.take()?;
         (self.oldest, self.in_flight) = ((index + 1) % slot_count, self.in_flight - 1);
         if let Some((lane, _)) = &mut slot.gpu {
-            let localize = |measurements| {
-                slot.results.extend(slot.placement.localizations(&self.tracker.model, 0, measurements))
-            };
+            let localize =
+                |measurements| slot.results.extend(slot.placement.localizations(&model, 0, measurements));
             outcome = outcome.and(lane.finish().map(localize));
         }
         let bytes = &slot.pixels[..frames * self.layout.frame_bytes()];
@@ -179,6 +182,22 @@ impl<Tag> Pipeline<Tag> {
     /// The tracker.
     pub fn tracker(&self) -> &Tracker {
         &self.tracker
+    }
+
+    /// Like [`Tracker::set_z_table`], for the slots that are submitted from now on. Those in flight keep the table
+    /// that they were submitted with.
+    pub fn set_z_table(&mut self, table: Option<&ZTable>) -> Result<()> {
+        self.tracker.set_z_table(table)
+    }
+
+    /// Like [`Tracker::set_bead_table`], for the slots that are submitted from now on.
+    pub fn set_bead_table(&mut self, bead: u32, table: &ZTable, table_bead: usize) -> Result<()> {
+        self.tracker.set_bead_table(bead, table, table_bead)
+    }
+
+    /// Like [`Tracker::set_calibration`], for the slots that are submitted from now on.
+    pub fn set_calibration(&mut self, calibration: Option<&Calibration>) -> Result<()> {
+        self.tracker.set_calibration(calibration)
     }
 
     /// Ends the pipeline, and discards what was not collected.
@@ -236,6 +255,9 @@ impl<Tag> Slot<'_, Tag> {
         let work = Work::new(&tracker.model, &slot.placement, &batch);
         rois.clone_into(&mut slot.rois);
         slot.results.clear();
+        if let (Some((lane, _)), Engine::Gpu(engine)) = (&mut slot.gpu, &tracker.engine) {
+            lane.switch_to(&engine.residents[self.index % engine.residents.len()]);
+        }
         let outcome = match &mut slot.gpu {
             Some((lane, finished)) if work.count > 0 => {
                 // SAFETY: the pixels are out of reach until `collect` has finished the lane, and outlive it.
@@ -244,7 +266,7 @@ impl<Tag> Slot<'_, Tag> {
             }
             _ => tracker.engine.run(&work, &mut slot.results),
         };
-        slot.submitted = Some(Submission { tag, frames, outcome });
+        slot.submitted = Some(Submission { tag, model: tracker.model.clone(), frames, outcome });
         *in_flight += 1;
         Ok(())
     }

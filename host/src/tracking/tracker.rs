@@ -9,7 +9,7 @@ use super::plan::{Model, ZUse};
 use super::work::{Placement, Work};
 use super::z::Lookup;
 use super::{
-    Calibration, Frames, GpuPath, Localization, Pixel, QiIteration, Roi, Settings, ZTable, inspection,
+    Calibration, Frames, GpuPath, Localization, Pixel, QiIteration, Roi, Settings, ZMatch, ZTable, inspection,
 };
 use crate::error::{ensure, error};
 use crate::{Device, Result};
@@ -40,7 +40,7 @@ pub(super) enum Engine {
 /// ```
 pub struct Tracker {
     devices: Vec<Device>,
-    pub(super) model: Model,
+    pub(super) model: Arc<Model>,
     pub(super) engine: Engine,
     placement: Placement,
 }
@@ -65,7 +65,12 @@ impl Tracker {
             [device] if !device.is_gpu() => Engine::Cpu(CpuEngine::new(device)),
             gpus => Engine::Gpu(GpuEngine::new(gpus, &model)?),
         };
-        Ok(Self { devices: devices.to_vec(), model, engine, placement: Placement::default() })
+        Ok(Self {
+            devices: devices.to_vec(),
+            model: Arc::new(model),
+            engine,
+            placement: Placement::default(),
+        })
     }
 
     /// Finds z from now on, or with `None` no longer. After an error the tracker is as it was.
@@ -75,6 +80,17 @@ impl Tracker {
         let lookup =
             table.map(|table| Lookup::new(table, &self.model.settings, &self.devices[0])).transpose()?;
         self.rebuild(lookup.map(Arc::new), self.model.calibration.clone())
+    }
+
+    /// Gives `bead` the table of `table_bead` in `table`, and leaves the other beads theirs. After an error the
+    /// tracker is as it was.
+    ///
+    /// The new table may have other stage positions than the one in use, but must have the same unit.
+    pub fn set_bead_table(&mut self, bead: u32, table: &ZTable, table_bead: usize) -> Result<()> {
+        let settings = &self.model.settings;
+        let single = Lookup::new(&table.select(&[table_bead])?, settings, &self.devices[0])?;
+        let lookup = Lookup::with_bead(self.model.z.as_deref(), bead as usize, &single, settings.preset)?;
+        self.rebuild(Some(Arc::new(lookup)), self.model.calibration.clone())
     }
 
     /// Corrects pixels from now on, or with `None` no longer. After an error the tracker is as it was.
@@ -148,6 +164,12 @@ impl Tracker {
         self.engine
             .run(&Work::new(&self.model, &self.placement, frames), results)
             .inspect_err(|_| results.clear())
+    }
+
+    /// The radial profile of one ROI in the first frame, and how well it matches each plane of its Z table, for
+    /// display. It is worked out on the caller's thread, from frames on the host.
+    pub fn z_match(&self, frames: &Frames, roi: Roi) -> Result<ZMatch> {
+        ZMatch::new(&self.model, frames, roi)
     }
 
     /// The quadrants, profiles and correlations of qtrk's QI for one ROI of the first frame. A GPU reads them

@@ -3,16 +3,17 @@
 use std::ops::Range;
 
 use beadvox_gpu::tracking::pixels::Job;
-use beadvox_gpu::tracking::{Bead, Measurement};
+use beadvox_gpu::tracking::{Bead, Measurement, reason};
 
 use super::frames::Memory;
 use super::plan::Model;
-use super::{FrameLayout, Frames, Localization, PixelFormat, Roi, Status, Tracker};
+use super::{FrameLayout, Frames, Localization, PixelFormat, Reasons, Roi, Status, Tracker};
 use crate::Result;
 use crate::error::ensure;
 
-/// How far a bead may be from the ROI's middle, and from where it is expected, as shares of the ROI.
-const UNCERTAINTY_SHARES: [f32; 2] = [0.25, 0.1];
+/// How far a bead may well be from the ROI's middle, and from where it is expected, as shares of the ROI.
+const FROM_MIDDLE_SHARE: f32 = 0.25;
+const FROM_EXPECTED_SHARE: f32 = 0.1;
 
 #[derive(Clone, Copy)]
 struct Origin {
@@ -117,8 +118,11 @@ impl Placement {
                     within(x - left as f64, settings.roi_width),
                     within(y - top as f64, settings.roi_height),
                 ],
-                uncertainty_px: UNCERTAINTY_SHARES[usize::from(roi.expected().is_some())]
-                    * settings.smaller_side_px() as f32,
+                uncertainty_px: if roi.expected().is_some() {
+                    FROM_EXPECTED_SHARE
+                } else {
+                    FROM_MIDDLE_SHARE
+                } * settings.smaller_side_px() as f32,
                 index: bead,
             },
             offset_bytes: (base_bytes + top * layout.row_stride_bytes() + column_bytes) as u64,
@@ -149,21 +153,28 @@ impl Placement {
         let (Origin { left, top, verdict }, bead) =
             (self.origins[job_index], self.jobs[job_index].bead.index);
         if !verdict.is_ok() {
-            return Localization::failed(bead, verdict);
+            let reasons = if verdict == Status::LOST { Reasons::OUTSIDE_FRAME } else { Reasons::NONE };
+            return Localization::failed(bead, verdict, reasons);
         }
-        let status = Status(measurement.status);
-        let is_ambiguous =
-            model.z.as_ref().is_some_and(|lookup| lookup.is_ambiguous(bead, measurement.z_plane));
+        let lookup = model.z.as_deref();
+        let is_ambiguous = !measurement.is_lost()
+            && lookup.is_some_and(|lookup| lookup.is_ambiguous(bead, measurement.z_plane));
+        let measurement = measurement.with_reasons(reason::when(is_ambiguous, reason::AMBIGUOUS_Z));
+        let (z, z_per_plane) =
+            lookup.map_or((f64::NAN, f64::NAN), |lookup| lookup.z_at(bead, measurement.z_plane));
         Localization {
             x: left + f64::from(measurement.centre[0]),
             y: top + f64::from(measurement.centre[1]),
-            z: model.z.as_ref().map_or(f64::NAN, |lookup| lookup.z_at(bead, measurement.z_plane)),
+            z,
             bead,
-            status: if is_ambiguous && status.is_found() { status | Status::POOR_MATCH } else { status },
+            status: Status(measurement.status()),
+            reasons: Reasons(measurement.reasons() & !reason::HAS_COMPANY),
             quality: measurement.quality,
             error_px: measurement.error_px,
+            error_z: measurement.error_planes * z_per_plane.abs() as f32,
             z_mismatch: measurement.z_mismatch,
-            iterations: measurement.iterations,
+            iterations: measurement.iterations(),
+            has_company: measurement.reasons() & reason::HAS_COMPANY != 0,
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Block, Memory, parts_for, split, sum_parts};
 use crate::Thread;
 use crate::math::{fma, pick_bytes};
-use crate::tracking::rings::{Interpolator, Ring, RingShape, TAPS, edge_fade};
+use crate::tracking::rings::{Interpolator, Ring, RingShape, RingSums, TAPS, edge_fade};
 use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Point, Team};
 
 /// Fills `centred`. Points outside the ROI get finite values that do not count.
@@ -87,14 +87,14 @@ pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, c
     let sum_part = |ring: u32, part: u32| {
         let [first_point, points] =
             block.constant(grid.shapes.cast::<[u32; 2]>(), ring * (size_of::<RingShape>() / 8) as u32);
-        let (mut sums, mut point) = ([0.0f32; 7], first_point + part);
+        let (mut sums, mut point) = (RingSums::default(), first_point + part);
         let fetch = |point: u32| block.constant(grid.points, point.min(first_point + points - 1));
         let mut ahead = [fetch(point), fetch(point + parts)];
         while point < first_point + points {
             let packed = ahead[0];
             ahead = [ahead[1], fetch(point + 2 * parts)];
             let (i, j) = (packed & 0xffff, packed >> 16);
-            // The low bits of 2²² count halves.
+            // At 2²² an f32 steps by 0.5, so this gives i + 0.5 without a conversion.
             let half_more = |selector| {
                 f32::from_bits(pick_bytes(2 * packed + 0x0001_0001, 0x4a80_0000, selector)) - 4_194_304.0
             };
@@ -103,25 +103,27 @@ pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, c
             let [a, b, c, d] = [lower + i, lower - 1 - i, upper - 1 - i, upper + i]
                 .map(|index| block.get(plan.arrays.centred, index));
             let fade = edge_fade(room[0], x) * edge_fade(room[1], y);
-            let (right, left, squares) = (a + d, b + c, fma(a, a, fma(b, b, fma(c, c, d * d))));
-            sums = [
-                fma(fade, right + left, sums[0]),
-                fma(fade * x, right - left, sums[1]),
-                fma(fade * y, (a - d) + (b - c), sums[2]),
-                fma(fade, squares, sums[3]),
-                sums[4] + fade,
-                fma(fade * x, x, sums[5]),
-                fma(fade * y, y, sums[6]),
-            ];
+            let (odd, other_odd) = (a - c, d - b);
+            let (even, other_even) = (a + c, d + b);
+            sums = RingSums {
+                value: fma(fade, even + other_even, sums.value),
+                x_moment: fma(fade * x, odd + other_odd, sums.x_moment),
+                y_moment: fma(fade * y, odd - other_odd, sums.y_moment),
+                odd_squares: fma(fade, fma(odd, odd, other_odd * other_odd), sums.odd_squares),
+                even_squares: fma(fade, fma(even, even, other_even * other_even), sums.even_squares),
+                points: sums.points + fade,
+                xx: fma(fade * x, x, sums.xx),
+                yy: fma(fade * y, y, sums.yy),
+            };
             point += parts;
         }
-        sums
+        bytemuck::cast::<_, [f32; 8]>(sums)
     };
-    sum_parts(block, grid.shapes.count(), parts, sum_part, |ring, [a, b, c, d, e, f, g]| {
+    sum_parts(block, grid.shapes.count(), parts, sum_part, |ring, sums| {
         block.set(
             plan.arrays.rings,
             ring,
-            Ring::from_sums(&block.constant(grid.shapes, ring), [a, b, c, d], [e, f, g]),
+            Ring::from_sums(&block.constant(grid.shapes, ring), &bytemuck::cast(sums)),
         );
     });
 }

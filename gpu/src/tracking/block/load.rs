@@ -122,6 +122,31 @@ impl Levels {
     }
 }
 
+crate::tracking::plain_data! {
+    /// The levels of pixels that a calibration has changed, and what is needed of their raw values.
+    pub struct Corrected {
+        pub levels: Levels,
+        pub highest_raw: f32,
+        /// How many pixels have that value.
+        pub highest_pixels: f32,
+        pub unused: [u32; 2],
+    }
+}
+
+impl Corrected {
+    #[inline(always)]
+    fn joined(self, other: Self) -> Self {
+        let highest_raw = self.highest_raw.max(other.highest_raw);
+        let pixels = |part: Self| if part.highest_raw == highest_raw { part.highest_pixels } else { 0.0 };
+        Self {
+            levels: self.levels.joined(other.levels),
+            highest_raw,
+            highest_pixels: pixels(self) + pixels(other),
+            ..self
+        }
+    }
+}
+
 impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     /// Fills `image` with a ROI of a frame, and `bead` and `levels`.
     ///
@@ -138,21 +163,41 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
         let region = Region { source, job, start };
         let is_plain =
             plan.width.is_multiple_of(4) && plan.blank_pixels == 0 && source.calibration.is_empty();
-        let share = |first, stride| {
-            let at = Raster::new(first, stride, plan.width.div_ceil(4));
-            // SAFETY: passed on to the caller.
-            unsafe {
-                match source.format {
-                    _ if !is_plain => self.load_corrected(region, at),
-                    Format::U8 => self.load_plain::<5>(region, Format::U8, at),
-                    Format::U16 => self.load_plain::<5>(region, Format::U16, at),
-                    Format::F32 => self.load_plain::<3>(region, Format::F32, at),
-                    Format::Mono12p => self.load_plain::<3>(region, Format::Mono12p, at),
-                    Format::Mono12Packed => self.load_plain::<3>(region, Format::Mono12Packed, at),
+        let raster = |first, stride| Raster::new(first, stride, plan.width.div_ceil(4));
+        let is_clipped_at =
+            |highest_raw: f32| plan.detects_clipping != 0 && Levels::is_full_scale(highest_raw);
+        let levels = if is_plain {
+            let share = |first, stride| {
+                let at = raster(first, stride);
+                // SAFETY: the ROI lies in the source.
+                unsafe {
+                    match source.format {
+                        Format::U8 => self.load_plain::<5>(region, Format::U8, at),
+                        Format::U16 => self.load_plain::<5>(region, Format::U16, at),
+                        Format::F32 => self.load_plain::<3>(region, Format::F32, at),
+                        Format::Mono12p => self.load_plain::<3>(region, Format::Mono12p, at),
+                        Format::Mono12Packed => self.load_plain::<3>(region, Format::Mono12Packed, at),
+                    }
                 }
+            };
+            let mut levels = self.reduce_items(share, Levels::joined);
+            if is_clipped_at(levels.max) {
+                let highest = levels.max;
+                [levels.saturated_pixels] =
+                    self.sum_pixels(|_, _, value| [if value >= highest { 1.0 } else { 0.0 }]);
             }
-        };
-        let levels = self.reduce_items(share, Levels::joined).averaged(plan);
+            levels
+        } else {
+            // SAFETY: the ROI lies in the source and in the calibration.
+            let share = |first, stride| unsafe { self.load_corrected(region, raster(first, stride)) };
+            let Corrected { mut levels, highest_raw, highest_pixels, .. } =
+                self.reduce_items(share, Corrected::joined);
+            if is_clipped_at(highest_raw) {
+                levels.saturated_pixels = highest_pixels;
+            }
+            levels
+        }
+        .averaged(plan);
         if block.rank() == 0 {
             block.set(plan.arrays.levels, 0, levels);
         }
@@ -217,9 +262,9 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
 
     /// Converts one thread's groups with blanking and calibration. A row's last pixel fills its last group.
     #[inline(always)]
-    unsafe fn load_corrected(&self, region: Region, mut at: Raster) -> Levels {
+    unsafe fn load_corrected(&self, region: Region, mut at: Raster) -> Corrected {
         let (plan, thread, Region { source, job, .. }) = (self.plan, self.block.thread, region);
-        let mut levels = Levels::EMPTY;
+        let mut loaded = Corrected { levels: Levels::EMPTY, ..Corrected::default() };
         while at.y < plan.height {
             let x = 4 * at.x;
             let row = |y| {
@@ -245,7 +290,8 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                         let Pair { first: offset, second: gain } = unsafe { source.calibration.get(thread, index) };
                         values[k] = (raw + offset) * gain;
                     }
-                    levels = levels.joined(Levels::of_pixel(values[k], raw >= source.saturation_level));
+                    let levels = Levels::of_pixel(values[k], raw >= source.saturation_level);
+                    loaded = loaded.joined(Corrected { levels, highest_raw: raw, highest_pixels: 1.0, unused: [0; 2] });
                 } else {
                     values[k] = values[k.saturating_sub(1)];
                 }
@@ -253,6 +299,6 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             self.store_group(at, values);
             at.advance();
         }
-        levels
+        loaded
     }
 }

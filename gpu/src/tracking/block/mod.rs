@@ -20,7 +20,7 @@ pub use teams::{Block, InGlobal, InShared, Memory, Warp};
 use super::classic::Rays;
 use super::gaussian::Spot;
 use super::mismatch::Measure;
-use super::team::add;
+use super::team::{NO_CANDIDATE, add, better};
 use super::{Levels, PAD_COLUMNS, Plan, Point, Stages, Team};
 use crate::{Packet, Thread, warp};
 
@@ -196,6 +196,13 @@ fn sum_parts<T: Thread, M: Memory, const N: usize>(
 impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     type All = Block<T, M>;
     type Lead = Warp<T, M>;
+    type Rows = planes::StackRows<T>;
+
+    #[inline(always)]
+    fn z_rows(&self, bead_index: u32) -> Self::Rows {
+        let values = self.z_stack.table(self.plan, bead_index).cast();
+        planes::StackRows { thread: self.block.thread, values, pitch: 4 * self.z_stack.pitch_packets }
+    }
 
     #[inline(always)]
     fn all(&self) -> Self::All {
@@ -260,15 +267,32 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         let plan = self.plan;
         let pixel = |index: u32| self.block.get(plan.arrays.image, index);
         let bend = |index: u32| pixel(index - 1) + pixel(index + 1) - 2.0 * pixel(index);
-        self.sum_pixels(|x, y, _| {
-            let (index, inner) =
-                (plan.pixel_index(x, y), x > 0 && y > 0 && x + 1 < plan.width && y + 1 < plan.height);
-            [if inner {
-                (bend(index - plan.pitch) + bend(index + plan.pitch) - 2.0 * bend(index)).abs()
-            } else {
-                0.0
-            }]
-        })[0]
+        let rows = plan.roughness_rows();
+        let share = |first: u32, stride: u32| {
+            let mut total = 0.0;
+            let mut at = Raster::new(first, stride, plan.width - 2);
+            while at.y < rows.count {
+                let index = plan.pixel_index(at.x + 1, rows.first + at.y * rows.stride);
+                total += (bend(index - plan.pitch) + bend(index + plan.pitch) - 2.0 * bend(index)).abs();
+                at.advance();
+            }
+            total
+        };
+        self.reduce_items(share, |a, b| a + b)
+    }
+
+    #[inline(always)]
+    fn best_place(&mut self, [columns, rows]: [u32; 2], score: impl Fn(&Self, u32, u32) -> f32) -> [u32; 2] {
+        let share = |first: u32, stride: u32| {
+            let mut best = NO_CANDIDATE;
+            let mut at = Raster::new(first, stride, columns);
+            while at.y < rows {
+                best = better(best, [score(self, at.x, at.y).to_bits(), at.y * columns + at.x]);
+                at.advance();
+            }
+            best
+        };
+        split(self.reduce_items(share, better)[1], columns)
     }
 
     #[inline(always)]

@@ -1,12 +1,13 @@
 //! Comparing a radial profile with every plane of a Z table.
 
 use super::{Block, Memory, parts_for, sum_parts};
+use crate::tracking::depth::note;
 use crate::tracking::mismatch::{Measure, add_difference};
-use crate::tracking::{Plan, Team};
+use crate::tracking::{Plan, Team, ZRows};
 use crate::{Global, Packet, Thread};
 
-/// The tables of all beads in one pitched allocation: a row for each ring of each bead, with a value for each
-/// plane. Rows are padded with zeros.
+/// The tables of all beads in one pitched allocation: the [`ZRows`] of one bead after those of another.
+/// Rows are padded with zeros.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct ZStack {
@@ -18,7 +19,25 @@ impl ZStack {
     /// The rows from those of a bead on.
     #[inline(always)]
     pub fn table(&self, plan: &Plan, bead_index: u32) -> Global<Packet> {
-        self.packets.skip(u64::from(bead_index * plan.depth.rings) * u64::from(self.pitch_packets))
+        self.packets
+            .skip(u64::from(bead_index * (plan.depth.rings + note::COUNT)) * u64::from(self.pitch_packets))
+    }
+}
+
+/// One bead's part of a live [`ZStack`].
+#[derive(Clone, Copy)]
+pub struct StackRows<T> {
+    pub(super) thread: T,
+    pub(super) values: Global<f32>,
+    pub(super) pitch: u32,
+}
+
+impl<T: Thread> ZRows for StackRows<T> {
+    #[inline(always)]
+    fn value(self, row: u32, plane: u32) -> f32 {
+        // SAFETY: only `BlockStages` makes these, whose constructor vouches for the stack, and the algorithms ask
+        // only for the plan's rows and planes.
+        unsafe { self.values.get(self.thread, row * self.pitch + plane) }
     }
 }
 

@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::{Picture, stage};
 use crate::Outcome;
-use crate::console::{fail, note, progress_bar};
+use crate::console::{fail, note, progress_bar, warn};
 use crate::outputs::{self, Kind};
 use crate::setup::{self, SetupOptions};
 
@@ -27,6 +27,9 @@ pub struct Options {
     /// The frames taken at each position [default: what the number of positions implies, or 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     frames_per_plane: Option<u32>,
+    /// Build the table even if the frames do not seem to fit their stage positions
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     picture: Picture,
 }
@@ -56,6 +59,11 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     drop(bar);
     let mut file = ZTableFile::new(options.stage.label(builder.finish()?, &unit)?);
+    match builder.check() {
+        Err(doubt) if options.force => warn(doubt),
+        Err(doubt) => fail!("{doubt}. If the stack is right all the same, add --force"),
+        Ok(()) => {}
+    }
     options.setup.save_rois(&setup)?;
     file.rois = setup.settings.rois;
     super::finish(&file, &options.output, &options.picture)

@@ -30,7 +30,16 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         table.focal_shift()
     )?;
     let mut any_ambiguous = false;
-    for (bead, ZTableReport { bad_planes, usable_range, ambiguous_planes, .. }) in reports {
+    for (bead, report) in reports {
+        let ZTableReport { bad_planes, usable_range, ambiguous_planes, held_out_error, sensitivity, .. } =
+            report;
+        let positions = table.stage_positions();
+        let step = ((positions[positions.len() - 1] - positions[0]) * table.focal_shift()).abs()
+            / (positions.len() - 1) as f64;
+        let figures = usable_range.as_ref().map(|_| {
+            let (error, percent) = (two_digits(held_out_error), two_digits(100.0 * sensitivity * step));
+            format!("z error {error} {unit} on planes left out; the profile changes by {percent}% from plane to plane")
+        });
         let range =
             usable_range.map(|z| format!("z from {} to {} {unit}", *z.start() as f32, *z.end() as f32));
         any_ambiguous |= !ambiguous_planes.is_empty();
@@ -40,6 +49,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
             .map(|(flaw, planes)| format!("; {flaw} planes {}", listed(planes)))
             .collect();
         say!("  bead {bead}: {}{flaws}", range.as_deref().unwrap_or("not usable"))?;
+        figures.map_or(Ok(()), |figures| say!("    {figures}"))?;
     }
     if any_ambiguous {
         warn(
@@ -49,11 +59,23 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
     Ok(())
 }
 
+/// A positive figure with at least two significant digits.
+fn two_digits(figure: f64) -> String {
+    format!("{figure:.*}", (1.0 - figure.log10().floor()).clamp(0.0, 12.0) as usize)
+}
+
 pub fn as_json(file: &ZTableFile) -> Outcome {
     let (table, settings) = (&file.table, file.table.settings());
     let beads = reports(file)?.into_iter().map(|(bead, report)| {
         let range = report.usable_range.map(|z| [*z.start(), *z.end()]);
-        json!({ "bead": bead, "usable_range": range, "bad_planes": report.bad_planes, "ambiguous_planes": report.ambiguous_planes })
+        json!({
+            "bead": bead,
+            "usable_range": range,
+            "bad_planes": report.bad_planes,
+            "ambiguous_planes": report.ambiguous_planes,
+            "held_out_error": report.held_out_error,
+            "sensitivity": report.sensitivity,
+        })
     });
     let description = json!({
         "roi_width": settings.roi_width(),

@@ -6,9 +6,10 @@ use std::sync::mpsc::sync_channel;
 use std::thread::ScopedJoinHandle;
 
 use beadvox::io::Recording;
-use beadvox::tracking::{BeadFinder, BeadSet, Frames, Localization, Pipeline, Tracker};
+use beadvox::tracking::{Frames, Localization, Pipeline, Tracker};
 use beadvox::{Device, PinnedBuffer, Result};
 
+use super::following::Following;
 use super::results::Results;
 use crate::console::progress_bar;
 use crate::setup::Setup;
@@ -76,7 +77,7 @@ fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
 /// Tracks the chosen frames. After a failure, `results` has every frame before it.
 pub fn run(
     tracker: Tracker,
-    beads: BeadSet,
+    beads: Following,
     setup: &mut Setup,
     results: &mut Results,
     interrupted: &AtomicBool,
@@ -101,7 +102,7 @@ pub fn run(
 
 fn track(
     mut tracker: Tracker,
-    beads: BeadSet,
+    beads: Following,
     setup: &mut Setup,
     interrupted: &AtomicBool,
     sink: Sink,
@@ -120,15 +121,7 @@ fn track(
     let mut batches = Batches { recording: &mut setup.recording, remaining: setup.frames.len(), interrupted };
 
     if setup.settings.follow {
-        return follow(
-            tracker,
-            beads,
-            setup.settings.refind_every_frames,
-            setup.frames.start,
-            batches,
-            frames,
-            sink,
-        );
+        return follow(tracker, beads, batches, frames, sink);
     }
     if !device.is_gpu() {
         let mut rows = Vec::new();
@@ -157,31 +150,17 @@ fn track(
 /// Tracks frame by frame, since each frame's ROIs depend on the one before.
 fn follow(
     mut tracker: Tracker,
-    mut beads: BeadSet,
-    refind_every_frames: Option<u32>,
-    mut frame_number: usize,
+    mut beads: Following,
     batches: Batches,
     frames: usize,
     sink: Sink,
 ) -> Result<()> {
-    let (layout, finder) = (batches.recording.layout(), BeadFinder::new(tracker.settings()));
-    let reach_px = tracker.settings().roi_width().min(tracker.settings().roi_height()) as f64;
+    let layout = batches.recording.layout();
     let (mut of_frame, mut of_batch) = (Vec::new(), Vec::new());
     batches.for_each(&tracker.devices()[0].clone(), frames, |batch| {
         for bytes in batch.chunks(layout.frame_bytes()) {
-            let frame = Frames::from_bytes(layout, bytes)?;
-            // By the recording's own numbers, so that a resumed run searches when the whole one would.
-            if refind_every_frames.is_some_and(|every| frame_number.is_multiple_of(every as usize))
-                && beads.lost().next().is_some()
-            {
-                let candidates: Vec<_> =
-                    finder.find(&frame, 0)?.iter().map(|bead| [bead.x, bead.y]).collect();
-                beads.find_again(&candidates, reach_px)?;
-            }
-            tracker.track_frames(&frame, beads.rois(), &mut of_frame)?;
-            beads.follow(&mut of_frame);
+            beads.track(&mut tracker, &Frames::from_bytes(layout, bytes)?, &mut of_frame)?;
             of_batch.append(&mut of_frame);
-            frame_number += 1;
         }
         sink(&of_batch).map(|()| of_batch.clear())
     })

@@ -1,8 +1,11 @@
 //! `beadvox track`.
 
 mod engine;
+mod following;
+mod references;
 mod results;
 mod resume;
+mod tally;
 mod z;
 
 use std::path::PathBuf;
@@ -11,9 +14,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use beadvox::io::{Destination, TraceSettings, TraceWriter, write_atomically};
-use beadvox::tracking::{BeadSet, QiIteration, Tracker};
+use beadvox::tracking::{QiIteration, Tracker};
 use beadvox::{Device, DeviceChoice, ErrorKind};
 use clap::Args;
+use following::Following;
 use results::{Plotted, Results};
 
 use crate::console::{counted, fail, file_name, note};
@@ -52,7 +56,7 @@ pub struct Options {
     #[arg(long, value_name = "BEAD,...", value_delimiter = ',', help_heading = "Drift")]
     references: Vec<u32>,
 
-    /// Add the columns error_px, z_mismatch and iterations
+    /// Add the columns error_px, z_mismatch, iterations, error_z and reason
     #[arg(long, help_heading = "More output")]
     diagnostics: bool,
     /// Draw the first frame, the traces, their Allan deviation and the Z table into this folder
@@ -164,7 +168,7 @@ impl Options {
 /// Tracks the chosen frames. Returns the error of a recording that is cut short, whose trace is still finished.
 fn track_all(
     tracker: Tracker,
-    beads: BeadSet,
+    beads: Following,
     setup: &mut Setup,
     results: &mut Results,
     device: &Device,

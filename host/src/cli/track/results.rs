@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use beadvox::io::TraceWriter;
-use beadvox::tracking::{Localization, Status};
+use beadvox::tracking::Localization;
 
-use super::resume::References;
+use super::references::References;
+use super::tally::Tally;
 use crate::Outcome;
 use crate::allan::trusted;
-use crate::console::{counted, note, warn};
+use crate::console::{counted, warn};
 use crate::picture::curves::{MAX_BEADS, Series};
 use crate::setup::Setup;
 
@@ -23,7 +24,7 @@ pub struct Results {
     rows_per_frame: usize,
     references: References,
     frames_without_drift: usize,
-    statuses: Vec<(Status, usize)>,
+    tally: Tally,
     plotted: Option<Plotted>,
 }
 
@@ -72,7 +73,7 @@ impl Results {
             rows_per_frame: rois.len(),
             references,
             frames_without_drift: 0,
-            statuses: vec![(Status::OK, 0)],
+            tally: Tally::new(),
             plotted,
         }
     }
@@ -85,15 +86,10 @@ impl Results {
     pub fn add(&mut self, rows: &[Localization]) -> beadvox::Result<()> {
         for rows in rows.chunks(self.rows_per_frame) {
             let frame = (self.first_frame + self.frames) as u64;
-            let drift = self.references.update(rows)?;
+            let drift = self.references.update(frame, rows)?;
             self.frames_without_drift += usize::from(drift.is_some_and(|drift| drift[0].is_nan()));
             self.trace.push(frame, rows, drift);
-            for row in rows {
-                match self.statuses.iter_mut().find(|(status, _)| *status == row.status) {
-                    Some((_, count)) => *count += 1,
-                    None => self.statuses.push((row.status, 1)),
-                }
-            }
+            self.tally.add(rows);
             if let Some(plotted) = self.plotted.as_mut().filter(|_| self.frames < MAX_PLOTTED_FRAMES) {
                 if self.frames == 0 {
                     plotted.first_frame = rows.into();
@@ -109,19 +105,14 @@ impl Results {
     }
 
     /// Finishes the trace, and says how it went.
-    pub fn finish(mut self) -> Outcome<Option<Plotted>> {
+    pub fn finish(self) -> Outcome<Option<Plotted>> {
         let partial = self.partial_path().map(Path::to_owned);
         self.trace.finish().map_err(|error| match partial.filter(|partial| partial.exists()) {
             Some(partial) => format!("{error}; the rows so far are in {}", partial.display()),
             None => error.to_string(),
         })?;
-        self.statuses.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        let counts: Vec<_> =
-            self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
-        note(format_args!("Rows: {}.", counts.join(", ")));
-        if self.statuses[0].0.has(Status::SATURATED) {
-            note("If the beads are overexposed on purpose, add --set saturation_level=inf.");
-        }
+        self.tally.report();
+        self.references.warn_of_slips();
         if self.frames_without_drift > 0 {
             warn(format_args!(
                 "no reference bead tells the drift in {}",

@@ -3,27 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use beadvox::io::{TraceReader, TraceRow, TraceSettings};
-use beadvox::tracking::{BeadSet, Drift, Localization};
+use beadvox::tracking::BeadSet;
 
-use crate::allan::trusted;
+use super::following::Following;
+use super::references::References;
 use crate::console::{fail, note, warn};
 use crate::setup::Setup;
 use crate::{Outcome, provenance};
-
-/// The drift of the reference beads.
-pub struct References {
-    /// Their places within a frame.
-    places: Vec<usize>,
-    drift: Drift,
-}
-
-impl References {
-    /// The drift in the next frame, if there are references.
-    pub fn update(&mut self, frame: &[Localization]) -> beadvox::Result<Option<[f64; 3]>> {
-        let positions: Vec<_> = self.places.iter().map(|&place| trusted(&frame[place], None)).collect();
-        (!positions.is_empty()).then(|| self.drift.update(&positions)).transpose()
-    }
-}
 
 /// Refuses to go on from a trace whose numbers mean something else.
 fn check_settings(trace: &Path, now: &TraceSettings) -> Outcome {
@@ -40,15 +26,13 @@ fn check_settings(trace: &Path, now: &TraceSettings) -> Outcome {
 }
 
 /// Replays the `earlier` traces, and moves the chosen frames to after their last whole one.
-pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(BeadSet, References)> {
+pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(Following, References)> {
     let (rois, settings) = (setup.listed_rois(), &setup.settings);
     let mut beads = BeadSet::new(&settings.tracker);
     rois.iter().try_for_each(|roi| beads.add(roi.roi()).map(drop))?;
-    let places = settings.references.iter().map(|&bead| setup.place_of(bead));
-    let mut references =
-        References { places: places.collect(), drift: Drift::new(settings.references.len()) };
+    let mut references = References::new(setup);
 
-    let mut next_frame = None;
+    let (mut origin_frame, mut next_frame) = (None, None);
     for path in earlier {
         let (trace, mut rows) = (TraceReader::open(path)?, Vec::new());
         check_settings(path, settings)?;
@@ -62,9 +46,10 @@ pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(BeadSet, Refere
                     localization.bead
                 );
             }
+            origin_frame.get_or_insert(frame as usize);
             rows.push(localization);
             if rows.len() == rois.len() {
-                references.update(&rows)?;
+                references.update(frame, &rows)?;
                 beads.follow(&mut rows);
                 rows.clear();
                 next_frame = Some(frame.saturating_add(1));
@@ -88,5 +73,6 @@ pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(BeadSet, Refere
         }
         None => {}
     }
-    Ok((beads, references))
+    let origin_frame = origin_frame.unwrap_or(setup.frames.start);
+    Ok((Following::new(beads, setup, origin_frame)?, references))
 }

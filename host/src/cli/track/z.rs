@@ -86,9 +86,8 @@ pub fn prepare(file: ZTableFile, settings: &mut TraceSettings) -> Outcome<ZTable
             table.unit()
         ),
     };
-    let positions = table.stage_positions().iter().map(|position| position * scale).collect();
-    let (profiles, coverage) = match settings.z_table_bead.map(|bead| bead as usize) {
-        None => (table.profiles().into(), table.ring_coverage().into()),
+    let table = match settings.z_table_bead.map(|bead| bead as usize) {
+        None => table,
         Some(bead) if bead >= beads => {
             fail!("the Z table has {}, and so no bead {bead}", counted(beads, "bead"))
         }
@@ -98,16 +97,8 @@ pub fn prepare(file: ZTableFile, settings: &mut TraceSettings) -> Outcome<ZTable
         {
             fail!("a Z table for beads numbered up to {} is too large; number them from 0", needed - 1)
         }
-        Some(bead) => {
-            let for_all = |values: &[f32]| {
-                values[bead * (values.len() / beads)..][..values.len() / beads].repeat(needed)
-            };
-            (for_all(table.profiles()), for_all(table.ring_coverage()))
-        }
+        Some(bead) => table.select(&vec![bead; needed])?,
     };
     let focal_shift = *settings.focal_shift.get_or_insert(table.focal_shift());
-    Ok(ZTable::new(table.settings(), positions, profiles)?
-        .with_ring_coverage(coverage)?
-        .with_focal_shift(focal_shift)?
-        .with_unit(unit))
+    Ok(table.with_positions_scaled(scale)?.with_focal_shift(focal_shift)?.with_unit(unit))
 }

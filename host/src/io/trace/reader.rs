@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS};
+use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS, ERROR_Z_COLUMN, REASON_COLUMN};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::tracking::Localization;
@@ -98,6 +98,12 @@ impl TraceReader {
             localization.z_mismatch = row.value(z_mismatch)?;
             localization.iterations = row.value(iterations)?;
         }
+        if row.has([ERROR_Z_COLUMN]) {
+            localization.error_z = row.value(ERROR_Z_COLUMN)?;
+        }
+        if !row.cell(REASON_COLUMN).is_empty() {
+            localization.reasons = row.value(REASON_COLUMN)?;
+        }
         let corrected = row.has(CORRECTED_COLUMNS).then(|| row.position(CORRECTED_COLUMNS)).transpose()?;
         Ok(TraceRow { frame: row.value(frame)?, localization, corrected })
     }
@@ -129,14 +135,18 @@ struct Cells<'a> {
 }
 
 impl Cells<'_> {
-    fn has(&self, names: [&str; 3]) -> bool {
+    fn has<const N: usize>(&self, names: [&str; N]) -> bool {
         names.iter().all(|name| self.headings.iter().any(|heading| heading == name))
+    }
+
+    /// Empty if there is no such column.
+    fn cell(&self, name: &str) -> &str {
+        self.headings.iter().position(|heading| heading == name).map_or("", |column| self.cells[column])
     }
 
     /// An empty cell, as pandas writes it, is NaN.
     fn value<T: FromStr>(&self, name: &str) -> Result<T> {
-        let cell =
-            self.headings.iter().position(|heading| heading == name).map_or("", |column| self.cells[column]);
+        let cell = self.cell(name);
         let text = if cell.is_empty() { "nan" } else { cell };
         text.parse().map_err(|_| error!(Malformed, "{cell:.40?} is not a valid {name}"))
     }

@@ -67,7 +67,7 @@ pub struct TraceSettings {
     /// The beads whose drift is subtracted. With any, the trace has `x_corrected`, `y_corrected` and `z_corrected`.
     #[serde(default)]
     pub references: Vec<u32>,
-    /// Whether the trace has `error_px`, `z_mismatch` and `iterations`.
+    /// Whether the trace has `error_px`, `z_mismatch`, `iterations`, `error_z` and `reason`.
     #[serde(default)]
     pub diagnostics: bool,
     /// The ROIs in the first frame. Without any, each frame is one ROI.

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::row_file::RowFile;
-use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS, TraceSettings};
+use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS, ERROR_Z_COLUMN, REASON_COLUMN, TraceSettings};
 use crate::io::write_atomically;
 use crate::tracking::Localization;
 use crate::{Error, Result};
@@ -14,6 +14,7 @@ const POSITION_DECIMALS: usize = 5;
 const QUALITY_DECIMALS: usize = 3;
 /// The unit of z can be anything, so it gets this many significant digits.
 const Z_DIGITS: usize = 8;
+const ERROR_Z_DIGITS: usize = 5;
 
 /// Writes a trace that survives a crash, a kill or a full disk.
 ///
@@ -46,9 +47,14 @@ impl TraceWriter {
     pub fn create(path: impl AsRef<Path>, settings: &TraceSettings) -> Result<Self> {
         let path = path.as_ref();
         let (corrected, diagnostics) = (!settings.references.is_empty(), settings.diagnostics);
-        let optional = [(corrected, CORRECTED_COLUMNS), (diagnostics, DIAGNOSTIC_COLUMNS)];
-        let optional = optional.into_iter().filter(|&(wanted, _)| wanted).flat_map(|(_, names)| names);
-        let header = COLUMNS.into_iter().chain(optional).collect::<Vec<_>>().join(",") + "\n";
+        let mut columns = COLUMNS.to_vec();
+        if corrected {
+            columns.extend(CORRECTED_COLUMNS);
+        }
+        if diagnostics {
+            columns.extend(DIAGNOSTIC_COLUMNS.into_iter().chain([ERROR_Z_COLUMN, REASON_COLUMN]));
+        }
+        let header = columns.join(",") + "\n";
         let rows = RowFile::create(path, &header).map_err(|error| cannot_write(path, error))?;
         let writer = Self { path: path.into(), rows, corrected, diagnostics };
         writer
@@ -67,9 +73,8 @@ impl TraceWriter {
         let mut digits = itoa::Buffer::new();
         let frame = digits.format(frame).as_bytes();
         let drift = self.corrected.then(|| drift.unwrap_or([f64::NAN; 3]));
-        for &Localization { x, y, z, bead, status, quality, error_px, z_mismatch, iterations, .. } in
-            localizations
-        {
+        for localization in localizations {
+            let &Localization { x, y, z, bead, status, quality, .. } = localization;
             self.rows.push(|row| {
                 row.extend_from_slice(frame);
                 push_integer(row, bead);
@@ -88,10 +93,7 @@ impl TraceWriter {
                     push_position(row, [x - dx, y - dy, z - dz]);
                 }
                 if self.diagnostics {
-                    [error_px, z_mismatch]
-                        .into_iter()
-                        .for_each(|figure| push_fixed(row, figure.into(), POSITION_DECIMALS));
-                    push_integer(row, iterations);
+                    push_diagnostics(row, localization);
                 }
                 row.push(b'\n');
                 fraction_end
@@ -144,16 +146,30 @@ fn push_integer(row: &mut Vec<u8>, number: u32) {
     row.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
+fn push_diagnostics(row: &mut Vec<u8>, localization: &Localization) {
+    push_fixed(row, localization.error_px.into(), POSITION_DECIMALS);
+    push_fixed(row, localization.z_mismatch.into(), POSITION_DECIMALS);
+    push_integer(row, localization.iterations);
+    push_in_any_unit(row, localization.error_z.into(), ERROR_Z_DIGITS);
+    write!(row, ",{}", localization.reasons).expect("a vector takes any text");
+}
+
 #[inline]
 fn push_position(row: &mut Vec<u8>, [x, y, z]: [f64; 3]) {
     push_fixed(row, x, POSITION_DECIMALS);
     push_fixed(row, y, POSITION_DECIMALS);
-    match z.abs() {
+    push_in_any_unit(row, z, Z_DIGITS);
+}
+
+/// A comma and the number, with about so many significant digits.
+#[inline(always)]
+fn push_in_any_unit(row: &mut Vec<u8>, number: f64, digits: usize) {
+    match number.abs() {
         size if size < 1e-2 && size > 0.0 => {
-            write!(row, ",{z:.*e}", Z_DIGITS - 1).expect("a vector takes any text")
+            write!(row, ",{number:.*e}", digits - 1).expect("a vector takes any text")
         }
         size => {
-            push_fixed(row, z, Z_DIGITS.saturating_sub(1 + (size as u64).max(1).ilog10() as usize).max(1))
+            push_fixed(row, number, digits.saturating_sub(1 + (size as u64).max(1).ilog10() as usize).max(1))
         }
     }
 }

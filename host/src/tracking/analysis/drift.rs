@@ -4,13 +4,23 @@ use std::collections::BTreeMap;
 
 use crate::Result;
 use crate::error::ensure;
+use crate::tracking::statistics::quantile;
 
 /// A bead that returns within this many of its usual steps from where it was lost has not slipped.
 const JITTERS_OF_RETURN: f64 = 8.0;
+/// A bead that leaves the others by this many of its usual steps, at once or by and by, is slipping. By and by it must
+/// also leave them by so many times as much as they differ among themselves.
+const JITTERS_OF_SLIP: f64 = 8.0;
+const SPREADS_OF_SLIP: f64 = 5.0;
+/// A majority needs this many beads, and a usual step so many frames.
+const LEAST_VOTERS: usize = 3;
+const LEAST_JITTER_FRAMES: f64 = 4.0;
 /// The usual step is a mean over about this many frames.
 const JITTER_MEMORY_FRAMES: f64 = 32.0;
 
 /// Follows the mean motion of reference beads frame by frame, with no step when one is lost or returns.
+///
+/// With three or more, a bead that slips against the others is left out until it is back in its place.
 ///
 /// Subtract the result from the positions of the other beads. For a finished recording, see [`drift_by_frame`].
 ///
@@ -24,6 +34,7 @@ const JITTER_MEMORY_FRAMES: f64 = 32.0;
 #[derive(Clone, Debug)]
 pub struct Drift {
     axes: [Vec<Reference>; 3],
+    is_slipping: Vec<bool>,
 }
 
 /// One coordinate of a reference bead, which is `anchor + drift + residual`. The residuals of all beads sum to
@@ -42,7 +53,10 @@ struct Reference {
 impl Drift {
     /// For this many reference beads.
     pub fn new(references: usize) -> Self {
-        Self { axes: std::array::from_fn(|_| vec![Reference::default(); references]) }
+        Self {
+            axes: std::array::from_fn(|_| vec![Reference::default(); references]),
+            is_slipping: vec![false; references],
+        }
     }
 
     /// Takes the x, y and z of every reference in the next frame, and returns the drift since the first.
@@ -51,8 +65,68 @@ impl Drift {
     pub fn update(&mut self, positions: &[[f64; 3]]) -> Result<[f64; 3]> {
         let (count, expected) = (positions.len(), self.axes[0].len());
         ensure!(count == expected, Mismatch, "there are {expected} reference beads, but {count} positions");
-        Ok(std::array::from_fn(|axis| update_axis(&mut self.axes[axis], |bead| positions[bead][axis])))
+        let was_slipping = self.is_slipping.clone();
+        let verdicts = [0, 1, 2]
+            .map(|axis| find_slips(&mut self.axes[axis], &was_slipping, |bead| positions[bead][axis]));
+        for (bead, is_slipping) in self.is_slipping.iter_mut().enumerate() {
+            *is_slipping =
+                verdicts.iter().filter_map(|axis| axis[bead]).reduce(|a, b| a || b).unwrap_or(*is_slipping);
+        }
+        let trusted =
+            |bead: usize, axis: usize| if self.is_slipping[bead] { f64::NAN } else { positions[bead][axis] };
+        Ok(std::array::from_fn(|axis| update_axis(&mut self.axes[axis], |bead| trusted(bead, axis))))
     }
+
+    /// The references that the last update left out because they slip, by their places in its list.
+    pub fn slipping(&self) -> impl Iterator<Item = usize> {
+        (0..self.is_slipping.len()).filter(|&bead| self.is_slipping[bead])
+    }
+}
+
+/// For each reference, whether it slips along this axis, or `None` if that cannot be told.
+fn find_slips(
+    references: &mut [Reference],
+    was_slipping: &[bool],
+    position: impl Fn(usize) -> f64,
+) -> Vec<Option<bool>> {
+    let mut verdicts = vec![None; references.len()];
+    // How far each bead has moved in all. One that returns after being lost is anchored anew instead.
+    let moves: Vec<(usize, f64)> = (0..references.len())
+        .filter(|&bead| references[bead].seen_last || was_slipping[bead])
+        .filter_map(|bead| Some((bead, position(bead) - references[bead].anchor?)))
+        .filter(|(_, moved)| moved.is_finite())
+        .collect();
+    let known = moves
+        .iter()
+        .map(|&(bead, _)| references[bead])
+        .filter(|bead| bead.jitter_frames >= LEAST_JITTER_FRAMES);
+    let common_jitter = quantile(known.map(|bead| bead.jitter), 0.5);
+    if moves.len() < LEAST_VOTERS || common_jitter.is_nan() {
+        return verdicts;
+    }
+    let common_move = quantile(moves.iter().map(|&(_, moved)| moved), 0.5);
+    let spread = quantile(moves.iter().map(|&(_, moved)| (moved - common_move).abs()), 0.5);
+    let common_drift = quantile(moves.iter().map(|&(bead, moved)| moved - references[bead].residual), 0.5);
+    let steady = moves.iter().filter(|&&(bead, _)| !was_slipping[bead]).count();
+
+    for &(bead, moved) in &moves {
+        let Reference { jitter, residual, .. } = references[bead];
+        let rounding = 1e-9 * position(bead).abs();
+        // A bead that is out must come nearer than that to be taken back, or it would come and go with the noise.
+        let share = if was_slipping[bead] { 0.5 } else { 1.0 };
+        let allowed = JITTERS_OF_SLIP * jitter.max(common_jitter) + rounding;
+        let has_jumped = (moved - residual - common_drift).abs() > share * allowed;
+        let has_crept = (moved - common_move).abs() > share * (allowed + SPREADS_OF_SLIP * spread);
+        verdicts[bead] = Some(has_jumped || has_crept);
+        if has_crept && !has_jumped && !was_slipping[bead] && steady > 1 {
+            // Take back what the creep has added to the drift so far.
+            for &(other, _) in moves.iter().filter(|&&(other, _)| !was_slipping[other]) {
+                references[other].residual += residual / (steady - 1) as f64;
+            }
+            references[bead].residual = 0.0;
+        }
+    }
+    verdicts
 }
 
 fn update_axis(references: &mut [Reference], position: impl Fn(usize) -> f64) -> f64 {

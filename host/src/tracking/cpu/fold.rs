@@ -1,6 +1,6 @@
 //! Interpolating the quadrants, folding them, and summing them in rings.
 
-use beadvox_gpu::tracking::rings::{Interpolator, Ring, TAPS, edge_fade};
+use beadvox_gpu::tracking::rings::{Interpolator, Ring, RingSums, TAPS, edge_fade};
 use beadvox_gpu::tracking::{Levels, Point, Team};
 use beadvox_gpu::unrolled;
 use fearless_simd::f32x4;
@@ -14,8 +14,10 @@ pub(super) struct Folder {
     /// The part of the four quadrants that lies in the ROI, after a vector of padding.
     centred: AlignedValues,
     centred_pitch: usize,
-    /// For each point of a quadrant, the four terms of [`Ring::from_sums`].
+    /// For each point of a quadrant, the first four terms of [`RingSums`].
     folded: AlignedValues,
+    /// Likewise the fifth term.
+    even_squares: AlignedValues,
     folded_pitch: usize,
     /// The place in `folded` of each of the plan's points.
     places: Vec<u32>,
@@ -44,6 +46,7 @@ impl Folder {
             centred: AlignedValues::zeroed(2 * radius * centred_pitch + 2 * LANES),
             centred_pitch,
             folded: AlignedValues::zeroed(4 * radius * folded_pitch),
+            even_squares: AlignedValues::zeroed(radius * folded_pitch),
             folded_pitch,
             places: points
                 .iter()
@@ -123,10 +126,14 @@ impl Folder {
                 let c = vector_at::<S, S::f32s>(simd, centred, upper - i - lanes).reverse();
                 let x: S::f32s = counting_from(simd, i as f32 + 0.5);
                 let fade = (S::f32s::splat(simd, room[0]) - x).min(1.0) * edge_fade(room[1], y);
-                let (right, left, squares) = (a + d, b + c, a.mul_add(a, b.mul_add(b, c.mul_add(c, d * d))));
+                let (odd, other_odd) = (a - c, d - b);
+                let (even, other_even) = (a + c, d + b);
+                (fade * even.mul_add(even, other_even * other_even))
+                    .store_slice(&mut self.even_squares[j * self.folded_pitch + i..][..lanes]);
                 let (sums_low, sums_high) =
-                    (fade * (right + left)).interleave(fade * y * ((a - d) + (b - c)));
-                let (rest_low, rest_high) = (fade * x * (right - left)).interleave(fade * squares);
+                    (fade * (even + other_even)).interleave(fade * y * (odd - other_odd));
+                let (rest_low, rest_high) =
+                    (fade * x * (odd + other_odd)).interleave(fade * odd.mul_add(odd, other_odd * other_odd));
                 let ((first, second), (third, fourth)) =
                     (sums_low.interleave(rest_low), sums_high.interleave(rest_high));
                 let places = folded[4 * (j * self.folded_pitch + i)..][..4 * lanes].chunks_exact_mut(lanes);
@@ -140,14 +147,18 @@ impl Folder {
     #[inline(always)]
     fn sum_rings<S: Simd>(&self, simd: S, team: Alone, model: &Model, room: [f32; 2]) {
         let (grid, folded) = (&model.plan.rings, self.folded.as_chunks::<4>().0);
+        let evens = &self.even_squares[..folded.len()];
         let points = model.tables.get(grid.points);
         for (index, shape) in model.tables.get(grid.shapes).iter().enumerate() {
             let members = shape.first_point as usize..(shape.first_point + shape.points) as usize;
-            let (mut sums, mut geometry) = (f32x4::splat(simd, 0.0), [0.0; 3]);
+            let mut sums = f32x4::splat(simd, 0.0);
+            let mut even_squares = 0.0;
+            let mut geometry = [0.0; 3];
             if shape.radius_px + 1.5 <= room[0].min(room[1]) {
                 geometry = self.whole_geometry[index];
                 for &place in &self.places[members] {
                     sums += f32x4::load_array_ref(simd, &folded[place as usize]);
+                    even_squares += evens[place as usize];
                 }
             } else {
                 for (&place, &point) in self.places[members.clone()].iter().zip(&points[members]) {
@@ -157,14 +168,14 @@ impl Folder {
                         geometry =
                             [geometry[0] + fade, geometry[1] + fade * x * x, geometry[2] + fade * y * y];
                         sums += f32x4::load_array_ref(simd, &folded[place as usize]);
+                        even_squares += evens[place as usize];
                     }
                 }
             }
-            team.set(
-                model.plan.arrays.rings,
-                index as u32,
-                Ring::from_sums(shape, sums.to_array(), geometry),
-            );
+            let [value, x_moment, y_moment, odd_squares] = sums.to_array();
+            let [points, xx, yy] = geometry;
+            let sums = RingSums { value, x_moment, y_moment, odd_squares, even_squares, points, xx, yy };
+            team.set(model.plan.arrays.rings, index as u32, Ring::from_sums(shape, &sums));
         }
     }
 }

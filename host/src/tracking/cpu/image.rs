@@ -2,7 +2,7 @@
 
 use beadvox_gpu::tracking::gaussian::Spot;
 use beadvox_gpu::tracking::pixels::Job;
-use beadvox_gpu::tracking::{Levels, PAD_COLUMNS};
+use beadvox_gpu::tracking::{Levels, PAD_COLUMNS, Rows};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
@@ -93,6 +93,9 @@ impl Image {
         }
         self.blank(plan.blank_pixels as usize, plan.blanks_are_zero != 0);
         let mut levels = self.levels(simd, work.saturation_level());
+        if plan.detects_clipping != 0 && Levels::is_full_scale(levels.max) {
+            levels = self.levels(simd, levels.max);
+        }
         if let Some(calibration) = &work.model.calibration {
             let rows = calibration.pixels[job.calibration_index as usize..].chunks(calibration.width);
             for (y, row) in rows.take(self.height).enumerate() {
@@ -201,28 +204,26 @@ impl Image {
     }
 
     #[inline(always)]
-    pub fn sum_roughness<S: Simd>(&self, simd: S) -> f32 {
+    pub fn sum_roughness<S: Simd>(&self, simd: S, rows: Rows) -> f32 {
         #[inline(always)]
         fn bend<S: Simd>(simd: S, values: &[f32], start: usize) -> f32x16<S> {
             let (left, own): (f32x16<S>, f32x16<S>) =
                 (vector_at(simd, values, start - 1), vector_at(simd, values, start));
             left + vector_at::<S, f32x16<S>>(simd, values, start + 1) - own * 2.0
         }
-        self.sum(
-            simd,
-            #[inline(always)]
-            |_, x, y| {
-                let (start, zero) = (self.row_start(y) + x, f32x16::splat(simd, 0.0));
-                if y == 0 || y + 1 == self.height {
-                    return [zero];
-                }
+        let zero = f32x16::splat(simd, 0.0);
+        let mut total = zero;
+        for y in (0..rows.count).map(|row| (rows.first + row * rows.stride) as usize) {
+            for x in (0..self.width).step_by(LANES) {
+                let start = self.row_start(y) + x;
                 let outer = bend(simd, &self.values, start - self.pitch)
                     + bend(simd, &self.values, start + self.pitch);
                 let columns: f32x16<S> = counting_from(simd, x as f32);
                 let inner = columns.simd_gt(0.0) & columns.simd_lt((self.width - 1) as f32);
-                [inner.select((outer - bend(simd, &self.values, start) * 2.0).abs(), zero)]
-            },
-        )[0]
+                total += inner.select((outer - bend(simd, &self.values, start) * 2.0).abs(), zero);
+            }
+        }
+        total.reduce_sum()
     }
 
     /// `axes` holds the columns' integrals and then the rows'. The lanes are left to the auto-vectoriser.

@@ -14,14 +14,15 @@ mod tests;
 
 use beadvox_gpu::Packet;
 use beadvox_gpu::tracking::locate::{AnyRecipe, locate};
-use beadvox_gpu::tracking::{Levels, Measurement, Pair, Stages, Team};
+use beadvox_gpu::tracking::{Array, Levels, Measurement, Pair, Stages, Team};
+use bytemuck::Pod;
 use fearless_simd::{Level, dispatch};
 use stages::CpuStages;
 
 use super::plan::Model;
 use super::tuning::cpu_threads;
 use super::work::Work;
-use super::{Localization, Status};
+use super::{Localization, Reasons, Status};
 use crate::Device;
 
 pub(super) struct Worker {
@@ -67,11 +68,14 @@ impl Worker {
         locate::<AnyRecipe>(&mut stages, &work.model.plan, &levels)
     }
 
+    /// One of the plan's arrays, as the last measurement left it.
+    pub fn array<V: Pod>(&self, array: Array<V>) -> &[V] {
+        bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(&self.memory)[array.byte_range()])
+    }
+
     /// The radial profile and its weights that the last measurement left, if it found a bead.
     pub fn z_profile(&self, model: &Model) -> &[Pair] {
-        let bytes: &[u8] = bytemuck::cast_slice(&self.memory);
-        &bytemuck::cast_slice(&bytes[model.plan.arrays.z_profile.byte_range()])
-            [..model.plan.depth.rings as usize]
+        &self.array(model.plan.arrays.z_profile)[..model.plan.depth.rings as usize]
     }
 }
 
@@ -108,7 +112,7 @@ impl CpuEngine {
     /// Appends the results of `work`, whose frames are `bytes`.
     pub fn run(&mut self, work: &Work, bytes: &[u8], results: &mut Vec<Localization>) {
         let first = results.len();
-        results.resize(first + work.count, Localization::failed(0, Status::LOST));
+        results.resize(first + work.count, Localization::failed(0, Status::LOST, Reasons::NONE));
         self.for_each(work.model, &mut results[first..], 1, |worker, roi, result| {
             *result = work.placement.localization(
                 work.model,

@@ -3,7 +3,7 @@
 use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, Rays};
 use beadvox_gpu::tracking::gaussian::Spot;
 use beadvox_gpu::tracking::mismatch::Measure;
-use beadvox_gpu::tracking::{Levels, Point, Stages, Team};
+use beadvox_gpu::tracking::{Levels, Point, Reduce, Stages, Team, ZRows};
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
@@ -75,9 +75,28 @@ impl<'a> CpuStages<'a> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(in crate::tracking) struct TableRows<'a> {
+    values: &'a [f32],
+    pitch: usize,
+}
+
+impl ZRows for TableRows<'_> {
+    #[inline(always)]
+    fn value(self, row: u32, plane: u32) -> f32 {
+        self.values[row as usize * self.pitch + plane as usize]
+    }
+}
+
 impl<'a> Stages for CpuStages<'a> {
     type All = Alone<'a>;
     type Lead = Alone<'a>;
+    type Rows = TableRows<'a>;
+
+    fn z_rows(&self, bead_index: u32) -> TableRows<'a> {
+        let lookup = self.model.z.as_ref().expect("a plan with planes has a table");
+        TableRows { values: lookup.table_of(bead_index as usize), pitch: lookup.pitch }
+    }
 
     fn all(&self) -> Alone<'a> {
         self.team
@@ -111,7 +130,12 @@ impl<'a> Stages for CpuStages<'a> {
     }
 
     fn sum_roughness(&mut self) -> f32 {
-        dispatch!(self.level, simd => self.image.sum_roughness(simd))
+        dispatch!(self.level, simd => self.image.sum_roughness(simd, self.model.plan.roughness_rows()))
+    }
+
+    fn best_place(&mut self, [columns, rows]: [u32; 2], score: impl Fn(&Self, u32, u32) -> f32) -> [u32; 2] {
+        let best = self.team.arg_max(columns * rows, |place| score(self, place % columns, place / columns));
+        [best % columns, best / columns]
     }
 
     fn sum_gradients(&mut self, scale: f32) {
@@ -129,7 +153,7 @@ impl<'a> Stages for CpuStages<'a> {
     fn compare_planes(&mut self, bead_index: u32, measure: Measure) {
         let (plan, lookup) =
             (&self.model.plan, self.model.z.as_ref().expect("a plan with planes has a table"));
-        dispatch!(self.level, simd => self.sum_planes(simd, lookup.table_of(bead_index as usize)));
+        dispatch!(self.level, simd => self.sum_planes(simd, lookup.rings_of(bead_index as usize)));
         for plane in 0..plan.depth.planes as usize {
             let sums =
                 [0, 1, 2].map(|sum| self.plane_sums[(plane / LANES * 3 + sum) * LANES + plane % LANES]);

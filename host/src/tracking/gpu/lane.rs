@@ -52,6 +52,15 @@ impl Lane {
         self.stream.device()
     }
 
+    /// Runs another model with the same settings on the same GPU from now on.
+    pub fn switch_to(&mut self, resident: &Arc<Resident>) {
+        if !Arc::ptr_eq(&self.resident, resident) {
+            // The old tables must outlive the work that reads them. An error comes again with the next chunk.
+            let _ = self.stream.synchronize();
+            self.resident = resident.clone();
+        }
+    }
+
     pub fn stream(&self) -> &Stream {
         &self.stream
     }

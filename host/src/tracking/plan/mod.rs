@@ -85,6 +85,7 @@ impl Model {
             iterations: settings.iterations(),
             com_background: settings.com_background,
             edge_margin_px: settings.edge_margin_px(),
+            detects_clipping: settings.saturation_level.is_none().into(),
             blank_pixels: settings.blank_pixels as u32,
             blanks_are_zero: settings.is_qtrk().into(),
             cells: cells::grid(width, height, &mut tables),
@@ -115,8 +116,7 @@ impl Model {
         if let Some(lookup) = &z {
             plan.depth.planes = lookup.planes() as u32;
             plan.depth.ring_weights = tables.add(&lookup.ring_weights);
-            plan.depth.usable_planes = tables.add(&lookup.usable_planes);
-            plan.depth.margin_planes = lookup.margin_planes;
+            plan.depth.beads = tables.add(&lookup.beads);
         }
         let working_bytes = place_arrays(&mut plan);
         Ok(Self { settings: settings.clone(), plan, tables, working_bytes, z, calibration: None })
@@ -138,7 +138,7 @@ impl Model {
 
     /// The beads that the Z table and the calibration tell apart.
     pub fn bead_count(&self) -> Result<usize> {
-        let in_table = self.z.as_ref().map(|lookup| lookup.usable_planes.len());
+        let in_table = self.z.as_ref().map(|lookup| lookup.beads.len());
         let calibrated = self.calibration.as_ref().map_or(1, |calibration| calibration.images());
         let beads = in_table.unwrap_or(calibrated);
         ensure!(
@@ -184,6 +184,8 @@ fn place_arrays(plan: &mut Plan) -> u32 {
         partials: lasting.array(PARTIALS_BYTES / size_of::<Packet>() as u32),
         bead: lasting.array(1),
         levels: lasting.array(1),
+        fit_details: lasting.array(1),
+        z_scale: lasting.array(1),
         rings: lasting.array(rings),
         ring_notes: lasting.array(rings),
         z_profile: lasting.array(rings.max(plan.depth.rings)),

@@ -11,12 +11,15 @@ use crate::tracking::Settings;
 
 const RING_WIDTH_PX: f64 = 0.5;
 const LEAST_RADIUS_PX: u32 = 5;
+/// How far a bead can be from the middle, as a share of the ROI, before the edge cuts its window.
+const FREE_MOVE_SHARE: f32 = 1.0 / 16.0;
 /// Under qtrk these rings only judge the result, for which the inner half of a large ROI is enough.
 const LEAST_JUDGING_RADIUS_PX: u32 = 24;
 
 /// The points (i + ½, j + ½) of a quadrant within the radius, grouped by their distance. No ring is empty.
 pub(in crate::tracking) struct RingGeometry {
     radius_px: u32,
+    window_px: f32,
     pub points: Vec<Vec<[u32; 2]>>,
     /// The mean distance of each ring's points.
     pub radii_px: Vec<f64>,
@@ -47,7 +50,9 @@ impl RingGeometry {
         let points: Vec<_> = rings.into_values().collect();
         let radii_px =
             points.iter().map(|ring| ring.iter().map(distance_px).sum::<f64>() / ring.len() as f64).collect();
-        Ok(Self { radius_px, points, radii_px })
+        let side_px = settings.smaller_side_px() as f32;
+        let window_px = ((side_px - 1.0) / 2.0 - FREE_MOVE_SHARE * side_px).min(radius_px as f32 + 1.0);
+        Ok(Self { radius_px, window_px, points, radii_px })
     }
 
     pub(super) fn grid(&self, tables: &mut Tables) -> RingGrid {
@@ -73,7 +78,12 @@ impl RingGeometry {
         };
         let shapes: Vec<_> = self.points.iter().enumerate().map(shape).collect();
         let points: Vec<_> = self.points.iter().flatten().map(|[i, j]| i | j << 16).collect();
-        RingGrid { radius_px: self.radius_px, shapes: tables.add(&shapes), points: tables.add(&points) }
+        RingGrid {
+            radius_px: self.radius_px,
+            window_px: self.window_px,
+            shapes: tables.add(&shapes),
+            points: tables.add(&points),
+        }
     }
 
     /// The derivative at a ring of the polynomial through it and its neighbours, as weights of their means.

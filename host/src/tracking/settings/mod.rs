@@ -98,6 +98,7 @@ pub struct Settings {
     pub(crate) z_sampling: Sampling,
     pub(crate) z_weights: ZWeights,
     pub(crate) z_bias_entries: usize,
+    pub(crate) z_tolerance_planes: Option<f32>,
     pub(crate) xcor_length_px: Option<usize>,
     pub(crate) xcor_width_px: usize,
     pub(crate) gaussian_sigma_px: f32,
@@ -140,6 +141,7 @@ impl Settings {
             z_sampling: Sampling::default(),
             z_weights: ZWeights::Uniform,
             z_bias_entries: 0,
+            z_tolerance_planes: None,
             xcor_length_px: None,
             xcor_width_px: 32,
             gaussian_sigma_px: 4.0,
@@ -170,6 +172,10 @@ impl Settings {
         with_z_weights(z_weights: ZWeights);
         /// Corrects z by tracking this many images drawn from each bead's table. 0, for none, by default.
         with_z_bias_entries(z_bias_entries: usize);
+        /// The default preset flags a row whose z may be wrong by half this many of the table's planes, from noise
+        /// or because its profile is unlike the table. By default 1, or a hundredth of a longer table. With infinity
+        /// only gross faults are flagged.
+        with_z_tolerance_planes(z_tolerance_planes: f32);
         /// The even length of the cross-correlation's bands: 128 in qtrk, else three quarters of the ROI.
         with_xcor_length_px(xcor_length_px: usize);
         /// The width of the cross-correlation's bands. 32 by default.
@@ -179,7 +185,8 @@ impl Settings {
         /// Ignores this many pixels at the start of each ROI's first row, where some cameras put a time stamp.
         /// qtrk zeroes them; the default preset uses the pixels below.
         with_blank_pixels(blank_pixels: usize);
-        /// The raw value from which a pixel is saturated. By default the format's largest, and none for f32.
+        /// The raw value from which a pixel is saturated. By default it is the format's largest, or the ROI's highest
+        /// if that is where a camera of 10 to 16 bits clips.
         with_saturation_level(saturation_level: f32);
         /// How near its ROI's edge a bead is flagged. By default a sixth of the ROI, and 6.5 px for small ones.
         with_edge_margin_px(edge_margin_px: f32);
@@ -283,6 +290,7 @@ impl Settings {
         if self.z_bias_entries != 0 {
             within("z_bias_entries", self.z_bias_entries, 2, Self::MAX_BIAS_ENTRIES)?;
         }
+        within("z_tolerance_planes", self.z_tolerance_planes.unwrap_or(1.0), 0.01, f32::INFINITY)?;
         let length_px = self.xcor_length_px();
         within(
             "xcor_length_px",

@@ -133,6 +133,7 @@ names! {
     "z_roi_coverage" = z_sampling.roi_coverage,
     "z_weights" = z_weights,
     "z_bias_entries" = z_bias_entries,
+    "z_tolerance_planes" = z_tolerance_planes,
     "xcor_length_px" = xcor_length_px,
     "xcor_width_px" = xcor_width_px,
     "gaussian_sigma_px" = gaussian_sigma_px,

@@ -12,8 +12,10 @@
 
 mod bound;
 mod noise;
+mod optics;
 mod scene;
 mod shape;
 
+pub use optics::Optics;
 pub use scene::Scene;
 pub use shape::BeadShape;

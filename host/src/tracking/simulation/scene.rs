@@ -1,7 +1,10 @@
 //! A field of view with beads in it.
 
+use std::f64::consts::TAU;
+
 use super::BeadShape;
 use super::noise::ShotNoise;
+use super::shape::{Model, RoundShape};
 use crate::Result;
 use crate::error::ensure;
 use crate::tracking::Pixel;
@@ -9,6 +12,8 @@ use crate::tracking::Pixel;
 /// A pixel is integrated by the two-point Gauss rule along each axis.
 const PIXEL_POINTS: [f64; 2] = [-0.288_675_134_594_812_9, 0.288_675_134_594_812_9];
 const PROFILE_STEPS_PER_PX: f64 = 32.0;
+/// A moving bead is drawn once for each pixel of its way, but at most this often.
+const MOST_BLUR_STEPS: usize = 32;
 
 /// A frame to be drawn: the light, and any number of beads. Where beads overlap, their patterns multiply.
 #[derive(Clone, Debug)]
@@ -17,7 +22,17 @@ pub struct Scene {
     height: usize,
     pub(super) photons: f64,
     light_gradient: [f64; 2],
+    vignetting: f64,
+    fringes: Vec<Fringes>,
+    motion_px: [f64; 2],
     pub(super) beads: Vec<(BeadShape, [f64; 3])>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Fringes {
+    contrast: f64,
+    cycles_per_px: [f64; 2],
+    phase_rad: f64,
 }
 
 impl Scene {
@@ -32,7 +47,16 @@ impl Scene {
             InvalidSetting,
             "a scene's sides must be in {sides:?}, not {width}×{height}"
         );
-        Ok(Self { width, height, photons: 5000.0, light_gradient: [0.0; 2], beads: Vec::new() })
+        Ok(Self {
+            width,
+            height,
+            photons: 5000.0,
+            light_gradient: [0.0; 2],
+            vignetting: 0.0,
+            fringes: Vec::new(),
+            motion_px: [0.0; 2],
+            beads: Vec::new(),
+        })
     }
 
     /// The mean number of photons in a background pixel in the middle of the frame, which sets the shot noise.
@@ -45,6 +69,27 @@ impl Scene {
     #[must_use]
     pub fn with_light_gradient(self, across: f64, down: f64) -> Self {
         Self { light_gradient: [across, down], ..self }
+    }
+
+    /// By what share the light falls from the middle to the corners, with the square of the distance.
+    #[must_use]
+    pub fn with_vignetting(self, vignetting: f64) -> Self {
+        Self { vignetting, ..self }
+    }
+
+    /// Adds straight interference fringes, which change the light by up to `contrast` either way. They lie across
+    /// `direction_rad`, and have `phase_rad` at the first pixel.
+    #[must_use]
+    pub fn with_fringes(mut self, contrast: f64, period_px: f64, direction_rad: f64, phase_rad: f64) -> Self {
+        let (sin, cos) = direction_rad.sin_cos();
+        self.fringes.push(Fringes { contrast, cycles_per_px: [cos / period_px, sin / period_px], phase_rad });
+        self
+    }
+
+    /// How far the beads move during the exposure. Their positions are those at its middle.
+    #[must_use]
+    pub fn with_motion_blur(self, across_px: f64, down_px: f64) -> Self {
+        Self { motion_px: [across_px, down_px], ..self }
     }
 
     /// Adds a bead at x and y in pixels, and defocus z.
@@ -71,23 +116,59 @@ impl Scene {
 
     /// The light in each pixel, as a share of the background in the middle.
     pub(super) fn light(&self) -> Vec<f64> {
-        let slope =
-            |at: usize, size: usize, gradient: f64| gradient * ((at as f64 + 0.5) / size as f64 - 0.5);
-        let [across, down] = self.light_gradient;
-        let row = |y| {
-            (0..self.width)
-                .map(move |x| (1.0 + slope(x, self.width, across) + slope(y, self.height, down)).max(0.0))
-        };
-        let mut light: Vec<f64> = (0..self.height).flat_map(row).collect();
-        self.beads.iter().for_each(|(shape, position)| self.draw(shape, *position, &mut light));
+        let steps = (self.motion_px[0].hypot(self.motion_px[1]).ceil() as usize).clamp(1, MOST_BLUR_STEPS);
+        let mut light = self.beads_at(0.5 / steps as f64 - 0.5);
+        for step in 1..steps {
+            let later = self.beads_at((step as f64 + 0.5) / steps as f64 - 0.5);
+            light.iter_mut().zip(later).for_each(|(sum, share)| *sum += share);
+        }
+        for (y, row) in light.chunks_exact_mut(self.width).enumerate() {
+            for (x, light) in row.iter_mut().enumerate() {
+                *light *= self.illumination(x as f64, y as f64) / steps as f64;
+            }
+        }
         light
     }
 
-    fn draw(&self, shape: &BeadShape, [x, y, z]: [f64; 3], light: &mut [f64]) {
+    fn illumination(&self, x: f64, y: f64) -> f64 {
+        let across = (x + 0.5) / self.width as f64 - 0.5;
+        let down = (y + 0.5) / self.height as f64 - 0.5;
+        let sloped = 1.0 + self.light_gradient[0] * across + self.light_gradient[1] * down;
+        let vignetted = 1.0 - 2.0 * self.vignetting * (across * across + down * down);
+        let fringe = |&Fringes { contrast, cycles_per_px, phase_rad }: &Fringes| {
+            1.0 + contrast * (TAU * (cycles_per_px[0] * x + cycles_per_px[1] * y) + phase_rad).cos()
+        };
+        (sloped.max(0.0) * vignetted * self.fringes.iter().map(fringe).product::<f64>()).max(0.0)
+    }
+
+    /// The share of the light that the beads let through, at a `time` from -0.5 to 0.5 of the exposure.
+    fn beads_at(&self, time: f64) -> Vec<f64> {
+        let mut light = vec![1.0; self.width * self.height];
+        for &(BeadShape { model, contrast }, [x, y, z]) in &self.beads {
+            let position = [x + time * self.motion_px[0], y + time * self.motion_px[1], z];
+            match model {
+                Model::Round(shape) => self.draw_round(&shape, contrast, position, &mut light),
+                Model::Sphere { radius_um, optics } => {
+                    optics.draw_sphere(
+                        radius_um,
+                        position,
+                        [self.width, self.height],
+                        |column, row, intensity| {
+                            light[row * self.width + column] *= (1.0 + contrast * (intensity - 1.0)).max(0.0);
+                        },
+                    );
+                }
+            }
+        }
+        light
+    }
+
+    fn draw_round(&self, shape: &RoundShape, contrast: f64, [x, y, z]: [f64; 3], light: &mut [f64]) {
         let reach_px = shape.reach_px(z).min(2.0 * self.width.max(self.height) as f64);
         let steps = (reach_px * PROFILE_STEPS_PER_PX) as usize + 2;
-        let profile: Vec<f64> =
-            (0..steps).map(|step| shape.transmission(step as f64 / PROFILE_STEPS_PER_PX, z)).collect();
+        let profile: Vec<f64> = (0..steps)
+            .map(|step| (1.0 + contrast * shape.departure(step as f64 / PROFILE_STEPS_PER_PX, z)).max(0.0))
+            .collect();
         let transmission = |dx: f64, dy: f64| {
             let index = (dx * dx + dy * dy).sqrt() * PROFILE_STEPS_PER_PX;
             let step = index as u32 as usize;

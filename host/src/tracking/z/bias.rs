@@ -14,7 +14,7 @@ const SUBSAMPLES: usize = 4;
 
 /// For each bead, the error in planes at `z_bias_entries` evenly spaced depths.
 pub(super) fn measure(lookup: &Lookup, settings: &Settings, device: &Device) -> Result<Vec<Vec<f64>>> {
-    let (entries, planes, beads) = (settings.z_bias_entries, lookup.planes(), lookup.usable_planes.len());
+    let (entries, planes, beads) = (settings.z_bias_entries, lookup.planes(), lookup.beads.len());
     let mut plain = Settings {
         method: Method::Qi,
         com_background: 0.0,
@@ -97,5 +97,5 @@ fn blend_planes(lookup: &Lookup, bead: usize, plane: f64) -> Vec<f64> {
     let blend = |row: &[f32]| {
         row[second - 1..].iter().zip(weights).map(|(&value, weight)| f64::from(value) * weight / 6.0).sum()
     };
-    lookup.table_of(bead).chunks_exact(lookup.pitch).map(blend).collect()
+    lookup.rings_of(bead).chunks_exact(lookup.pitch).map(blend).collect()
 }

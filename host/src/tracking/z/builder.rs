@@ -3,13 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::check::{self, History, Recent};
 use super::table::ring_sizes;
 use super::{ZTable, normalise};
 use crate::error::ensure;
 use crate::tracking::cpu::CpuEngine;
 use crate::tracking::plan::{Model, ZUse};
 use crate::tracking::work::{Placement, Work};
-use crate::tracking::{Calibration, Frames, Method, Roi, Settings, Status, ZWeights};
+use crate::tracking::{Calibration, Frames, Method, Preset, Roi, Settings, Status, ZWeights};
 use crate::{Device, Result};
 
 /// A ring that some good plane saw less of than this is not used.
@@ -42,6 +43,7 @@ pub struct ZTableBuilder {
     ring_sizes: Vec<f32>,
     planes: Vec<Plane>,
     beads: usize,
+    history: History,
 }
 
 #[derive(Clone)]
@@ -56,16 +58,19 @@ struct Plane {
 struct Sums {
     /// For each ring, the sums of its coverage times its value, and of its coverage.
     rings: Vec<[f32; 2]>,
+    /// The sums of the frames' contrast and brightness.
+    scale: [f32; 2],
     frames: f32,
 }
 
 impl Sums {
-    fn add(&mut self, rings: impl ExactSizeIterator<Item = [f32; 2]>, frames: f32) {
+    fn add(&mut self, rings: impl ExactSizeIterator<Item = [f32; 2]>, scale: [f32; 2], frames: f32) {
         self.rings.resize(self.rings.len().max(rings.len()), [0.0; 2]);
         self.rings
             .iter_mut()
             .zip(rings)
             .for_each(|(sums, [value, coverage])| *sums = [sums[0] + value, sums[1] + coverage]);
+        self.scale = [self.scale[0] + scale[0], self.scale[1] + scale[1]];
         self.frames += frames;
     }
 }
@@ -84,7 +89,15 @@ impl ZTableBuilder {
         let model = Model::new(&settings, ZUse::Profile)?;
         let (engine, placement, ring_sizes) =
             (CpuEngine::new(device), Placement::default(), ring_sizes(&settings)?);
-        Ok(Self { model, engine, placement, ring_sizes, planes: Vec::new(), beads: 0 })
+        Ok(Self {
+            model,
+            engine,
+            placement,
+            ring_sizes,
+            planes: Vec::new(),
+            beads: 0,
+            history: History::default(),
+        })
     }
 
     /// Corrects the pixels of the frames that are added from now on.
@@ -116,32 +129,51 @@ impl ZTableBuilder {
             "a Z table of {beads} beads, {planes} planes and {rings} rings is too large"
         );
 
-        let mut found = vec![Sums::default(); rois.len()];
-        let (model, classic) = (&self.model, self.model.settings.is_qtrk());
-        self.engine.for_each(model, &mut found, frames.len(), |worker, index, sums| {
-            for roi in (index..work.count).step_by(rois.len()) {
-                let result = work.placement.localization(model, index, &worker.measure(&work, bytes, roi));
-                // qtrk takes every frame, but a constant one has no profile.
-                let usable = if classic {
-                    result.x.is_finite()
-                } else {
-                    result.status.is_found() && !result.status.has(Status::NOT_CONVERGED)
-                };
-                let profile = worker.z_profile(model);
-                if usable && profile.iter().all(|ring| ring.first.is_finite()) {
+        let jobs = &self.placement.jobs;
+        let mut found: Vec<_> = jobs
+            .iter()
+            .map(|job| (Sums::default(), self.history.take_recent(job.bead.index as usize)))
+            .collect();
+        let model = &self.model;
+        self.engine.for_each(
+            model,
+            &mut found,
+            frames.len(),
+            |worker, index, (sums, recent): &mut (Sums, Recent)| {
+                for roi in (index..work.count).step_by(rois.len()) {
+                    let result =
+                        work.placement.localization(model, index, &worker.measure(&work, bytes, roi));
+                    let (is_usable, scale) = match model.settings.preset {
+                        Preset::Default => {
+                            let scale = worker.array(model.plan.arrays.z_scale)[0];
+                            let is_found =
+                                result.status.is_found() && !result.status.has(Status::NOT_CONVERGED);
+                            (is_found, [scale.contrast, scale.brightness])
+                        }
+                        // qtrk takes every frame, but a constant one has no profile.
+                        Preset::Qtrk => (result.x.is_finite(), [f32::NAN; 2]),
+                    };
+                    let profile = Some(worker.z_profile(model))
+                        .filter(|profile| is_usable && profile.iter().all(|ring| ring.first.is_finite()));
+                    recent.compare(profile.filter(|_| result.status.is_found()));
+                    let Some(profile) = profile else { continue };
                     let shares =
                         || profile.iter().zip(&self.ring_sizes).map(|(ring, size)| ring.second / size);
                     let fullest = shares().fold(0.0, f32::max);
-                    sums.add(
-                        profile
-                            .iter()
-                            .zip(shares())
-                            .map(|(ring, share)| [ring.first * share / fullest, share / fullest]),
-                        1.0,
-                    );
+                    let rings = profile
+                        .iter()
+                        .zip(shares())
+                        .map(|(ring, share)| [ring.first * share / fullest, share / fullest]);
+                    sums.add(rings, scale, 1.0);
                 }
-            }
-        });
+            },
+        );
+        let (found, recent): (Vec<Sums>, Vec<Recent>) = found.into_iter().unzip();
+        self.history.add(
+            stage_position,
+            frames.len(),
+            jobs.iter().map(|job| job.bead.index as usize).zip(recent).collect(),
+        );
 
         if is_new {
             self.planes.push(Plane { position: stage_position, beads: Vec::new() });
@@ -150,7 +182,7 @@ impl ZTableBuilder {
         let plane = self.planes.last_mut().expect("there is a plane for this position");
         plane.beads.resize(beads, Sums::default());
         for (job, sums) in self.placement.jobs.iter().zip(found) {
-            plane.beads[job.bead.index as usize].add(sums.rings.into_iter(), sums.frames);
+            plane.beads[job.bead.index as usize].add(sums.rings.into_iter(), sums.scale, sums.frames);
         }
         Ok(())
     }
@@ -159,7 +191,9 @@ impl ZTableBuilder {
     pub fn finish(&self) -> Result<ZTable> {
         ensure!(self.beads > 0, InvalidInput, "no bead has been added to the Z table");
         let (planes, rings) = (merge_jitter(&self.planes, self.beads), self.ring_sizes.len());
-        let (mut profiles, mut coverage) = (Vec::new(), Vec::new());
+        let mut profiles = Vec::new();
+        let mut coverage = Vec::new();
+        let mut scales = Vec::new();
         for bead in 0..self.beads {
             let seen: Vec<&Sums> =
                 planes.iter().map(|plane| &plane.beads[bead]).filter(|sums| sums.frames > 0.0).collect();
@@ -178,12 +212,26 @@ impl ZTableBuilder {
                 let means =
                     plane.beads[bead].rings.iter().map(|[sum, weight]| sum / weight.max(f32::MIN_POSITIVE));
                 let mut profile: Vec<f32> = means.chain(std::iter::repeat(f32::NAN)).take(rings).collect();
-                normalise(&mut profile, &weights);
+                let deviation = normalise(&mut profile, &weights);
+                let Sums { scale: [contrast, brightness], frames, .. } = plane.beads[bead];
+                scales.push([deviation * contrast / frames, brightness / frames]);
                 profiles.extend(profile);
             }
         }
         ZTable::new(&self.model.settings, planes.iter().map(|plane| plane.position).collect(), profiles)?
+            .with_scales(scales)
             .with_ring_coverage(coverage)
+    }
+
+    /// Fails, naming the cause, if the frames do not fit their stage positions: if the stage never moved, if frames
+    /// are grouped into planes wrongly, if there are several sweeps with the positions of one, or if a position is
+    /// far astray. It expects the frames in the order in which they were taken, and numbers them from 0.
+    ///
+    /// [`finish`](Self::finish) makes a table of such a stack too, whose z is wrong.
+    pub fn check(&self) -> Result<()> {
+        self.history.check_positions()?;
+        check::check_movement(&self.finish()?)?;
+        self.history.check_grouping()
     }
 }
 
@@ -198,6 +246,9 @@ fn merge_jitter(planes: &[Plane], beads: usize) -> Vec<Plane> {
     let mut sorted: Vec<&Plane> = planes.iter().collect();
     sorted.sort_by(|a, b| a.position.total_cmp(&b.position));
     let gaps = || sorted.windows(2).map(|pair| pair[1].position - pair[0].position);
+    // One stray position must not set the scale.
+    let whole_range: f64 = gaps().sum();
+    let gaps = || gaps().filter(|&gap| gap <= whole_range / 3.0);
     let range: f64 = gaps().sum();
     // Weighted by their length, so that the many small gaps within a plane do not count.
     let usual_step = gaps().map(|gap| gap * (gap / range)).sum::<f64>();
@@ -213,7 +264,7 @@ fn merge_jitter(planes: &[Plane], beads: usize) -> Vec<Plane> {
             totals
                 .iter_mut()
                 .zip(&plane.beads)
-                .for_each(|(total, sums)| total.add(sums.rings.iter().copied(), sums.frames));
+                .for_each(|(total, sums)| total.add(sums.rings.iter().copied(), sums.scale, sums.frames));
         }
         merged.push(Plane { position, beads: totals });
     }

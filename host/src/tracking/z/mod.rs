@@ -2,7 +2,9 @@
 
 mod bias;
 mod builder;
+mod check;
 mod lookup;
+mod resampling;
 mod smoothing;
 mod table;
 mod twins;
@@ -11,8 +13,8 @@ pub use builder::ZTableBuilder;
 pub(super) use lookup::Lookup;
 pub use table::{ZTable, ZTableReport};
 
-/// Gives `values` zero mean and unit variance by `weights`. Constant values become NaN.
-fn normalise(values: &mut [f32], weights: &[f32]) {
+/// Gives `values` zero mean and unit variance by `weights`. Constant values become NaN. Returns the deviation that they had.
+fn normalise(values: &mut [f32], weights: &[f32]) -> f32 {
     let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
     let mean_of = |values: &[f32], term: &dyn Fn(f64) -> f64| {
         values
@@ -25,6 +27,7 @@ fn normalise(values: &mut [f32], weights: &[f32]) {
     let mean = mean_of(values, &|value| value);
     let deviation = mean_of(values, &|value| (value - mean).powi(2)).sqrt();
     values.iter_mut().for_each(|value| *value = ((f64::from(*value) - mean) / deviation) as f32);
+    deviation as f32
 }
 
 /// The value at a fractional `index`, by straight lines that go on past both ends.

@@ -3,6 +3,8 @@
 //! This copes with uneven spacing and missing planes. The window is chosen by leaving out one plane at a time:
 //! a clean, coarse table is interpolated, and a noisy, fine one is smoothed.
 
+use crate::tracking::statistics::quantile;
+
 pub(super) const LEAST_PLANES: usize = 5;
 /// The planes on each side that a fit may draw on.
 const REACHES: [usize; 7] = [2, 3, 5, 8, 12, 18, 27];
@@ -37,6 +39,11 @@ impl<'a> Smoother<'a> {
         best.0
     }
 
+    /// The mean squared error within which four of five planes are predicted from the others.
+    pub fn usual_miss(&self, planes: &[usize], reach: usize) -> f64 {
+        quantile((0..planes.len()).map(|left_out| self.miss(planes, reach, left_out).0), 0.8)
+    }
+
     /// Removes from `planes` those that their neighbours predict badly, the worst first.
     pub fn drop_outliers(&self, planes: &mut Vec<usize>) {
         for _ in 0..(planes.len() / 5).min(planes.len().saturating_sub(LEAST_PLANES + 2)).min(64) {
@@ -57,6 +64,34 @@ impl<'a> Smoother<'a> {
     /// The profile at `position`.
     pub fn profile_at(&self, planes: &[usize], reach: usize, position: f64) -> Vec<f32> {
         self.blend(&self.plane_weights(planes, reach, position, None))
+    }
+
+    /// Likewise for other values, which each plane has.
+    pub fn values_at(&self, planes: &[usize], reach: usize, position: f64, values: &[[f32; 2]]) -> [f32; 2] {
+        let weights = self.plane_weights(planes, reach, position, None);
+        [0, 1].map(|which| weights.iter().map(|&(plane, weight)| weight as f32 * values[plane][which]).sum())
+    }
+
+    /// Matches each inner plane with the others. Returns the root mean square of the errors in position, and the
+    /// median rate at which the profile changes with the position.
+    pub fn held_out_error_and_rate(&self, planes: &[usize], reach: usize) -> (f64, f64) {
+        let total = f64::from(self.ring_weights.iter().sum::<f32>());
+        let error_and_rate = |around: &[usize]| {
+            let (plane, position) = (around[1], self.positions[around[1]]);
+            let half_step = (self.positions[around[2]] - self.positions[around[0]]) / 8.0;
+            let [before, own, after] = [-half_step, 0.0, half_step]
+                .map(|offset| self.blend(&self.plane_weights(planes, reach, position + offset, Some(plane))));
+            let (mut along, mut squared_rate) = (0.0, 0.0);
+            for (ring, &weight) in self.ring_weights.iter().enumerate() {
+                let rate = f64::from(after[ring] - before[ring]) / (2.0 * half_step);
+                along += f64::from(weight * (self.profiles[plane][ring] - own[ring])) * rate;
+                squared_rate += f64::from(weight) * rate * rate;
+            }
+            (along / squared_rate, (squared_rate / total).sqrt())
+        };
+        let (errors, rates): (Vec<f64>, Vec<f64>) = planes.windows(3).map(error_and_rate).unzip();
+        let mean_square = errors.iter().map(|error| error * error).sum::<f64>() / errors.len() as f64;
+        (mean_square.sqrt(), quantile(rates, 0.5))
     }
 
     /// The mean squared error of predicting one plane from the others, and what unit noise would make of it.

@@ -7,7 +7,7 @@ use super::smoothing::{LEAST_PLANES, Smoother};
 use crate::Result;
 use crate::error::ensure;
 use crate::tracking::plan::RingGeometry;
-use crate::tracking::{Settings, Tracker};
+use crate::tracking::{Preset, Settings, Tracker};
 
 /// The most bad planes in a row that the usable range bridges.
 const LONGEST_BRIDGED_GAP: usize = 2;
@@ -21,6 +21,8 @@ pub struct ZTable {
     stage_positions: Vec<f64>,
     profiles: Vec<f32>,
     ring_coverage: Vec<f32>,
+    /// By bead and plane: the pixel values that 1 in the profile stands for, and the brightness. NaN if unknown.
+    scales: Vec<[f32; 2]>,
     focal_shift: f64,
     unit: String,
 }
@@ -37,6 +39,11 @@ pub struct ZTableReport {
     /// The usable planes that look like distant ones, as on both sides of the focus. A bead that matches one gets
     /// [`POOR_MATCH`](crate::tracking::Status::POOR_MATCH).
     pub ambiguous_planes: Vec<usize>,
+    /// The root mean square error of z, in its unit, when each usable plane is matched with the others. It holds
+    /// the noise of one plane's frames and the error of the stage. NaN if no plane is usable.
+    pub held_out_error: f64,
+    /// How fast the profile typically changes with z: by this share of its contrast for each unit of z.
+    pub sensitivity: f64,
 }
 
 /// One bead's good planes.
@@ -47,6 +54,8 @@ pub(super) struct Survey {
     /// Every plane, normalised as the tracker compares it.
     pub profiles: Vec<Vec<f32>>,
     pub weights: Vec<f32>,
+    /// The contrast and brightness of each of those profiles.
+    pub scales: Vec<[f32; 2]>,
 }
 
 impl ZTable {
@@ -75,20 +84,14 @@ impl ZTable {
             "a Z table of {planes} planes exceeds {}",
             Self::MAX_PLANES
         );
-        let rising = stage_positions.windows(2).all(|pair| pair[0] < pair[1])
-            && (stage_positions[planes - 1] - stage_positions[0]).is_finite();
-        ensure!(rising, InvalidInput, "the stage positions of a Z table must be finite and rise strictly");
+        check_positions(&stage_positions)?;
         ensure!(
             len > 0 && len.is_multiple_of(planes * rings),
             Mismatch,
             "{len} values are not whole tables of {planes} planes and the {rings} rings that these settings have"
         );
         let beads = len / (planes * rings);
-        ensure!(
-            beads <= Tracker::MAX_BEADS && len <= Self::MAX_VALUES,
-            LimitExceeded,
-            "a Z table of {beads} beads and {len} values is too large"
-        );
+        check_size(beads, len)?;
         let ring_coverage = vec![1.0; beads * rings];
         Ok(Self {
             settings,
@@ -96,6 +99,7 @@ impl ZTable {
             stage_positions,
             profiles,
             ring_coverage,
+            scales: vec![[f32::NAN; 2]; beads * planes],
             focal_shift: 1.0,
             unit: Self::PLANES.into(),
         })
@@ -111,6 +115,41 @@ impl ZTable {
             "a ring's coverage must be 0 to 1"
         );
         Ok(Self { ring_coverage, ..self })
+    }
+
+    /// Adds the contrast and brightness of each plane of each bead.
+    pub(crate) fn with_scales(self, scales: Vec<[f32; 2]>) -> Self {
+        assert_eq!(scales.len(), self.scales.len());
+        Self { scales, ..self }
+    }
+
+    /// Multiplies the stage positions by a positive `factor`, as for another unit.
+    pub fn with_positions_scaled(self, factor: f64) -> Result<Self> {
+        let stage_positions: Vec<f64> =
+            self.stage_positions.iter().map(|position| position * factor).collect();
+        check_positions(&stage_positions)?;
+        Ok(Self { stage_positions, ..self })
+    }
+
+    /// A table whose beads are the listed ones of this table, in that order. One may be listed several times.
+    pub fn select(&self, beads: &[usize]) -> Result<Self> {
+        ensure!(!beads.is_empty(), InvalidInput, "a Z table needs a bead");
+        beads.iter().try_for_each(|&bead| self.check_bead(bead))?;
+        check_size(beads.len(), beads.len().saturating_mul(self.profiles.len() / self.beads()))?;
+        fn parts<V: Copy>(values: &[V], count: usize, beads: &[usize]) -> Vec<V> {
+            let len = values.len() / count;
+            beads.iter().flat_map(|bead| &values[bead * len..][..len]).copied().collect()
+        }
+        Ok(Self {
+            settings: self.settings.clone(),
+            rings: self.rings,
+            stage_positions: self.stage_positions.clone(),
+            profiles: parts(&self.profiles, self.beads(), beads),
+            ring_coverage: parts(&self.ring_coverage, self.beads(), beads),
+            scales: parts(&self.scales, self.beads(), beads),
+            focal_shift: self.focal_shift,
+            unit: self.unit.clone(),
+        })
     }
 
     /// Multiplies every z by `focal_shift`: the bead's travel per travel of the stage, such as 0.88 for oil
@@ -160,6 +199,11 @@ impl ZTable {
         &self.ring_coverage
     }
 
+    #[cfg(feature = "io")]
+    pub(crate) fn scales(&self) -> &[[f32; 2]] {
+        &self.scales
+    }
+
     /// The factor from stage position to z.
     pub fn focal_shift(&self) -> f64 {
         self.focal_shift
@@ -170,21 +214,35 @@ impl ZTable {
         &self.unit
     }
 
-    /// The bad planes and the usable range of one bead.
+    /// How good one bead's table is.
     pub fn report(&self, bead: usize) -> Result<ZTableReport> {
+        self.check_bead(bead)?;
+        let survey = self.survey(bead, &self.ring_sizes()?);
+        let ambiguous_planes = super::twins::ambiguous_planes(&survey);
+        let Survey { bad_planes, usable, profiles, weights, .. } = survey;
+        let z_of = |plane: &usize| self.stage_positions[*plane] * self.focal_shift;
+        let usable_range =
+            usable.first().map(z_of).zip(usable.last().map(z_of)).map(|(a, b)| a.min(b)..=a.max(b));
+        let smoother = Smoother::new(&self.stage_positions, &profiles, &weights);
+        let (error, rate) = smoother.held_out_error_and_rate(&usable, smoother.best_reach(&usable));
+        let stretch = self.focal_shift.abs();
+        Ok(ZTableReport {
+            bad_planes,
+            usable_range,
+            ambiguous_planes,
+            held_out_error: error * stretch,
+            sensitivity: rate / stretch,
+        })
+    }
+
+    fn check_bead(&self, bead: usize) -> Result<()> {
         ensure!(
             bead < self.beads(),
             InvalidInput,
             "there is no bead {bead} in a Z table of {}",
             self.beads()
         );
-        let survey = self.survey(bead, &self.ring_sizes()?);
-        let (ambiguous_planes, Survey { bad_planes, usable, .. }) =
-            (super::twins::ambiguous_planes(&survey), survey);
-        let z_of = |plane: &usize| self.stage_positions[*plane] * self.focal_shift;
-        let usable_range =
-            usable.first().map(z_of).zip(usable.last().map(z_of)).map(|(a, b)| a.min(b)..=a.max(b));
-        Ok(ZTableReport { bad_planes, usable_range, ambiguous_planes })
+        Ok(())
     }
 
     /// Fails unless a tracker with `settings` measures the same rings.
@@ -208,39 +266,51 @@ impl ZTable {
 
     /// `ring_weights` are those of a fully covered bead.
     pub(super) fn survey(&self, bead: usize, ring_weights: &[f32]) -> Survey {
-        let (planes, classic) = (self.stage_positions.len(), self.settings.is_qtrk());
+        let planes = self.stage_positions.len();
         let coverage = &self.ring_coverage[bead * self.rings..][..self.rings];
         let weights: Vec<f32> =
             ring_weights.iter().zip(coverage).map(|(weight, share)| weight * share).collect();
         let rows = self.profiles.chunks_exact(self.rings).skip(bead * planes).take(planes);
         let mut profiles: Vec<Vec<f32>> = rows.map(<[f32]>::to_vec).collect();
-        let is_good = |profile: &mut Vec<f32>| {
+        let mut scales = self.scales[bead * planes..][..planes].to_vec();
+        let mut good = Vec::new();
+        for (plane, profile) in profiles.iter().enumerate() {
             let mut normalised = profile.clone();
             normalise(&mut normalised, &weights);
-            let good = normalised.iter().all(|value| value.is_finite());
-            // qtrk compares its tables as they are.
-            if !classic {
-                *profile = normalised;
+            if normalised.iter().all(|value| value.is_finite()) {
+                good.push(plane);
             }
-            good
-        };
-        let mut good: Vec<usize> = profiles
-            .iter_mut()
-            .map(is_good)
-            .enumerate()
-            .filter(|plane| plane.1)
-            .map(|plane| plane.0)
-            .collect();
-        if !classic {
-            Smoother::new(&self.stage_positions, &profiles, &weights).drop_outliers(&mut good);
+        }
+        match self.settings.preset {
+            Preset::Default => {
+                for (profile, [contrast, _]) in profiles.iter_mut().zip(&mut scales) {
+                    *contrast *= normalise(profile, &weights);
+                }
+                Smoother::new(&self.stage_positions, &profiles, &weights).drop_outliers(&mut good);
+            }
+            // qtrk compares its tables as they are.
+            Preset::Qtrk => {}
         }
         let bad_planes = (0..planes).filter(|plane| good.binary_search(plane).is_err()).collect();
         let stretches = good
             .chunk_by(|a, b| b - a <= LONGEST_BRIDGED_GAP + 1)
             .filter(|stretch| stretch.len() >= LEAST_PLANES);
         let usable = stretches.max_by_key(|stretch| stretch.len()).unwrap_or_default().to_vec();
-        Survey { bad_planes, usable, profiles, weights }
+        Survey { bad_planes, usable, profiles, weights, scales }
     }
+}
+
+fn check_positions(positions: &[f64]) -> Result<()> {
+    let rising = positions.windows(2).all(|pair| pair[0] < pair[1])
+        && (positions[positions.len() - 1] - positions[0]).is_finite();
+    ensure!(rising, InvalidInput, "the stage positions of a Z table must be finite and rise strictly");
+    Ok(())
+}
+
+fn check_size(beads: usize, values: usize) -> Result<()> {
+    let fits = beads <= Tracker::MAX_BEADS && values <= ZTable::MAX_VALUES;
+    ensure!(fits, LimitExceeded, "a Z table of {beads} beads and {values} values is too large");
+    Ok(())
 }
 
 /// The default preset counts each ring by its points, and qtrk counts them alike.
