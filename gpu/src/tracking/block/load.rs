@@ -152,7 +152,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     ///
     /// # Safety
     /// The ROI lies in the source, and its calibration if there is one.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub unsafe fn load(&mut self, source: &Source, frame: u32, job: &Job) -> Levels {
         let (block, plan) = (self.block, self.plan);
         if block.rank() == 0 {

@@ -193,6 +193,7 @@ fn sum_parts<T: Thread, M: Memory, const N: usize>(
     block.sync();
 }
 
+// Only the GPU needs the stages inlined. For the emulator that would compile each of them many times over.
 impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     type All = Block<T, M>;
     type Lead = Warp<T, M>;
@@ -209,7 +210,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         self.block
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V {
         const { assert!(size_of::<V>() <= LETTER_BYTES as usize) };
         self.letter ^= 1;
@@ -234,7 +235,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         self.block.get(self.plan.arrays.image, self.plan.pixel_index(x, y))
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn set_pixel(&mut self, x: u32, y: u32, value: f32) {
         let plan = self.plan;
         let first = if x == 0 { 0 } else { PAD_COLUMNS + x };
@@ -242,18 +243,18 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         (first..end).for_each(|column| self.block.set(plan.arrays.image, y * plan.pitch + column, value));
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn measure_levels(&mut self) -> Levels {
         self.combine_pixels(Levels::EMPTY, |_, _, value| Levels::of_pixel(value, false), Levels::joined)
             .averaged(self.plan)
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_squares(&mut self, mean: f32) -> f32 {
         self.sum_pixels(|_, _, value| [(value - mean) * (value - mean)])[0]
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_mass(&mut self, mean: f32, threshold: f32) -> [f32; 3] {
         let [mass, x, y, _] = self.sum_pixels(|x, y, value| {
             let weight = ((value - mean).abs() - threshold).max(0.0);
@@ -262,7 +263,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         [mass, x, y]
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_roughness(&mut self) -> f32 {
         let plan = self.plan;
         let pixel = |index: u32| self.block.get(plan.arrays.image, index);
@@ -281,7 +282,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         self.reduce_items(share, |a, b| a + b)
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn best_place(&mut self, [columns, rows]: [u32; 2], score: impl Fn(&Self, u32, u32) -> f32) -> [u32; 2] {
         let share = |first: u32, stride: u32| {
             let mut best = NO_CANDIDATE;
@@ -295,29 +296,29 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         split(self.reduce_items(share, better)[1], columns)
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_gradients(&mut self, scale: f32) {
         gradients::sum_cells(self.block, self.plan, scale);
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn count_votes(&mut self) {
         gradients::count_votes(self.block, self.plan);
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn fold_quadrants(&mut self, centre: Point, levels: &Levels) {
         fold::interpolate(self.block, self.plan, centre, levels);
         fold::sum_rings(self.block, self.plan, centre);
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn compare_planes(&mut self, bead_index: u32, measure: Measure) {
         // SAFETY: `new` vouches for the stack, and the bead has a table.
         unsafe { planes::compare(self.block, self.plan, &self.z_stack, bead_index, measure) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32) {
         let (block, plan) = (self.block, self.plan);
         sample_quadrants(block, plan, centre, iteration, fallback, |index, mean| {
@@ -325,17 +326,17 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         });
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn mean_along_rays(&mut self, rays: &Rays) {
         sample::mean_along_rays(self.block, self.plan, rays);
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn correlate_with_mirror(&mut self, profile: impl Fn(Self::All, u32, u32) -> f32) {
         correlate::with_mirror(self.block, self.plan, |axis, index| profile(self.block, axis, index));
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_gaussian_terms(&mut self, spot: &Spot) -> [f32; 8] {
         let axis = |index| self.block.get(self.plan.arrays.gaussian_axes, index);
         self.sum_pixels(|x, y, value| spot.pixel_terms(value, axis(x), axis(self.plan.width + y)))
