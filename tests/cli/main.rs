@@ -13,5 +13,6 @@ mod track;
 mod usage;
 mod volume;
 mod volume_headers;
+mod volume_jobs;
 mod volume_stacks;
 mod z_tables;

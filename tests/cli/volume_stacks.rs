@@ -50,6 +50,16 @@ fn each_image_is_worked_on_alone(device: &str) {
         ("lowpass --wavelength 6", ""),
         ("highpass --wavelength 9 --mirror 3", ""),
         ("denoise", ""),
+        ("lowpass --resolution 6", ""),
+        ("sharpen --b-factor -20", ""),
+        ("resample --bin 2", ""),
+        ("resample --voxel-size 3 --average", ""),
+        ("median --radius 2", ""),
+        ("mask --threshold 0.48 --grow 1", ""),
+        ("mask --radius 4 --apply", ""),
+        ("math --subtract last.mrc --add 1", ""),
+        ("crop --shape 9", "crop --shape 1,9,9"),
+        ("transform --relion 0,0,30 --cubic", ""),
     ] {
         let alone = if for_one_image.is_empty() { command } else { for_one_image };
         scratch.run(&format!("volume {alone} last.mrc one.mrc"));

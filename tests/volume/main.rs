@@ -1,13 +1,18 @@
 //! One suite for the volume operations, run on the CPU, on the emulator and on a GPU.
 
 mod adaptive;
+mod alignment;
 mod arithmetic;
+mod arrays;
 mod custom_kernel;
 mod fourier;
 mod geometry;
 mod golden;
 mod measure;
+mod neighbourhoods;
 mod reference;
+mod resolution;
+mod splines;
 mod storage;
 mod support;
 
@@ -78,6 +83,20 @@ suite! {
         fourier::filtering_is_the_real_part_of_the_product,
         fourier::correlation_finds_sub_voxel_shifts,
         fourier::bad_filters_are_refused,
+        neighbourhoods::medians_match_the_reference,
+        neighbourhoods::masks_match_the_reference,
+        neighbourhoods::block_averages_match_the_reference,
+        neighbourhoods::neighbourhoods_end_at_the_faces_of_a_layer,
+        neighbourhoods::bad_neighbourhoods_are_refused,
+        resolution::shell_correlations_match_the_reference,
+        resolution::the_resolution_lies_between_two_shells,
+        resolution::resizing_matches_the_reference,
+        resolution::flat_filters_and_b_factors_match_the_reference,
+        resolution::volumes_on_different_grids_are_not_correlated,
+        splines::splines_match_the_reference,
+        splines::cubic_rotations_match_the_reference,
+        splines::rotations_keep_shapes_in_physical_space,
+        alignment::bad_alignments_are_refused,
         golden::measurements,
         golden::transforms,
         golden::padding,
@@ -96,6 +115,8 @@ suite! {
         adaptive::a_volume_on_the_host_goes_through_the_gpu,
     }
     too_slow_to_emulate {
+        alignment::an_image_is_aligned_in_its_plane,
+        alignment::huge_searches_align_noisy_volumes,
         measure::sums_are_accurate_and_repeat,
         fourier::round_trips_keep_their_sign,
         adaptive::the_default_beats_every_gaussian_at_any_scale,
@@ -105,6 +126,7 @@ suite! {
     on_hardware {
         storage::a_locked_gpu_is_not_given_out_twice,
         storage::huge_volumes_are_reached_to_the_last_voxel,
+        alignment::huge_searches_succeed_for_many_poses,
         adaptive::huge_plans_allocate_what_they_report,
     }
 }

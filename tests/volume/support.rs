@@ -1,6 +1,6 @@
 //! Seeded inputs, boxes with poison around them, and comparisons.
 
-use beadvox::volume::{Access, Complex32, Real, Volume, VolumeView, VolumeViewMut, Voxel};
+use beadvox::volume::{Access, Complex32, Real, Stack, Volume, VolumeView, VolumeViewMut, Voxel};
 use beadvox::{Device, ErrorKind, Result};
 use fastrand::Rng;
 
@@ -24,6 +24,12 @@ pub fn noise(rng: &mut Rng, shape: [usize; 3]) -> Grid {
 
 pub fn upload(device: &Device, grid: &Grid) -> Volume<f32> {
     Volume::from_vec(grid.shape, grid.to_f32()).unwrap().to_device(device).unwrap()
+}
+
+pub fn stack_of(device: &Device, layers: &[Grid]) -> Stack<f32> {
+    let mut stack = Stack::zeros(device, layers.len(), layers[0].shape).unwrap();
+    stack.as_volume_mut().write_from(&layers.iter().flat_map(Grid::to_f32).collect::<Vec<_>>()).unwrap();
+    stack
 }
 
 pub fn fetch<T: Real>(volume: &Volume<T, impl Access>) -> Vec<f64> {

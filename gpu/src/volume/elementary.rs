@@ -76,3 +76,20 @@ pub fn atan2(y: f32, x: f32) -> f32 {
     let angle = if steep { FRAC_PI_2 - angle } else { angle };
     (if x.is_sign_negative() { PI - angle } else { angle }).copysign(y)
 }
+
+/// A raised cosine that falls from 1 at `start` to 0 at `end`. If the two are equal, it is 1 up to and at them.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct SoftEdge {
+    pub start: f32,
+    pub end: f32,
+}
+
+impl SoftEdge {
+    #[inline(always)]
+    pub fn at(self, position: f32) -> f32 {
+        let cosine = cos((position - self.start) * (FRAC_PI_2 / (self.end - self.start)));
+        let beyond_start = if position < self.end { (cosine * cosine).min(1.0) } else { 0.0 };
+        if position <= self.start { 1.0 } else { beyond_start }
+    }
+}

@@ -2,7 +2,7 @@
 
 use core::f32::consts::FRAC_PI_2;
 
-use super::elementary::{cos, exp2, log2};
+use super::elementary::{SoftEdge, cos, exp2, log2};
 use super::layout::{Divisor, Pitched, Run, Walk};
 use super::voxel::Complex;
 use crate::Thread;
@@ -22,6 +22,10 @@ pub enum Radial {
     HighPass,
     /// 2^(-`sharpness` log₂² s).
     LogNormal,
+    /// 2⁻ˢ times the `edge` at ρ. A `scale` of zero makes it flat, and a negative one makes it rise.
+    Limited,
+    /// One minus the `edge`.
+    BeyondLimit,
 }
 
 /// A real volume's response to a filter H is complex. Each part of it is a real transform of its own.
@@ -52,6 +56,7 @@ pub struct Response {
     pub radial: Radial,
     pub scale: f32,
     pub sharpness: f32,
+    pub edge: SoftEdge,
     /// A unit vector.
     pub direction: [f32; 3],
     /// The power of the squared cosine to the direction, or zero for none.
@@ -99,6 +104,12 @@ impl Response {
                 let cosine = if s < 1.0 { cos(FRAC_PI_2 * sqrt(s)) } else { 0.0 };
                 if self.radial == Radial::LowPass { cosine * cosine } else { fma(-cosine, cosine, 1.0) }
             }
+            Radial::Limited => {
+                // Beyond the edge the power may overflow.
+                let edge = self.edge.at(sqrt(rho_squared));
+                if edge > 0.0 { edge * exp2(-s) } else { 0.0 }
+            }
+            Radial::BeyondLimit => 1.0 - self.edge.at(sqrt(rho_squared)),
             Radial::LogNormal => {
                 let octaves = log2(s);
                 if s > 0.0 { exp2(-self.sharpness * octaves * octaves) } else { 0.0 }

@@ -22,6 +22,18 @@ impl<T: Thread> Memory for T {
     }
 }
 
+/// A thread's view of memory that nothing writes during the launch, which can therefore stay in its cache.
+#[derive(Clone, Copy)]
+pub struct ReadOnly<T>(pub T);
+
+impl<T: Thread> Memory for ReadOnly<T> {
+    #[inline(always)]
+    unsafe fn load<V: Pod>(self, address: u64) -> V {
+        // SAFETY: the value is aligned and live, as the caller promises, and this type stands for no writes.
+        unsafe { self.0.load_constant(address) }
+    }
+}
+
 /// The memory of the CPU backend.
 #[derive(Clone, Copy)]
 pub struct HostMemory;

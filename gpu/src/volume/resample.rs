@@ -128,7 +128,7 @@ const BATCH: usize = 4;
 
 /// Calls `take` with each slice of the range, and the sample there in the column (y, x).
 #[inline(always)]
-unsafe fn sample_column(
+unsafe fn sample_column<const CUBIC: bool>(
     thread: impl Thread,
     texture: TextureRef,
     pull: &Pull,
@@ -136,12 +136,21 @@ unsafe fn sample_column(
     [y, x]: [u32; 2],
     mut take: impl FnMut(u32, f32),
 ) {
+    if CUBIC {
+        // One sample has enough fetches in flight.
+        for z in slices {
+            // SAFETY: the texture is live and cubic, and any position is allowed.
+            take(z, unsafe { texture.sample_spline(thread, pull.position([z, y, x])) });
+        }
+        return;
+    }
     let mut first = slices.start;
     while first < slices.end {
         let mut values = [0.0; BATCH];
         unrolled!(for index in 0..BATCH {
             // SAFETY: the texture is live, and any position is allowed.
-            values[index] = unsafe { texture.sample(thread, pull.position([first + index as u32, y, x])) };
+            values[index] =
+                unsafe { texture.sample_cell(thread, pull.position([first + index as u32, y, x])) };
         });
         unrolled!(for index in 0..BATCH {
             if first + (index as u32) < slices.end {
@@ -153,14 +162,14 @@ unsafe fn sample_column(
 }
 
 #[inline(always)]
-unsafe fn resample(thread: impl Thread, params: &ResampleParams) {
+unsafe fn resample<const CUBIC: bool>(thread: impl Thread, params: &ResampleParams) {
     let Some([first, y, x]) = params.bricks.column_start(thread) else { return };
     let (end, start) = (params.bricks.column_end(first), params.target.row(0, y.into()) + 4 * u64::from(x));
     // SAFETY: the texture is live, and the column lies in the target and belongs to this thread.
-    params.texture.specialized(
+    params.texture.specialized::<CUBIC>(
         #[inline(always)]
         |texture| unsafe {
-            sample_column(thread, texture, &params.pull, first..end, [y, x], |z, value| {
+            sample_column::<CUBIC>(thread, texture, &params.pull, first..end, [y, x], |z, value| {
                 thread.store_global(start + u64::from(z) * params.target.slice_pitch_bytes, value);
             });
         },
@@ -168,15 +177,15 @@ unsafe fn resample(thread: impl Thread, params: &ResampleParams) {
 }
 
 #[inline(always)]
-unsafe fn project(thread: impl Thread, params: &ResampleParams) {
+unsafe fn project<const CUBIC: bool>(thread: impl Thread, params: &ResampleParams) {
     let Some([_, y, x]) = params.bricks.column_start(thread) else { return };
     // SAFETY: the texture is live, and the pixel lies in the target and belongs to this thread.
-    params.texture.specialized(
+    params.texture.specialized::<CUBIC>(
         #[inline(always)]
         |texture| unsafe {
             let (mut sum, mut count) = (0.0, 0);
             let slices = params.pull.crossing([y, x], params.bricks.depth, texture.bounds.lengths);
-            sample_column(thread, texture, &params.pull, slices, [y, x], |z, value| {
+            sample_column::<CUBIC>(thread, texture, &params.pull, slices, [y, x], |z, value| {
                 sum += f64::from(value);
                 count += u32::from(!texture.bounds.excludes(params.pull.position([z, y, x])));
             });
@@ -243,8 +252,11 @@ unsafe fn sample_at(thread: impl Thread, params: &SampleParams) {
 }
 
 builtin_kernel! {
-    pub Resample(ResampleParams) = resample;
+    pub Resample(ResampleParams) = resample::<false>;
+    /// A kernel of its own, so that its registers do not slow the others.
+    pub ResampleCubic(ResampleParams) = resample::<true>;
     pub LoadLayers(LoadParams) = load_layers;
-    pub Project(ResampleParams) = project;
+    pub Project(ResampleParams) = project::<false>;
+    pub ProjectCubic(ResampleParams) = project::<true>;
     pub SampleAt(SampleParams) = sample_at;
 }

@@ -16,6 +16,8 @@ pub enum Fetch {
     EightTexels,
     /// A 3D texture that the hardware filters.
     Filtered,
+    /// 4×4×4 coefficients of a B-spline, in 16 squares of a layered texture.
+    Cubic,
 }
 
 /// A volume's extent, and what lies outside it.
@@ -63,6 +65,14 @@ pub fn blend(corners: [[[f32; 2]; 2]; 2], [z, y, x]: [f32; 3]) -> f32 {
     lerp(square(corners[0]), square(corners[1]), z)
 }
 
+/// The weights of the four B-spline coefficients around a position that is `fraction` past the second.
+#[inline(always)]
+pub fn spline_weights(fraction: f32) -> [f32; 4] {
+    let outer = |nearness: f32| nearness * nearness * nearness * (1.0 / 6.0);
+    let inner = |distance: f32| fma(distance * distance, fma(0.5, distance, -1.0), 2.0 / 3.0);
+    [outer(1.0 - fraction), inner(fraction), inner(1.0 - fraction), outer(fraction)]
+}
+
 /// A texture, as a kernel's argument. `Texture::kernel_view` in beadvox makes one.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -90,6 +100,55 @@ impl TextureRef {
     /// The texture is live, and is not being updated.
     #[inline(always)]
     pub unsafe fn sample(&self, thread: impl Thread, position: [f32; 3]) -> f32 {
+        // SAFETY: the texture is live, and has the kind that each method needs.
+        unsafe {
+            if self.fetch == Fetch::Cubic {
+                self.sample_spline(thread, position)
+            } else {
+                self.sample_cell(thread, position)
+            }
+        }
+    }
+
+    /// [`sample`](Self::sample) for a texture that is cubic.
+    #[inline(always)]
+    pub(super) unsafe fn sample_spline(&self, thread: impl Thread, position: [f32; 3]) -> f32 {
+        if self.bounds.excludes(position) {
+            return self.bounds.constant;
+        }
+        let fold = |axis: usize| self.bounds.fold(position[axis], axis);
+        let position = [fold(0), fold(1), fold(2)];
+        let [z, y, x] = position.map(floor);
+        let [along_z, along_y, along_x] =
+            [position[0] - z, position[1] - y, position[2] - x].map(spline_weights);
+        let (last_layer, mut sum) = (self.bounds.lengths[0] as u32 - 1, 0.0);
+        unrolled!(for step in 0..4 {
+            // The coefficients are those of the mirrored volume, so the one beyond a face equals the one on it.
+            let layer = (z as u32 + step as u32).saturating_sub(1).min(last_layer);
+            let mut of_layer = 0.0;
+            unrolled!(for half in 0..2 {
+                let top = y + 2.0 * half as f32;
+                // SAFETY: the texture is live and layered. The hardware clamps indices.
+                let (left, right) = unsafe {
+                    (
+                        thread.gather_texels(self.handle, layer, [top, x]),
+                        thread.gather_texels(self.handle, layer, [top, x + 2.0]),
+                    )
+                };
+                unrolled!(for row in 0..2 {
+                    let of_left = fma(along_x[1], left[row][1], along_x[0] * left[row][0]);
+                    let of_row = fma(along_x[3], right[row][1], fma(along_x[2], right[row][0], of_left));
+                    of_layer = fma(along_y[2 * half + row], of_row, of_layer);
+                });
+            });
+            sum = fma(along_z[step], of_layer, sum);
+        });
+        sum
+    }
+
+    /// [`sample`](Self::sample) for a texture that is not cubic.
+    #[inline(always)]
+    pub(super) unsafe fn sample_cell(&self, thread: impl Thread, position: [f32; 3]) -> f32 {
         // No branch, so that several samples can be in flight.
         // SAFETY: passed on to the caller.
         let inside = unsafe { self.interpolate(thread, position) };
@@ -98,9 +157,11 @@ impl TextureRef {
 
     /// Calls `work` with this texture, whose settings are constants to the compiler if they are the usual ones.
     #[inline(always)]
-    pub(super) fn specialized(self, work: impl Fn(Self)) {
+    pub(super) fn specialized<const CUBIC: bool>(self, work: impl Fn(Self)) {
         let bounds = Bounds { extension: Extension::Constant, ..self.bounds };
         match (self.fetch, self.bounds.extension) {
+            (_, Extension::Constant) if CUBIC => work(Self { bounds, ..self }),
+            _ if CUBIC => work(self),
             (Fetch::Gathered, Extension::Constant) => work(Self { fetch: Fetch::Gathered, bounds, ..self }),
             (Fetch::Filtered, Extension::Constant) => work(Self { fetch: Fetch::Filtered, bounds, ..self }),
             _ => work(self),
@@ -117,7 +178,7 @@ impl TextureRef {
         unsafe {
             let texel = |at: [f32; 3]| thread.fetch_texel(self.handle, at.map(|index| index + 0.5));
             match self.fetch {
-                Fetch::Gathered => {
+                Fetch::Gathered | Fetch::Cubic => {
                     let (near, last) = (z as u32, self.bounds.lengths[0] as u32 - 1);
                     let square = |layer: u32| thread.gather_texels(self.handle, layer, [y + 1.0, x + 1.0]);
                     blend([square(near), square((near + 1).min(last))], fractions)

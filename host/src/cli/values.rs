@@ -30,6 +30,13 @@ pub fn positive(text: &str) -> Result<f64, String> {
         .ok_or("it must be a positive number".into())
 }
 
+/// Three positive numbers, or one that stands for all.
+pub fn each_positive(text: &str) -> Result<[f64; 3], String> {
+    let numbers: [f64; 3] = each(text)?;
+    let are_positive = numbers.iter().all(|&number| number > 0.0 && number.is_finite());
+    are_positive.then_some(numbers).ok_or("the numbers must be positive".into())
+}
+
 /// `A:B`, where either may be left out.
 pub fn range(text: &str) -> Result<std::ops::Range<usize>, &'static str> {
     let bound = |word: &str, default| if word.is_empty() { Some(default) } else { word.parse().ok() };

@@ -7,9 +7,11 @@
 //! | Results | [`TraceWriter`], [`TraceReader`] and [`TraceSettings`] |
 //! | Z tables | [`ZTableFile`] |
 //! | Volumes | [`VolumeFile`], [`write_volume`] and [`VolumeWriter`] |
+//! | Directions of projections | [`AngleList`] |
 //!
 //! Every error names its file. Every output replaces an older file atomically, or leaves it as it was.
 
+mod angle_list;
 mod destination;
 pub mod limits;
 mod output;
@@ -27,6 +29,7 @@ mod volume_file;
 mod volume_writer;
 mod z_table_file;
 
+pub use angle_list::{AngleList, EulerConvention};
 pub use destination::Destination;
 pub use output::{protect_input, write_atomically};
 pub use recording::{RawLayout, Recording};

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use beadvox_gpu::volume::remap::Extension;
+
 use super::engine::blur::Convolution;
 use super::{Access, Volume, Writable};
 use crate::error::ensure;
@@ -47,8 +49,11 @@ impl GaussianBlur {
             LimitExceeded,
             "a blur of radius {radius:?} exceeds {most} voxels"
         );
-        let convolution =
-            Convolution::new(&stream, std::array::from_fn(|axis| weights(sigma_voxels[axis], radius[axis])))?;
+        let convolution = Convolution::new(
+            &stream,
+            std::array::from_fn(|axis| weights(sigma_voxels[axis], radius[axis])),
+            Extension::Edge,
+        )?;
         Ok(Self { stream, sigma_voxels, convolution })
     }
 

@@ -5,9 +5,12 @@
 //! | Storage, views, transfers, arithmetic, statistics, padding | [`Volume`] |
 //! | Many boxes of one shape | [`Stack`] |
 //! | Rotation, resampling, projection | [`Texture`] and [`Transform`] |
-//! | Smoothing in space | [`GaussianBlur`] |
+//! | Smoothing in space | [`GaussianBlur`] and [`MedianFilter`] |
+//! | Masks | [`Mask`] |
+//! | Another voxel size | [`FourierResizer`] and [`Binning`] |
 //! | Fourier transforms and filters | [`Fft`] and [`Filter`] |
-//! | Alignment | [`Correlator`] |
+//! | Resolution | [`ShellCorrelator`] |
+//! | Alignment | [`Correlator`] for shifts, and [`Aligner`] for rotations too |
 //! | Denoising | [`AdaptiveFilter`] |
 //!
 //! Shapes, positions, spacings and directions are always in (z, y, x) order, with x fastest in memory.
@@ -27,12 +30,18 @@
 
 mod access;
 mod adaptive;
+mod align;
 mod arithmetic;
 mod array;
+mod binning;
 mod blur;
 mod engine;
 mod fourier;
+mod mask;
 mod measure;
+mod median;
+#[cfg(feature = "ndarray")]
+mod ndarray_views;
 mod padding;
 mod region;
 mod stack;
@@ -44,13 +53,17 @@ mod voxel;
 
 pub use access::{Access, Borrowed, BorrowedMut, Boxes, BoxesMut, Owned, Writable};
 pub use adaptive::{AdaptiveFilter, AdaptivePlan, Blend, Thresholds};
+pub use align::{Aligner, Alignment};
 pub use arithmetic::{ComplexPart, Operand, Sigmoid};
 pub use array::{Volume, VolumeView, VolumeViewMut};
 pub use beadvox_gpu::volume::peak::Refinement;
 pub use beadvox_gpu::volume::voxel::VoxelType;
+pub use binning::Binning;
 pub use blur::GaussianBlur;
-pub use fourier::{Correlator, Fft, Filter};
+pub use fourier::{Correlator, Fft, Filter, FourierResizer, FscCurve, ShellCorrelator};
+pub use mask::Mask;
 pub use measure::{Comparison, Peak, PeakSearch, Statistics};
+pub use median::MedianFilter;
 pub use num_complex::Complex32;
 pub use padding::{Border, Padding};
 pub use region::{MAX_AXIS_LENGTH, MAX_VOXELS};

@@ -224,6 +224,18 @@ impl Region {
         self.check_same_layers(other)
     }
 
+    /// Fails unless the two have one shape, and along each axis with more than one voxel, one spacing.
+    pub(super) fn check_same_grid(&self, other: &Self) -> Result<()> {
+        /// Headers round their cells.
+        const TOLERANCE: f64 = 1e-4;
+        self.check_same_shape(other)?;
+        let (own, others) = (self.spacing, other.spacing);
+        let agrees =
+            |axis: usize| self.shape[axis] == 1 || (own[axis] / others[axis] - 1.0).abs() <= TOLERANCE;
+        ensure!((0..3).all(agrees), Mismatch, "the spacings {own:?} and {others:?} differ");
+        Ok(())
+    }
+
     pub(super) fn check_same_layers(&self, other: &Self) -> Result<()> {
         let (own, others) = (self.layers, other.layers);
         ensure!(own == others, Mismatch, "the layer counts {own} and {others} differ");

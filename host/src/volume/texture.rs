@@ -22,6 +22,10 @@ pub enum Interpolation {
     Linear,
     /// Linear by the GPU's texture unit, which rounds positions to 1/256 voxel. On the CPU it is `Linear`.
     HardwareLinear,
+    /// The cubic B-spline through the voxels, as SciPy's `order=3` with `mode="reflect"`. It blurs far less than
+    /// `Linear`, and overshoots at sharp edges. A NaN spreads 14 voxels to each side. The texture keeps up to two
+    /// more copies of the volume, and on a GPU it can have 2,048 slices.
+    Cubic,
 }
 
 /// A copy of an `f32` volume or image, laid out for sampling at any position. Any number can exist at once.
@@ -57,6 +61,7 @@ impl Texture {
             Interpolation::Nearest => Fetch::Nearest,
             Interpolation::Linear => Fetch::Gathered,
             Interpolation::HardwareLinear => Fetch::Filtered,
+            Interpolation::Cubic => Fetch::Cubic,
         };
         let sampler = Sampler::new(source.stream(), source.shape(), fetch, border.extension())?;
         let mut texture =

@@ -8,7 +8,7 @@ use super::MAX_AXIS_LENGTH;
 use crate::Result;
 use crate::error::ensure;
 
-type Matrix = [[f64; 3]; 3];
+pub(super) type Matrix = [[f64; 3]; 3];
 
 const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
@@ -26,7 +26,7 @@ pub enum Centre {
 }
 
 impl Centre {
-    fn of(self, shape: [usize; 3]) -> [f64; 3] {
+    pub(super) fn of(self, shape: [usize; 3]) -> [f64; 3] {
         match self {
             Self::Voxel => shape.map(|length| (length / 2) as f64),
             Self::Middle => shape.map(|length| (length - 1) as f64 / 2.0),
@@ -47,12 +47,12 @@ pub struct Transform {
     pub(super) scale: f64,
 }
 
-fn product(a: Matrix, b: Matrix) -> Matrix {
+pub(super) fn product(a: Matrix, b: Matrix) -> Matrix {
     from_fn(|row| from_fn(|column| (0..3).map(|k| a[row][k] * b[k][column]).sum()))
 }
 
 /// Turns axis `from` toward minus axis `to`. Quarter turns are exact.
-fn turn(degrees: f64, from: usize, to: usize) -> Matrix {
+pub(super) fn turn(degrees: f64, from: usize, to: usize) -> Matrix {
     let (mut sin, mut cos) = (degrees % 360.0).to_radians().sin_cos();
     if degrees % 90.0 == 0.0 {
         (sin, cos) = (sin.round(), cos.round());
@@ -77,6 +77,33 @@ impl Transform {
     /// `phi` about the new z. For an image use `phi` alone; 90° takes +x to -y.
     pub fn euler(azimuth: f64, altitude: f64, phi: f64) -> Self {
         Self::linear(product(turn(phi, 2, 1), product(turn(altitude, 1, 0), turn(azimuth, 2, 1))))
+    }
+
+    /// RELION's Euler angles in degrees: the axes turn by `rot` about z, by `tilt` about the new y, and by `psi`
+    /// about the new z. The projection along z is then the one that RELION makes for these angles.
+    pub fn relion(rot: f64, tilt: f64, psi: f64) -> Self {
+        Self::linear(product(turn(psi, 2, 1), product(turn(tilt, 0, 2), turn(rot, 2, 1))))
+    }
+
+    /// Takes the matrix and the shift so far as physical, for voxels of this spacing. A rotation then keeps shapes
+    /// although the voxels are not cubes. The centre stays in voxels.
+    #[must_use]
+    pub fn in_physical_units(self, spacing: [f64; 3]) -> Self {
+        Self {
+            matrix: from_fn(|row| {
+                from_fn(|column| self.matrix[row][column] * (spacing[column] / spacing[row]))
+            }),
+            shift: from_fn(|axis| self.shift[axis] / spacing[axis] * self.scale),
+            ..self
+        }
+    }
+
+    /// Whether each voxel of a target falls on the grid of the source, as in a quarter turn. No interpolation is
+    /// needed then, and [`Nearest`](super::Interpolation::Nearest) is exact.
+    pub fn keeps_the_grid(&self, source_shape: [usize; 3], target_shape: [usize; 3]) -> bool {
+        self.pull(source_shape, target_shape).is_ok_and(|pull| {
+            pull.matrix.iter().chain([&pull.source_anchor]).flatten().all(|entry| entry.fract() == 0.0)
+        })
     }
 
     /// Magnifies by a positive `factor`, and divides the target's spacing by it. The shift is not affected.

@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::input::{Input, Opened};
 use crate::Outcome;
-use crate::console::{counted, file_name, note, progress_bar, spinner, warn_about};
+use crate::console::{counted, file_name, note, warn_about};
 use crate::outputs::{self, Kind};
 use crate::picture::slices::{self, Slices};
 
@@ -61,9 +61,10 @@ impl Output {
             output: self,
             input,
             name,
-            boxes: 0..input.box_count(),
+            header: input,
             keeps_level: true,
             moves_contents: false,
+            writes_stack: input.is_stack(),
         }
     }
 }
@@ -73,12 +74,13 @@ pub struct Step<'a> {
     output: &'a Output,
     input: &'a Opened,
     name: &'static str,
-    /// Those of the input that take part.
-    pub boxes: Range<usize>,
+    /// The file whose header the output takes.
+    pub header: &'a Opened,
     /// Whether the pictures before and after can share their shades.
     pub keeps_level: bool,
     /// Whether the contents turn or move along z within the grid.
     pub moves_contents: bool,
+    pub writes_stack: bool,
 }
 
 impl Step<'_> {
@@ -90,20 +92,20 @@ impl Step<'_> {
         mut operation: impl FnMut(Stack<T>, Range<usize>) -> Outcome<Volume<U>>,
     ) -> Outcome {
         let is_stack = self.input.is_stack();
-        let progress =
-            if is_stack { progress_bar("Working", self.boxes.len() as u64) } else { spinner("Working") };
+        let box_count = self.input.box_count();
+        let progress = self.input.progress("Working");
         let mut writer = None;
-        for batch in self.input.batches(self.boxes.clone()) {
+        for batch in self.input.batches() {
             let result =
                 operation(self.input.read(batch.clone(), device)?, batch.clone()).map_err(|error| {
-                    let has_other_batches = batch.len() < self.boxes.len();
+                    let has_other_batches = batch.len() < box_count;
                     if has_other_batches {
                         format!("images {} to {}: {error}", batch.start, batch.end - 1).into()
                     } else {
                         error
                     }
                 })?;
-            let depth = if is_stack { self.boxes.len() } else { result.shape()[0] };
+            let depth = if is_stack { box_count } else { result.shape()[0] };
             let writer = match &mut writer {
                 Some(writer) => writer,
                 None => writer.insert(self.writer(&self.output.path, depth)?),
@@ -113,24 +115,22 @@ impl Step<'_> {
         }
         drop(progress);
         if is_stack {
-            note(format_args!(
-                "Worked on each of {} of the stack alone.",
-                counted(self.boxes.len(), "image")
-            ));
+            note(format_args!("Worked on each of {} of the stack alone.", counted(box_count, "image")));
         }
         self.finish(writer.expect("an input has at least one box"))
     }
 
-    /// A file of `depth` slices with the input's header.
+    /// A file of `depth` slices with the header that is kept.
     pub fn writer(&self, path: &Path, depth: usize) -> Outcome<VolumeWriter> {
         let writer =
-            VolumeWriter::create(path, depth)?.with_header_of(&self.input.file).with_label(self.name);
+            VolumeWriter::create(path, depth)?.with_header_of(&self.header.file).with_label(self.name);
+        let writer = if self.writes_stack { writer.as_image_stack() } else { writer };
         Ok(if self.moves_contents { writer.with_moved_contents() } else { writer })
     }
 
     /// Completes the output, and then draws the picture from the two files.
     pub fn finish(&self, writer: VolumeWriter) -> Outcome {
-        let (path, unit) = (&self.output.path, self.input.file.unit());
+        let (path, unit) = (&self.output.path, self.header.file.unit());
         warn_about(path, &writer.finish()?);
         match (VolumeFormat::of_path(path)?, unit) {
             (VolumeFormat::Mrc, Some(unit)) if unit != LengthUnit::Angstrom => {
@@ -150,11 +150,12 @@ impl Step<'_> {
         }
         let Some(picture) = &self.output.picture else { return Ok(()) };
         let host = Device::cpu();
+        let unit = self.input.file.unit();
         let before =
             Slices::of(&self.input.sample_for_picture(&host)?, format!("Before: {}", self.input.caption()))?;
         let file = VolumeFile::open(path)?;
         let depth = file.shape()[0];
-        let shown = if self.input.is_stack() { depth / 2..depth / 2 + 1 } else { 0..depth };
+        let shown = if self.writes_stack { depth / 2..depth / 2 + 1 } else { 0..depth };
         let mut written = file.read_slices(shown, &host)?;
         let scale = file.unit().zip(unit).map_or(1.0, |(written, own)| written.in_units_of(own));
         written.set_spacing(written.spacing().map(|step| step * scale))?;

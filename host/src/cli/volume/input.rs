@@ -8,14 +8,26 @@ use beadvox::Device;
 use beadvox::io::{LengthUnit, SampleType, VolumeFile};
 use beadvox::volume::{Scalar, Stack, Volume, VoxelType};
 use clap::Args;
+use indicatif::ProgressBar;
 
-use crate::console::{fail, file_name, warn, warn_about};
+use super::companion::SPACING_TOLERANCE;
+use crate::console::{fail, file_name, progress_bar, spinner, warn, warn_about};
 use crate::values::Bytes;
 use crate::{Outcome, values};
 
 /// A batch of images has about this many pixels, and at most this many images.
 const BATCH_PIXELS: usize = 1 << 23;
 const MAX_BATCH_IMAGES: usize = 4096;
+
+pub fn images_per_batch(pixels_per_image: usize) -> usize {
+    (BATCH_PIXELS / pixels_per_image.max(1)).clamp(1, MAX_BATCH_IMAGES)
+}
+
+/// Cuts a range of images into batches.
+pub fn in_batches(images: Range<usize>, pixels_per_image: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = images_per_batch(pixels_per_image);
+    images.clone().step_by(size).map(move |first| first..images.end.min(first + size))
+}
 
 /// Evaluates an expression with `$T` as the type of voxel that holds a `SampleType` best. With `real`, that is
 /// never complex.
@@ -131,10 +143,14 @@ impl Opened {
         file_name(&self.path)
     }
 
-    /// Cuts a range of boxes into those that are worked on together.
-    pub fn batches(&self, boxes: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-        let size = (BATCH_PIXELS / self.box_shape().iter().product::<usize>()).clamp(1, MAX_BATCH_IMAGES);
-        boxes.clone().step_by(size).map(move |first| first..boxes.end.min(first + size))
+    /// The ranges of boxes that are worked on together.
+    pub fn batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        in_batches(0..self.box_count(), self.box_shape().iter().product())
+    }
+
+    /// A bar that counts the images of a stack, or a spinner for a volume.
+    pub fn progress(&self, task: &'static str) -> ProgressBar {
+        if self.is_stack() { progress_bar(task, self.box_count() as u64) } else { spinner(task) }
     }
 
     /// Some of the boxes, each as a layer.
@@ -201,6 +217,33 @@ impl Opened {
         if !self.is_spacing_known() {
             let path = self.path.display();
             warn(format_args!("{path}: its spacing is unknown, so 1 is assumed for {what}; give --spacing"));
+        }
+    }
+
+    /// In an MRC file a length is in ångström, so `option` needs the spacing. Elsewhere it may well be meant in
+    /// voxels, which gets a warning.
+    pub fn check_spacing_for_filter(&self, option: &str) -> Outcome {
+        if self.file.is_mrc() {
+            self.require_spacing(option)?;
+        }
+        self.warn_of_unknown_spacing("the filter");
+        Ok(())
+    }
+
+    /// Whether the voxels of a box are known not to be cubes, or its pixels not to be squares.
+    pub fn has_unequal_spacing(&self) -> bool {
+        let spacing = self.file.spacing();
+        let differs = |axis: usize| (spacing[axis] / spacing[2] - 1.0).abs() > SPACING_TOLERANCE;
+        self.is_spacing_known() && (0..2).any(|axis| self.box_shape()[axis] > 1 && differs(axis))
+    }
+
+    /// Says that `what` is in voxels, and so has another shape in space.
+    pub fn warn_of_unequal_spacing(&self, what: &str) {
+        if self.has_unequal_spacing() {
+            let spacing = self.file.spacing().map(|step| step as f32);
+            warn(format_args!(
+                "{what} is in voxels, so the spacing {spacing:?} distorts it; give --physical"
+            ));
         }
     }
 

@@ -88,7 +88,7 @@ fn as_text(name: &str, value: Value, is_spacing_known: [bool; 3]) -> String {
 
 fn measure<T: Real>(input: &Opened, device: &Device) -> Outcome<Vec<Measured>> {
     let (bar, mut measured) = (progress_bar("Measuring", input.box_count() as u64), Vec::new());
-    for batch in input.batches(0..input.box_count()) {
+    for batch in input.batches() {
         let boxes = input.read::<T>(batch, device)?;
         let figures = boxes.statistics()?.into_iter().zip(boxes.edge_means()?);
         measured.extend(figures.map(|(statistics, edge_mean)| Measured { statistics, edge_mean }));

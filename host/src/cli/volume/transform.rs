@@ -1,13 +1,12 @@
 //! `beadvox volume transform`.
 
 use beadvox::Device;
-use beadvox::io::SampleType;
-use beadvox::volume::{Border, Centre, Interpolation, Stack, Texture, Transform};
+use beadvox::volume::{Centre, Stack, Transform};
 use clap::Args;
 
-use super::boxes::{border, check_border};
 use super::files::{Files, box_by_box};
 use super::input::Opened;
+use super::sampling::Sampling;
 use crate::console::{fail, warn};
 use crate::{Outcome, values};
 
@@ -18,6 +17,9 @@ pub struct Options {
     /// EMAN2's Euler angles in degrees: about z, the new x and the new z
     #[arg(long, value_name = "AZ,ALT,PHI", default_value = "0,0,0", value_parser = values::three, allow_hyphen_values = true)]
     euler: [f64; 3],
+    /// RELION's Euler angles instead: about z, the new y and the new z
+    #[arg(long, value_name = "ROT,TILT,PSI", conflicts_with = "euler", value_parser = values::three, allow_hyphen_values = true)]
+    relion: Option<[f64; 3]>,
     /// Magnify by this factor
     #[arg(long, default_value = "1", value_parser = values::positive)]
     scale: f64,
@@ -33,12 +35,11 @@ pub struct Options {
     /// The shape of the result, if not that of the input
     #[arg(long, value_name = "Z,Y,X", value_parser = values::each::<usize, 3>)]
     shape: Option<[usize; 3]>,
-    /// What lies outside the volume: a number, edge-mean, edge or mirror
-    #[arg(long, default_value = "0", value_parser = border, allow_hyphen_values = true)]
-    border: Border,
-    /// Take the nearest voxel instead of interpolating linearly
+    /// Turn in physical space, so that voxels which are not cubes distort nothing, and take --shift in the unit of the spacing
     #[arg(long)]
-    nearest: bool,
+    physical: bool,
+    #[command(flatten)]
+    sampling: Sampling,
     /// Write the sums along z through all of the transformed volume
     #[arg(long, conflicts_with = "shape")]
     project: bool,
@@ -47,7 +48,11 @@ pub struct Options {
 impl Options {
     fn transform(&self, input: &Opened) -> Outcome<Transform> {
         let [azimuth, altitude, phi] = self.euler;
-        let turned = Transform::euler(azimuth, altitude, phi).scaled(self.scale);
+        let turned = match self.relion {
+            Some([rot, tilt, psi]) => Transform::relion(rot, tilt, psi),
+            None => Transform::euler(azimuth, altitude, phi),
+        };
+        let turned = turned.scaled(self.scale);
         let turned = if self.mirror_x { turned.mirrored() } else { turned };
         let (spacing, matrix) = (input.file.spacing(), turned.matrix());
         if input.is_stack() && (self.project || self.shift[0] != 0.0 || matrix[0][1..] != [0.0; 2]) {
@@ -55,37 +60,34 @@ impl Options {
         }
         let mixes_unequal =
             |a: usize, b: usize| matrix[a][b] != 0.0 && (spacing[a] / spacing[b] - 1.0).abs() > 1e-3;
+        let transform = turned.shifted(self.shift).about(centre_for_box(self.centre, input));
+        if self.physical {
+            input.require_spacing("--physical")?;
+            return Ok(transform.in_physical_units(spacing));
+        }
         if (0..9).any(|entry| mixes_unequal(entry / 3, entry % 3)) {
             warn(format_args!(
-                "the rotation is in voxels, so it distorts a volume with the spacing {spacing:?}"
+                "the rotation is in voxels, so it distorts a volume with the spacing {spacing:?}; give --physical"
             ));
         }
-        let centre = match self.centre {
-            Centre::At([_, y, x]) if input.is_stack() => Centre::At([0.0, y, x]),
-            centre => centre,
-        };
-        Ok(turned.shifted(self.shift).about(centre))
+        Ok(transform)
     }
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
     let input = options.files.open()?;
-    check_border(options.border, SampleType::F32)?;
     let transform = options.transform(&input)?;
-    let interpolation = if options.nearest { Interpolation::Nearest } else { Interpolation::Linear };
     let [depth, height, width] =
         options.shape.map_or(Ok(input.box_shape()), |shape| input.shape_for_box(shape))?;
     let shape = [if options.project { 1 } else { depth }, height, width];
     let mut step = options.files.step("transform", &input);
     step.keeps_level = !options.project;
     step.moves_contents = !input.is_stack();
-    let mut kept: Option<Texture> = None;
+    let sampling = options.sampling.suited_to(&transform, input.box_shape(), [depth, height, width]);
+    let mut kept_texture = None;
     step.run(device, |boxes: Stack<f32>, _| {
         box_by_box(&boxes, shape, |_, source, result| {
-            let texture = match &mut kept {
-                Some(texture) => texture.update(&source).map(|()| texture)?,
-                None => kept.insert(Texture::new(&source, interpolation, options.border)?),
-            };
+            let texture = sampling.reused_texture(&mut kept_texture, &source)?;
             Ok(if options.project {
                 texture.project(&transform, result)
             } else {
@@ -95,7 +97,15 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     })
 }
 
-fn centre(text: &str) -> Result<Centre, &'static str> {
+/// An image of a stack has no z.
+pub fn centre_for_box(centre: Centre, input: &Opened) -> Centre {
+    match centre {
+        Centre::At([_, y, x]) if input.is_stack() => Centre::At([0.0, y, x]),
+        centre => centre,
+    }
+}
+
+pub fn centre(text: &str) -> Result<Centre, &'static str> {
     match text {
         "voxel" => Ok(Centre::Voxel),
         "middle" => Ok(Centre::Middle),

@@ -1,9 +1,11 @@
-//! Separable convolution of `f32` volumes, with the edge repeated.
+//! Separable convolution of `f32` volumes, with the edge repeated or mirrored.
 
 use beadvox_gpu::volume::blur::{
-    BlurColumns, BlurParams, BlurPlanes, TILE_HEIGHT, TILE_WIDTH, Taps, staged_rows,
+    BlurColumns, BlurMirroredColumns, BlurMirroredPlanes, BlurParams, BlurPlanes, TILE_HEIGHT, TILE_WIDTH,
+    Taps, staged_rows,
 };
 use beadvox_gpu::volume::layout::{Divisor, Pitched};
+use beadvox_gpu::volume::remap::Extension;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
@@ -20,6 +22,8 @@ use crate::{Result, Stream};
 /// The weights of each axis, an odd number of them, ready for one device.
 pub struct Convolution {
     weights: [Vec<f32>; 3],
+    /// `Edge` or `Mirror`.
+    extension: Extension,
     /// On a GPU: the padded weights of each axis, and then a single one, with their reach.
     on_gpu: Vec<(Buffer, u32)>,
     /// On a GPU: the result of the first pass, kept for the next volume of its shape.
@@ -32,7 +36,7 @@ const X: usize = 2;
 const IDENTITY: usize = 3;
 
 impl Convolution {
-    pub fn new(stream: &Stream, weights: [Vec<f32>; 3]) -> Result<Self> {
+    pub fn new(stream: &Stream, weights: [Vec<f32>; 3], extension: Extension) -> Result<Self> {
         let upload = |(axis, weights): (usize, &Vec<f32>)| {
             let radius = weights.len() / 2;
             let reach = if axis == X { radius.next_multiple_of(4) } else { radius };
@@ -45,7 +49,7 @@ impl Convolution {
             true => weights.iter().chain([&vec![1.0]]).enumerate().map(upload).collect::<Result<_>>()?,
             false => Vec::new(),
         };
-        Ok(Self { weights, on_gpu, between: None })
+        Ok(Self { weights, extension, on_gpu, between: None })
     }
 
     /// Both regions have one layer, and are apart.
@@ -95,17 +99,19 @@ impl Convolution {
             tiles_per_column: Divisor::new(height.div_ceil(TILE_HEIGHT).into()),
             width,
             height,
+            extension: self.extension,
         };
         let blocks = params.tiles_per_row.value * params.tiles_per_column.value * u64::from(slices);
-        let planes = blocks_in_a_row(blocks, BLUR_PLANES_THREADS);
+        let shared_bytes = staged_rows(params.across.reach).1;
+        let planes = Geometry { shared_bytes, ..blocks_in_a_row(blocks, BLUR_PLANES_THREADS) };
+        let columns = blocks_in_a_row(blocks, BLUR_COLUMNS_THREADS);
         // SAFETY: the regions are acquired and apart, each tile has a block, and the weights are padded.
         unsafe {
-            match with_x {
-                true => stream.launch::<BlurPlanes>(
-                    Geometry { shared_bytes: staged_rows(params.across.reach).1, ..planes },
-                    &params,
-                ),
-                false => stream.launch::<BlurColumns>(blocks_in_a_row(blocks, BLUR_COLUMNS_THREADS), &params),
+            match (with_x, self.extension) {
+                (true, Extension::Mirror) => stream.launch::<BlurMirroredPlanes>(planes, &params),
+                (true, _) => stream.launch::<BlurPlanes>(planes, &params),
+                (false, Extension::Mirror) => stream.launch::<BlurMirroredColumns>(columns, &params),
+                (false, _) => stream.launch::<BlurColumns>(columns, &params),
             }
         }
     }
@@ -118,8 +124,10 @@ impl Convolution {
         let [reach_z, reach_y, reach_x] = [along_z, along_y, along_x].map(|weights| weights.len() / 2);
         let strip_rows = CPU_BLUR_ROWS.max(4 * reach_y);
         let strips = height.div_ceil(strip_rows);
+        let inside =
+            |index: i32, length: usize| self.extension.source(index, length as u32).unwrap_or(0) as usize;
         let around = |centre: usize, reach: usize, length: usize| {
-            (centre..=centre + 2 * reach).map(move |index| index.saturating_sub(reach).min(length - 1))
+            (centre..=centre + 2 * reach).map(move |index| inside(index as i32 - reach as i32, length))
         };
         for_each_task(target.device(), strips * depth.div_ceil(CPU_BLUR_SLICES), &|task| {
             let (top, front) = (task % strips * strip_rows, task / strips * CPU_BLUR_SLICES);
@@ -139,9 +147,9 @@ impl Convolution {
                         let rows = around(y, reach_y, height)
                             .map(|y| strip[(y - halo.start) * width..].as_ptr() as u64);
                         weighted_sum(along_y, rows, &mut starts, &mut line[reach_x..][..width]);
-                        let (first, last) = (line[reach_x], line[reach_x + width - 1]);
-                        line[..reach_x].fill(first);
-                        line[reach_x + width..].fill(last);
+                        for place in (0..reach_x).chain(reach_x + width..line.len()) {
+                            line[place] = line[reach_x + inside(place as i32 - reach_x as i32, width)];
+                        }
                         let shifts = (0..along_x.len()).map(|shift| line[shift..].as_ptr() as u64);
                         weighted_sum(
                             along_x,

@@ -3,11 +3,15 @@
 
 pub(super) mod blur;
 mod convert;
+pub(super) mod generate;
 pub(super) mod map;
+pub(super) mod median;
 pub(super) mod reduce;
 pub(super) mod remap;
 pub(super) mod resample;
+pub(super) mod shells;
 pub(super) mod spectrum;
+mod spline;
 pub(super) mod tuning;
 pub(super) mod zip;
 

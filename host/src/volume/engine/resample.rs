@@ -4,12 +4,13 @@ use beadvox_gpu::TextureRef;
 use beadvox_gpu::volume::layout::{HostMemory, Memory};
 use beadvox_gpu::volume::remap::Extension;
 use beadvox_gpu::volume::resample::{
-    BRICK_HEIGHT, BRICK_WIDTH, Background, Bricks, LoadLayers, LoadParams, Project, Pull, Resample,
-    ResampleParams, SampleAt, SampleParams,
+    BRICK_HEIGHT, BRICK_WIDTH, Background, Bricks, LoadLayers, LoadParams, Project, ProjectCubic, Pull,
+    Resample, ResampleCubic, ResampleParams, SampleAt, SampleParams,
 };
 use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
 
 use super::remap::{Outside, remap};
+use super::spline::{self, Prefilter};
 use super::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK as BRICK, RESAMPLE_BRICK_DEPTH};
 use super::{
     acquire_alike, blocks_in_a_row, covering, for_each_run, for_each_task, host_slice, host_slice_mut,
@@ -26,7 +27,8 @@ fn block_for_each(bricks: &Bricks) -> Geometry {
 }
 
 enum Storage {
-    /// A copy with the last voxel of each axis repeated, so that every cell is whole.
+    /// A copy with the last voxel of each axis repeated, so that every cell is whole. A spline has one more
+    /// voxel on either side.
     Cpu(Region),
     Gpu(TextureMemory),
 }
@@ -34,6 +36,7 @@ enum Storage {
 pub struct Sampler {
     storage: Storage,
     fetch: Fetch,
+    prefilter: Option<Prefilter>,
     pub bounds: Bounds,
 }
 
@@ -44,22 +47,28 @@ impl Sampler {
             fetch = Fetch::EightTexels;
         }
         let kind = match fetch {
-            Fetch::Gathered => TextureKind::Layered,
+            Fetch::Gathered | Fetch::Cubic => TextureKind::Layered,
             Fetch::Nearest | Fetch::EightTexels => TextureKind::Nearest,
             Fetch::Filtered => TextureKind::Linear,
         };
+        let margins = if fetch == Fetch::Cubic { 3 } else { 1 };
         let storage = match stream.device().is_gpu() {
             true => Storage::Gpu(TextureMemory::new(stream.device(), shape, kind)?),
-            false => Storage::Cpu(Region::zeros(stream.clone(), 4, 1, shape.map(|length| length + 1), true)?),
+            false => {
+                Storage::Cpu(Region::zeros(stream.clone(), 4, 1, shape.map(|length| length + margins), true)?)
+            }
         };
         let bounds = Bounds { lengths: shape.map(|length| length as f32), extension, constant: 0.0 };
-        Ok(Self { storage, fetch, bounds })
+        let prefilter = (fetch == Fetch::Cubic).then(|| Prefilter::new(stream, shape)).transpose()?;
+        Ok(Self { storage, fetch, prefilter, bounds })
     }
 
     /// `source` has the texture's shape.
     pub fn write(&mut self, source: &Region) -> Result<()> {
+        let coefficients = self.prefilter.as_mut().map(|prefilter| prefilter.apply(source)).transpose()?;
+        let (source, offset) = coefficients.as_ref().map_or((source, 0), |coefficients| (coefficients, -1));
         match &self.storage {
-            Storage::Cpu(copy) => remap(source, copy, [0; 3], Outside::Extended(Extension::Edge)),
+            Storage::Cpu(copy) => remap(source, copy, [offset; 3], Outside::Extended(Extension::Edge)),
             Storage::Gpu(memory) => {
                 source.acquire_for_reading(&source.stream)?;
                 let Some(surface) = memory.for_writing(&source.stream)? else {
@@ -98,6 +107,7 @@ impl Sampler {
             pitches,
             bounds: self.bounds,
             nearest: self.fetch == Fetch::Nearest,
+            cubic: self.fetch == Fetch::Cubic,
         }))
     }
 
@@ -114,7 +124,14 @@ impl Sampler {
             background: Background { value: 0.0, thickness: 0 },
         };
         // SAFETY: texture and target are acquired, and each brick has a block.
-        unsafe { target.stream.launch::<Resample>(block_for_each(&params.bricks), &params) }
+        unsafe {
+            match self.fetch {
+                Fetch::Cubic => {
+                    target.stream.launch::<ResampleCubic>(block_for_each(&params.bricks), &params)
+                }
+                _ => target.stream.launch::<Resample>(block_for_each(&params.bricks), &params),
+            }
+        }
     }
 
     /// Sets each pixel of an image to the sum over `depth` slices.
@@ -133,7 +150,12 @@ impl Sampler {
             background,
         };
         // SAFETY: texture and image are acquired, and each brick has a block.
-        unsafe { image.stream.launch::<Project>(block_for_each(&params.bricks), &params) }
+        unsafe {
+            match self.fetch {
+                Fetch::Cubic => image.stream.launch::<ProjectCubic>(block_for_each(&params.bricks), &params),
+                _ => image.stream.launch::<Project>(block_for_each(&params.bricks), &params),
+            }
+        }
     }
 
     /// `positions` holds three `f32`s for each voxel of the target.
@@ -171,6 +193,7 @@ struct HostSampler {
     pitches: [u64; 2],
     bounds: Bounds,
     nearest: bool,
+    cubic: bool,
 }
 
 impl HostSampler {
@@ -196,6 +219,13 @@ impl HostSampler {
                 // SAFETY: a folded position is a number from 0 to below 2²⁴.
                 *cell += u64::from(unsafe { index.to_int_unchecked::<i32>() } as u32) * pitch;
             }
+        }
+        if self.cubic {
+            // SAFETY: in the copy a cell's place is that of its first coefficient, and three more follow along each axis.
+            let inside = unsafe { spline::sample_lanes(cells, &fractions, self.pitches) };
+            return std::array::from_fn(|lane| {
+                if excluded[lane] == 0 { inside[lane] } else { self.bounds.constant }
+            });
         }
         let mut pairs = [[[0f32; 2]; CPU_LANES]; 4];
         for (pairs, offset) in

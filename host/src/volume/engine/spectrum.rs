@@ -91,6 +91,15 @@ fn for_each_response(target: &Region, response: Response, work: impl Fn(Run, &[f
                 (Radial::HighPass, 0) => {
                     columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 0, ..response })
                 }
+                (Radial::Limited, 0) => {
+                    columns.fill(row, x, padded, Response { radial: Radial::Limited, order: 0, ..response })
+                }
+                (Radial::BeyondLimit, 0) => columns.fill(
+                    row,
+                    x,
+                    padded,
+                    Response { radial: Radial::BeyondLimit, order: 0, ..response },
+                ),
                 (Radial::HighPass, 1) => {
                     columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 1, ..response })
                 }

@@ -19,6 +19,11 @@ pub fn reduction_blocks(gpu: &Properties) -> u64 {
     u64::from(gpu.multiprocessors * gpu.threads_per_multiprocessor / BLOCK_THREADS) * 3 / 2
 }
 
+/// The groups among which the rows of all spectra are dealt out for their shell sums: about one wave of warps.
+pub fn shell_groups(gpu: &Properties) -> u64 {
+    8 * u64::from(gpu.multiprocessors)
+}
+
 /// The fused blur is used while at least two blocks fit on a multiprocessor.
 pub fn blur_shared_limit_bytes(gpu: &Properties) -> u32 {
     gpu.shared_bytes_per_block.min(gpu.shared_bytes_per_multiprocessor / 2)
@@ -36,6 +41,8 @@ pub const CPU_BLUR_ROWS: usize = 64;
 pub const CPU_BLUR_SLICES: usize = 32;
 /// The depth and height of the boxes in which the CPU resamples.
 pub const CPU_RESAMPLE_BRICK: usize = 16;
+/// The depth and height of the boxes in which the CPU takes medians of 3×3×3.
+pub const CPU_MEDIAN_BRICK: usize = 16;
 /// Lines that the CPU's FFT gathers at a time.
 pub const CPU_FFT_LINES: usize = 16;
 

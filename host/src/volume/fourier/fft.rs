@@ -6,12 +6,11 @@ use beadvox_gpu::volume::filter::Part;
 use beadvox_gpu::volume::formula::Operation;
 
 use super::{Filter, Transformer};
-use crate::error::ensure;
 use crate::volume::access::sealed::Token;
 use crate::volume::engine::map::{Second, formula, map};
 use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::region::Region;
-use crate::volume::transfer::{copy, fetch_vec};
+use crate::volume::transfer::copy;
 use crate::volume::{Boxes, BoxesMut, Complex32, VoxelType};
 use crate::{Result, Stream};
 
@@ -150,10 +149,7 @@ impl Fft {
         let response = filter.response(shape, source.spacing, Part::Even, gain)?;
         let spectrum = self.scratch(self.half_shape())?;
         self.transformer.forward_real(&from, &spectrum)?;
-        let pitch_bytes = spectrum.layer_pitch_bytes();
-        let sums = Region { shape: [1; 3], ..spectrum.clone() }.with_pitches(pitch_bytes, pitch_bytes);
-        let finite = fetch_vec::<Complex32>(&sums)?.iter().all(|sum| sum.is_finite());
-        ensure!(finite, InvalidInput, "the volume holds NaN or infinite voxels, or its sum exceeds an f32");
+        Transformer::check_finite(&spectrum)?;
         multiply_spectrum(&spectrum, &spectrum, response)?;
         target.copy_placement(source);
         self.transformer.inverse_real(&spectrum, &to)

@@ -1,7 +1,8 @@
 //! Filters in physical units.
 
-use std::f64::consts::{LOG2_E, TAU};
+use std::f64::consts::{LOG2_E, PI, TAU};
 
+use beadvox_gpu::volume::elementary::SoftEdge;
 use beadvox_gpu::volume::filter::{MAX_ORDER, Part, Radial, Response};
 use beadvox_gpu::volume::tensor::DIRECTIONS;
 
@@ -17,8 +18,10 @@ use crate::volume::{Volume, Writable};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Filter {
     radial: Radial,
-    /// σ, the cutoff or the centre frequency.
+    /// σ, the cutoff, the centre frequency or the B factor.
     size: f64,
+    /// Where a soft edge starts, and its width.
+    limit: Option<[f64; 2]>,
     bandwidth_octaves: f64,
     /// With its order.
     direction: Option<([f64; 3], u32)>,
@@ -27,7 +30,7 @@ pub struct Filter {
 
 impl Filter {
     fn radial(radial: Radial, size: f64) -> Self {
-        Self { radial, size, bandwidth_octaves: 1.0, direction: None, one_sided: false }
+        Self { radial, size, limit: None, bandwidth_octaves: 1.0, direction: None, one_sided: false }
     }
 
     /// exp(-σ²ρ²/2): a blur of `sigma` in units of the spacing.
@@ -43,6 +46,27 @@ impl Filter {
     /// One minus the low pass.
     pub fn high_pass(cutoff: f64) -> Self {
         Self::radial(Radial::HighPass, cutoff)
+    }
+
+    /// 1 up to `cutoff`, and from there a raised cosine that reaches zero `edge_width` further out. This is the
+    /// low pass of cryo-EM, where a resolution d is the cutoff 2π/d.
+    pub fn flat_low_pass(cutoff: f64, edge_width: f64) -> Self {
+        Self::b_factor_up_to(0.0, cutoff, edge_width)
+    }
+
+    /// One minus the flat low pass.
+    pub fn flat_high_pass(cutoff: f64, edge_width: f64) -> Self {
+        Self { radial: Radial::BeyondLimit, ..Self::flat_low_pass(cutoff, edge_width) }
+    }
+
+    /// exp(-B k²/4), where k = ρ/2π is in cycles per unit. A negative B sharpens.
+    pub fn b_factor(b_factor: f64) -> Self {
+        Self::radial(Radial::Limited, b_factor)
+    }
+
+    /// The [B factor](Self::b_factor) times the [flat low pass](Self::flat_low_pass).
+    pub fn b_factor_up_to(b_factor: f64, cutoff: f64, edge_width: f64) -> Self {
+        Self { limit: Some([cutoff, edge_width]), ..Self::b_factor(b_factor) }
     }
 
     /// exp(-4 ln²(ρ/`centre`) / (`bandwidth_octaves`² ln 2)): the log-normal band of a quadrature filter.
@@ -84,6 +108,35 @@ impl Filter {
         tabulate(&target.region, self.response(target.shape(), target.spacing(), Part::Whole, 1.0)?)
     }
 
+    fn check_edge_and_gain(&self, shape: [usize; 3], spacing: [f64; 3]) -> Result<()> {
+        /// A larger gain would overflow an `f32` with almost any volume.
+        const MAX_GAIN: f64 = 1e30;
+        let b_factor = self.size;
+        ensure!(b_factor.is_finite(), InvalidSetting, "the B factor must be finite, not {b_factor}");
+        let highest = |axis: usize| TAU * (shape[axis] / 2) as f64 / (shape[axis] as f64 * spacing[axis]);
+        let mut reach = highest(0).hypot(highest(1)).hypot(highest(2));
+        if let Some([cutoff, width]) = self.limit {
+            ensure!(
+                cutoff > 0.0 && cutoff.is_finite(),
+                InvalidSetting,
+                "the cutoff must be positive and finite, not {cutoff}"
+            );
+            ensure!(
+                width >= 0.0 && width.is_finite(),
+                InvalidSetting,
+                "the edge's width must be finite and not negative, not {width}"
+            );
+            reach = reach.min(cutoff + width);
+        }
+        let gain = (-b_factor * (reach / TAU).powi(2) / 4.0).exp();
+        ensure!(
+            gain <= MAX_GAIN,
+            InvalidSetting,
+            "a B factor of {b_factor} would multiply the finest detail by {gain:.0e}; limit the resolution"
+        );
+        Ok(())
+    }
+
     pub(in crate::volume) fn response(
         &self,
         shape: [usize; 3],
@@ -91,15 +144,16 @@ impl Filter {
         part: Part,
         gain: f64,
     ) -> Result<Response> {
-        let Self { radial, size, bandwidth_octaves: octaves, direction, one_sided } = *self;
+        let Self { radial, size, limit, bandwidth_octaves: octaves, direction, one_sided } = *self;
         let name = match radial {
             Radial::Gaussian => "σ",
             Radial::LogNormal => "the centre frequency",
             _ => "the cutoff",
         };
         let positive = size > 0.0 || size == 0.0 && radial == Radial::Gaussian;
+        let has_edge = matches!(radial, Radial::Limited | Radial::BeyondLimit);
         ensure!(
-            positive && size.is_finite(),
+            has_edge || positive && size.is_finite(),
             InvalidSetting,
             "{name} must be positive and finite, not {size}"
         );
@@ -121,14 +175,22 @@ impl Filter {
         let unit = spacing.into_iter().fold(f64::INFINITY, f64::min);
         let scale = if radial == Radial::Gaussian {
             0.5 * LOG2_E * (size / unit).powi(2)
+        } else if has_edge {
+            self.check_edge_and_gain(shape, spacing)?;
+            LOG2_E * size / (4.0 * PI * unit).powi(2)
         } else {
             (size * unit).powi(-2)
         };
+        let [edge_start, edge_width] = limit.unwrap_or([f64::INFINITY, 0.0]);
         Ok(Response {
             lengths: shape.map(|length| length as i32),
             steps: std::array::from_fn(|axis| (TAU * unit / (shape[axis] as f64 * spacing[axis])) as f32),
             radial,
-            scale: scale.min(1e30) as f32,
+            scale: scale.clamp(-1e30, 1e30) as f32,
+            edge: SoftEdge {
+                start: (edge_start * unit) as f32,
+                end: ((edge_start + edge_width) * unit) as f32,
+            },
             sharpness: octaves.powi(-2).min(1e30) as f32,
             direction: vector.map(|component| (component / length) as f32),
             order: direction.map_or(0, |_| order),

@@ -4,9 +4,13 @@ mod correlator;
 mod cpu;
 mod fft;
 mod filter;
+mod resizer;
+mod shell_correlation;
 mod transformer;
 
 pub use correlator::Correlator;
 pub use fft::Fft;
 pub use filter::Filter;
+pub use resizer::FourierResizer;
+pub use shell_correlation::{FscCurve, ShellCorrelator};
 pub(super) use transformer::{Transformer, fast_length};

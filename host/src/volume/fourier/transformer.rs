@@ -4,9 +4,10 @@ use super::cpu::CpuPlans;
 use crate::device::{Buffer, FftPlan};
 use crate::driver::{FftKind, FftLayout};
 use crate::error::ensure;
+use crate::volume::Complex32;
 use crate::volume::engine::remap::fill;
 use crate::volume::region::{Region, checked_voxel_count};
-use crate::volume::transfer::copy;
+use crate::volume::transfer::{copy, fetch_vec};
 use crate::{Result, Stream};
 
 /// The least length from `length` on that has no prime factor above 7, and is even unless it is 1.
@@ -169,6 +170,15 @@ impl Transformer {
             _ => self.execute(FftKind::ComplexToReal, spectrum, spectrum, true)?,
         }
         if real.address == spectrum.address { Ok(()) } else { copy(&self.real_rows(spectrum), real) }
+    }
+
+    /// Fails if a box held a voxel that is not finite, which shows in its sum. It waits for the spectrum.
+    pub fn check_finite(spectrum: &Region) -> Result<()> {
+        let pitch_bytes = spectrum.layer_pitch_bytes();
+        let sums = Region { shape: [1; 3], ..spectrum.clone() }.with_pitches(pitch_bytes, pitch_bytes);
+        let finite = fetch_vec::<Complex32>(&sums)?.iter().all(|sum| sum.is_finite());
+        ensure!(finite, InvalidInput, "the volume holds NaN or infinite voxels, or its sum exceeds an f32");
+        Ok(())
     }
 
     /// What undoes the growth of a transform and its inverse.

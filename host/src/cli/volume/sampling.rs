@@ -1,0 +1,72 @@
+//! How the commands that turn a volume read it between and beyond its voxels.
+
+use beadvox::io::SampleType;
+use beadvox::volume::{Border, Interpolation, Texture, Transform, VolumeView};
+use clap::Args;
+
+use super::boxes::{border, check_border};
+use crate::Outcome;
+use crate::console::fail;
+
+#[derive(Args, Clone, Copy)]
+pub struct Sampling {
+    /// What lies outside the volume: a number, edge-mean, edge or mirror
+    #[arg(long, default_value = "0", value_parser = border, allow_hyphen_values = true)]
+    border: Border,
+    /// Take the nearest voxel instead of interpolating linearly
+    #[arg(long)]
+    nearest: bool,
+    /// Interpolate by a cubic B-spline, which blurs far less
+    #[arg(long, conflicts_with = "nearest")]
+    cubic: bool,
+}
+
+impl Sampling {
+    /// Without the spline if `transform` takes voxels onto voxels, so that a quarter turn stays exact.
+    pub fn suited_to(
+        self,
+        transform: &Transform,
+        source_shape: [usize; 3],
+        target_shape: [usize; 3],
+    ) -> Self {
+        Self { cubic: self.cubic && !transform.keeps_the_grid(source_shape, target_shape), ..self }
+    }
+
+    pub fn texture(&self, source: &VolumeView<f32>) -> Outcome<Texture> {
+        check_border(self.border, SampleType::F32)?;
+        self.check_voxels(source)?;
+        let interpolation = if self.cubic {
+            Interpolation::Cubic
+        } else if self.nearest {
+            Interpolation::Nearest
+        } else {
+            Interpolation::Linear
+        };
+        Ok(Texture::new(source, interpolation, self.border)?)
+    }
+
+    /// [`texture`](Self::texture) for one box after another, in the same memory.
+    pub fn reused_texture<'a>(
+        &self,
+        kept: &'a mut Option<Texture>,
+        source: &VolumeView<f32>,
+    ) -> Outcome<&'a Texture> {
+        match kept {
+            Some(texture) => {
+                self.check_voxels(source)?;
+                texture.update(source)?;
+                Ok(texture)
+            }
+            None => Ok(kept.insert(self.texture(source)?)),
+        }
+    }
+
+    fn check_voxels(&self, source: &VolumeView<f32>) -> Outcome {
+        if self.cubic && !source.statistics()?.sum.is_finite() {
+            fail!(
+                "the volume holds NaN or infinite voxels, which --cubic would spread; interpolate linearly"
+            );
+        }
+        Ok(())
+    }
+}
