@@ -11,7 +11,7 @@
 //! | Run a kernel of your own | [`KernelLaunch`] |
 //!
 //! Every failure is an [`Error`] that names its cause. The library never prints or exits, and its only global state
-//! is the loaded driver. The manual is in the package's folder `docs`.
+//! is the loaded driver and one default pool of threads. The manual is in the package's folder `docs`.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 

@@ -60,20 +60,3 @@ fn a_trap_loses_the_gpu_and_the_cpu_takes_over(device: &Device) {
     assert_eq!(pipeline.into_tracker().track_rois(&pixels).unwrap_err().kind(), ErrorKind::DeviceLost);
     assert_eq!(Tracker::new(device, &settings).unwrap_err().kind(), ErrorKind::DeviceLost);
 }
-
-#[cfg(feature = "cust")]
-#[test]
-#[ignore = "needs a GPU"]
-fn the_host_programs_own_cuda_context_is_left_alone() {
-    use cust::context::ContextHandle;
-    use cust::context::legacy::{Context, ContextFlags, CurrentContext};
-    use cust::memory::DeviceBuffer;
-
-    cust::init(cust::CudaFlags::empty()).unwrap();
-    let gpu = cust::device::Device::get_device(0).unwrap();
-    let own = Context::create_and_push(ContextFlags::SCHED_AUTO, gpu).unwrap();
-    let values = DeviceBuffer::from_slice(&[1u32, 2, 3]).unwrap();
-    assert!(track(&cuda(), &Settings::new(32, 32), &bead_stack::<u8>(32, 32, 1, 120.0))[0].status.is_ok());
-    assert_eq!(CurrentContext::get_current().unwrap().get_inner(), own.get_inner());
-    assert_eq!(values.as_host_vec().unwrap(), [1, 2, 3]);
-}

@@ -88,6 +88,25 @@ impl Display for WrongUsage {
 
 impl std::error::Error for WrongUsage {}
 
+/// A failure in one part of a job. It keeps its cause, by which the program decides whether the CPU can take over.
+#[derive(Debug)]
+pub struct PartFailed {
+    pub part: String,
+    pub cause: Box<dyn std::error::Error + Send + Sync>,
+}
+
+impl Display for PartFailed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.part, self.cause)
+    }
+}
+
+impl std::error::Error for PartFailed {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.cause)
+    }
+}
+
 /// Returns a failure with a formatted message. With `usage:` before it, the exit status is 2.
 macro_rules! fail {
     (usage: $($text:tt)+) => {

@@ -26,3 +26,10 @@ pub fn list() -> Outcome {
     }
     Ok(())
 }
+
+pub fn say_which_is_used(device: &Device) -> Outcome {
+    if device.is_gpu() && crate::hardware::Automatic::get().is_some() {
+        say!("Short jobs, and those that the GPU cannot do, run on the CPU.")?;
+    }
+    Ok(say!("Commands run on {device}.")?)
+}

@@ -5,6 +5,8 @@ mod bench;
 mod console;
 mod demo;
 mod devices;
+mod hardware;
+mod job_length;
 mod lut;
 mod outputs;
 mod picture;
@@ -17,8 +19,9 @@ mod volume;
 use std::io;
 use std::process::ExitCode;
 
-use beadvox::{Device, DeviceChoice};
-use clap::{Args, Parser, Subcommand};
+use beadvox::Device;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use hardware::Hardware;
 
 /// What a command comes to. The error's message is all that the user sees.
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -35,31 +38,6 @@ struct Program {
     command: Command,
     #[command(flatten)]
     hardware: Hardware,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Hardware")]
-struct Hardware {
-    /// auto, cpu, cuda or cuda:N. auto is what BEADVOX_DEVICE names, or else the first GPU, or else the CPU
-    #[arg(long, global = true, default_value = "auto", display_order = 100)]
-    device: DeviceChoice,
-    /// Host threads [default: one per core]
-    #[arg(long, global = true, value_name = "N", display_order = 100, value_parser = clap::value_parser!(u16).range(1..=Device::MAX_THREADS as i64))]
-    threads: Option<u16>,
-    /// Lock the GPU against others who use this option; auto then picks a free one
-    #[arg(long, global = true, display_order = 100)]
-    exclusive: bool,
-}
-
-impl Hardware {
-    fn open(&self) -> beadvox::Result<Device> {
-        let device =
-            if self.exclusive { Device::open_exclusive(self.device) } else { Device::open(self.device) }?;
-        match self.threads {
-            Some(threads) => device.with_threads(threads.into()),
-            None => Ok(device),
-        }
-    }
 }
 
 #[derive(Subcommand)]
@@ -86,7 +64,7 @@ impl Command {
     fn run(self, device: &Device) -> Outcome {
         match self {
             Self::Demo(options) => demo::run(&options, device),
-            Self::Devices => Ok(console::say!("Commands run on {device}.")?),
+            Self::Devices => devices::say_which_is_used(device),
             Self::Track(options) => track::run(&options, device),
             Self::Lut(command) => lut::run(command, device),
             Self::Allan(options) => allan::run(&options),
@@ -96,16 +74,17 @@ impl Command {
     }
 }
 
-fn run(Program { command, hardware }: Program) -> Outcome {
+fn run(arguments: &ArgMatches) -> Outcome {
+    let Program { command, hardware } = Program::from_arg_matches(arguments)?;
     // The list is most needed when the device does not open.
     if matches!(command, Command::Devices) {
         devices::list()?;
     }
-    command.run(&hardware.open()?)
+    hardware.run(arguments, |device| Command::from_arg_matches(arguments)?.run(device))
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Program::parse()) else { return ExitCode::SUCCESS };
+    let Err(error) = run(&Program::command().get_matches()) else { return ExitCode::SUCCESS };
     // A reader such as `head` has seen enough.
     let of_output = error.downcast_ref::<beadvox::Error>().filter(|_| console::is_standard_output_reserved());
     let io_kind = error.downcast_ref().map(io::Error::kind).or(of_output.and_then(beadvox::Error::io_kind));

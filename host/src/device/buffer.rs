@@ -6,7 +6,7 @@ use beadvox_gpu::{Global, GlobalMut};
 use bytemuck::Pod;
 
 use super::stream::Queue;
-use super::{Device, Stream};
+use super::{Device, Lender, Stream};
 use crate::Result;
 use crate::driver::{Place, Transfer};
 use crate::error::{ensure, error};
@@ -20,6 +20,8 @@ const PITCH_ALIGNMENT_BYTES: u64 = 128;
 /// make the stream wait for conflicting work on other streams, and drop waits for all of it. The owner must
 /// not let two threads write, or one write and one read, at once.
 pub(crate) struct Buffer {
+    /// Present if the host program allocated the memory, and will free it. Dropped while the context is still held.
+    lender: Option<Lender>,
     device: Device,
     address: u64,
     size_bytes: u64,
@@ -42,7 +44,35 @@ impl Users {
 impl Buffer {
     pub fn new(device: &Device, size_bytes: u64) -> Result<Self> {
         let address = device.driver().allocate(size_bytes.max(1))?;
-        Ok(Self { device: device.clone(), address, size_bytes, users: Mutex::default() })
+        Ok(Self { lender: None, device: device.clone(), address, size_bytes, users: Mutex::default() })
+    }
+
+    /// Device memory of the host program, whose last writer is the work queued on `stream`.
+    ///
+    /// # Safety
+    /// The memory stays allocated until `lender` is dropped.
+    #[cfg(feature = "cust")]
+    pub unsafe fn borrow(stream: &Stream, address: u64, size_bytes: u64, lender: Lender) -> Result<Self> {
+        let device = stream.device().clone();
+        device.driver().check_device_memory(address, size_bytes)?;
+        let users = Mutex::new(Users { writer: Some(stream.queue.clone()), readers: Vec::new() });
+        Ok(Self { lender: Some(lender), device, address, size_bytes, users })
+    }
+
+    /// Waits for all work on borrowed memory, and gives up its lender.
+    #[cfg(feature = "cust")]
+    pub fn into_lender(mut self) -> Result<Lender> {
+        ensure!(self.lender.is_some(), Mismatch, "the memory was allocated by beadvox");
+        self.finish_work()?;
+        Ok(self.lender.replace(super::lent_by(())).expect("it was just checked"))
+    }
+
+    fn finish_work(&mut self) -> Result<()> {
+        self.users
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .all()
+            .try_for_each(|user| user.synchronize())
     }
 
     /// Room for `rows` rows of `row_bytes`, and their pitch in bytes: a multiple of `element_bytes`, and on
@@ -66,6 +96,11 @@ impl Buffer {
         let buffer = Self::new(stream.device(), size_of_val(values) as u64)?;
         buffer.write(stream, values)?;
         Ok(buffer)
+    }
+
+    /// For work that is ordered in some other way.
+    pub fn address(&self) -> u64 {
+        self.address
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -137,9 +172,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let users = self.users.get_mut().unwrap_or_else(PoisonError::into_inner);
-        // Memory that the GPU may still be using is leaked.
-        if users.all().all(|user| user.synchronize().is_ok()) {
+        if self.finish_work().is_err() {
+            // Memory that the GPU may still be using is leaked.
+            std::mem::forget(self.lender.take());
+        } else if self.lender.is_none() {
             // SAFETY: the allocation is ours, and all work on it has finished.
             unsafe { self.device.driver().free(self.address, self.size_bytes.max(1)) }
         }

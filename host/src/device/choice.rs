@@ -23,8 +23,11 @@ pub enum DeviceChoice {
 }
 
 impl DeviceChoice {
-    /// This choice, with `Auto` replaced by what the environment names.
-    fn resolved(self) -> Result<Self> {
+    /// This choice, with `Auto` replaced by what the environment names, if it names a device.
+    ///
+    /// # Errors
+    /// `InvalidSetting` if `BEADVOX_DEVICE` holds something else.
+    pub fn resolved(self) -> Result<Self> {
         match std::env::var_os(ENVIRONMENT_VARIABLE) {
             Some(text) if self == Self::Auto && !text.is_empty() => {
                 text.to_string_lossy().parse().map_err(|error: Error| error.context(ENVIRONMENT_VARIABLE))
@@ -93,9 +96,9 @@ impl Device {
 
     /// Opens a device as [`open`](Self::open) does, and takes an advisory lock on it if it is a GPU.
     ///
-    /// `Auto` passes over GPUs that are locked, and naming one is an error. The lock is on a file in the
-    /// system's temporary folder, and binds only those who ask for it. It ends when the device and all that was
-    /// made from it are dropped, or when the process ends in any way.
+    /// `Auto` passes over GPUs that are locked, and naming one is an error. The lock is on a file in
+    /// `/tmp`, or `%ProgramData%` on Windows, so it holds between users, but binds only those who ask for it. It ends
+    /// when the device and all that was made from it are dropped, or when the process ends in any way.
     pub fn open_exclusive(choice: DeviceChoice) -> Result<Self> {
         Self::open_with(choice, true)
     }
@@ -104,7 +107,7 @@ impl Device {
         match choice.resolved()? {
             DeviceChoice::Auto => Ok((0..gpus().len())
                 .find_map(|index| Self::cuda(index, exclusive).ok())
-                .unwrap_or_else(Self::cpu)),
+                .map_or_else(Self::cpu, |gpu| Self { is_automatic: true, ..gpu })),
             DeviceChoice::Cpu => Ok(Self::cpu()),
             gpu @ DeviceChoice::Cuda(index) => {
                 Self::cuda(index, exclusive).map_err(|error| error.context(gpu))

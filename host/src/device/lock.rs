@@ -2,10 +2,20 @@
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::error;
 use crate::{Error, Result};
+
+/// A folder that is the same for all users. The temporary one is not: on Windows each user has their own, and
+/// batch systems give one to each job.
+#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+pub(super) fn machine_wide_folder() -> PathBuf {
+    match cfg!(windows) {
+        true => std::env::var_os("ProgramData").unwrap_or_else(|| r"C:\ProgramData".into()).into(),
+        false => "/tmp".into(),
+    }
+}
 
 /// Held by the operating system, which releases it when the file is closed or the process ends in any way.
 pub(super) struct GpuLock {
@@ -18,7 +28,7 @@ impl GpuLock {
     pub fn try_take(folder: &Path, uuid: u128) -> Result<Self> {
         let path = folder.join(format!("beadvox-gpu-{uuid:032x}.lock"));
         // Reading is enough to lock, and works on a file that another user made.
-        let file = File::create_new(&path).or_else(|cause| match cause.kind() {
+        let file = create_readable_by_all(&path).or_else(|cause| match cause.kind() {
             ErrorKind::AlreadyExists => File::open(&path),
             _ => Err(cause),
         });
@@ -32,6 +42,13 @@ impl GpuLock {
             Err(TryLockError::Error(cause)) => Err(failure(cause)),
         }
     }
+}
+
+fn create_readable_by_all(path: &Path) -> std::io::Result<File> {
+    let file = File::create_new(path)?;
+    #[cfg(unix)]
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+    Ok(file)
 }
 
 #[test]

@@ -4,11 +4,15 @@
 
 mod buffer;
 mod choice;
+#[cfg(feature = "cust")]
+mod cust;
 mod custom;
 mod fft;
+mod host_fft;
 mod lock;
 mod pending;
 mod pinned;
+mod raw;
 mod scratch;
 mod stream;
 #[cfg(test)]
@@ -16,8 +20,10 @@ mod tests;
 mod texture;
 mod workers;
 
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use buffer::Buffer;
 pub use choice::{DeviceChoice, DeviceInfo};
@@ -32,6 +38,8 @@ pub(crate) use texture::TextureMemory;
 pub(crate) use workers::Workers;
 
 use crate::Result;
+#[cfg(feature = "cuda")]
+use crate::driver::cuda::{CudaDriver, Gpu};
 use crate::driver::host::HostDriver;
 use crate::driver::{Driver, Properties};
 use crate::error::ensure;
@@ -55,6 +63,18 @@ pub struct Device {
     default_queue: Arc<Queue>,
     workers: Arc<Workers>,
     lock: Option<Arc<lock::GpuLock>>,
+    /// Whether `Auto` picked this GPU, so that the host may do what it cannot.
+    is_automatic: bool,
+    /// Whether texels can be gathered from layered textures, once that has been tried.
+    pub(crate) can_gather: Arc<OnceLock<bool>>,
+}
+
+/// What keeps a stream or memory of the host program alive while we use it, if anything of ours does. Nothing looks
+/// into it meanwhile, so a panic cannot leave it half changed.
+pub(crate) type Lender = AssertUnwindSafe<Box<dyn Any + Send + Sync>>;
+
+pub(crate) fn lent_by(owner: impl Any + Send + Sync) -> Lender {
+    AssertUnwindSafe(Box::new(owner))
 }
 
 /// Tells apart devices that cannot use each other's memory.
@@ -62,7 +82,10 @@ pub struct Device {
 enum Identity {
     Cpu,
     #[cfg(feature = "cuda")]
-    Cuda(usize),
+    Cuda {
+        index: usize,
+        context: usize,
+    },
     /// By the address of the driver.
     #[cfg(feature = "emulator")]
     Emulated(usize),
@@ -78,30 +101,35 @@ impl Device {
         properties: Option<Properties>,
         driver: Arc<dyn Driver>,
     ) -> Result<Self> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             identity,
             name: name.into(),
             properties,
             default_queue: Queue::new(driver)?,
-            workers: Arc::new(Workers::new(threads.min(Self::MAX_THREADS))),
+            workers: Workers::shared(),
             lock: None,
+            is_automatic: false,
+            can_gather: Arc::default(),
         })
     }
 
-    /// The CPU, with a thread for each core.
+    /// The CPU, with a thread for each core. All devices of the process share these threads.
     pub fn cpu() -> Self {
         Self::with_driver(Identity::Cpu, "CPU", None, Arc::new(HostDriver)).expect("host streams cannot fail")
     }
 
     #[cfg(feature = "cuda")]
     fn cuda(index: usize, exclusive: bool) -> Result<Self> {
-        use crate::driver::cuda::{CudaDriver, Gpu};
         let gpu = Gpu::find(index)?;
-        let take_lock = || lock::GpuLock::try_take(&std::env::temp_dir(), gpu.uuid()?).map(Arc::new);
+        let take_lock = || lock::GpuLock::try_take(&lock::machine_wide_folder(), gpu.uuid()?).map(Arc::new);
         let lock = exclusive.then(take_lock).transpose()?;
-        let (properties, driver) = (gpu.properties()?, Arc::new(CudaDriver::open(&gpu)?));
-        Ok(Self { lock, ..Self::with_driver(Identity::Cuda(index), &gpu.name, Some(properties), driver)? })
+        Ok(Self { lock, ..Self::on_gpu(&gpu, CudaDriver::open(&gpu)?)? })
+    }
+
+    #[cfg(feature = "cuda")]
+    fn on_gpu(gpu: &Gpu, driver: CudaDriver) -> Result<Self> {
+        let identity = Identity::Cuda { index: gpu.index, context: driver.context_handle() };
+        Self::with_driver(identity, &gpu.name, Some(gpu.properties()?), Arc::new(driver))
     }
 
     #[cfg(not(feature = "cuda"))]
@@ -119,7 +147,7 @@ impl Device {
             .expect("host streams cannot fail")
     }
 
-    /// The same device with `threads` host threads, the caller's included. With one, no thread is started.
+    /// The same device with `threads` host threads of its own, the caller's included. With one, none is started.
     ///
     /// On a GPU they gather pixels into pinned memory.
     pub fn with_threads(mut self, threads: usize) -> Result<Self> {
@@ -170,6 +198,9 @@ impl Device {
 
     /// Loads cuFFT, which a GPU needs for Fourier transforms. The CPU needs nothing.
     ///
+    /// Without it a GPU that was named refuses them. One that [`DeviceChoice::Auto`] picked has the host compute
+    /// them, on one thread, which is slower than a device that is the CPU.
+    ///
     /// # Errors
     /// `DeviceUnavailable` if there is no cuFFT that this driver can run, with what is wrong with each version.
     pub fn check_fft(&self) -> Result<()> {
@@ -179,6 +210,11 @@ impl Device {
     /// The stream on which work runs unless another is named. All clones of the device share it.
     pub fn default_stream(&self) -> Stream {
         Stream::from_queue(self.clone(), self.default_queue.clone())
+    }
+
+    /// Fails if Fourier transforms will be refused.
+    pub(crate) fn require_fft(&self) -> Result<()> {
+        if self.is_automatic { Ok(()) } else { self.check_fft() }
     }
 
     pub(crate) fn driver(&self) -> &Arc<dyn Driver> {
@@ -210,7 +246,7 @@ impl fmt::Display for Device {
             Identity::Cpu if self.threads() == 1 => f.write_str("cpu (1 thread)"),
             Identity::Cpu => write!(f, "cpu ({} threads)", self.threads()),
             #[cfg(feature = "cuda")]
-            Identity::Cuda(index) => write!(f, "cuda:{index} ({})", self.name),
+            Identity::Cuda { index, .. } => write!(f, "cuda:{index} ({})", self.name),
             #[cfg(feature = "emulator")]
             Identity::Emulated(_) => f.write_str(&self.name),
         }

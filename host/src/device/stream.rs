@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use beadvox_gpu::{Kernel, WARP_SIZE};
 
-use super::{Device, Scratch};
+use super::{Device, Lender, Scratch};
 use crate::Result;
 use crate::driver::{Driver, Geometry, Handle, Launch, Transfer};
 use crate::error::ensure;
@@ -14,8 +14,10 @@ use crate::error::ensure;
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const MAX_BLOCK_THREADS: u32 = 1024;
 
-/// Owns a driver's stream.
+/// A driver's stream.
 pub(super) struct Queue {
+    /// Present if the host program made the stream, and will destroy it. Dropped while the context is still held.
+    lender: Option<Lender>,
     driver: Arc<dyn Driver>,
     handle: Handle,
     scratch: Mutex<Scratch>,
@@ -23,7 +25,20 @@ pub(super) struct Queue {
 
 impl Queue {
     pub fn new(driver: Arc<dyn Driver>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { handle: driver.create_stream()?, driver, scratch: Mutex::default() }))
+        Ok(Arc::new(Self {
+            lender: None,
+            handle: driver.create_stream()?,
+            driver,
+            scratch: Mutex::default(),
+        }))
+    }
+
+    /// # Safety
+    /// `handle` is a live stream until `lender` is dropped.
+    pub unsafe fn borrow(driver: Arc<dyn Driver>, handle: Handle, lender: Lender) -> Result<Arc<Self>> {
+        // SAFETY: the caller passes a live stream.
+        unsafe { driver.check_stream(handle) }?;
+        Ok(Arc::new(Self { lender: Some(lender), handle, driver, scratch: Mutex::default() }))
     }
 
     pub fn driver(&self) -> &Arc<dyn Driver> {
@@ -54,8 +69,10 @@ impl Drop for Queue {
             // SAFETY: only this stream used the scratch, and it has finished.
             unsafe { self.scratch.get_mut().unwrap_or_else(PoisonError::into_inner).free(&*self.driver) }
         }
-        // SAFETY: the handle is ours, and is not used again.
-        unsafe { self.driver.destroy_stream(self.handle) }
+        if self.lender.is_none() {
+            // SAFETY: the handle is ours, and is not used again.
+            unsafe { self.driver.destroy_stream(self.handle) }
+        }
     }
 }
 
@@ -90,12 +107,15 @@ impl Stream {
 
     /// An event that passes when all work queued so far has finished.
     pub fn record(&self) -> Result<Event> {
-        self.queue.record()
+        let event = self.queue.record()?;
+        event.flush()?;
+        Ok(event)
     }
 
-    /// Moves an event of this stream to the end of the queue.
+    /// Moves an event of this stream to the end of the queue, and sets the work before it going.
     pub(crate) fn record_again(&self, event: &mut Event) -> Result<()> {
-        self.queue.record_again(event)
+        self.queue.record_again(event)?;
+        event.flush()
     }
 
     /// Holds back the work queued from now on until `event` has passed.
@@ -218,10 +238,15 @@ impl fmt::Debug for Stream {
 /// A point in a stream's work, from [`Stream::record`].
 pub struct Event {
     driver: Arc<dyn Driver>,
-    handle: Handle,
+    pub(super) handle: Handle,
 }
 
 impl Event {
+    /// Under WDDM, on Windows and in WSL, the driver holds work back until something asks about it.
+    fn flush(&self) -> Result<()> {
+        self.has_passed().map(drop)
+    }
+
     /// Blocks until the stream has passed this point.
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the handle lives as long as `self`.

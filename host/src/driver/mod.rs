@@ -9,6 +9,7 @@ pub(crate) mod cuda;
 pub(crate) mod emulator;
 mod fft;
 pub(crate) mod host;
+pub(crate) mod plain_fft;
 mod region;
 mod texture;
 
@@ -88,6 +89,15 @@ pub(crate) trait Driver: Send + Sync {
     /// The address at which kernels reach these bytes, if all of them are pinned.
     fn mapped_address(&self, _start: *const u8, _size_bytes: u64) -> Option<u64> {
         None
+    }
+
+    /// Fails unless these bytes, which someone else allocated, are device memory that kernels can reach.
+    fn check_device_memory(&self, _address: u64, _size_bytes: u64) -> Result<()> {
+        Err(error!(Unsupported, "device memory needs a GPU, but the device is the CPU"))
+    }
+    /// Fails unless work can be queued on this live stream, which someone else made.
+    unsafe fn check_stream(&self, _stream: Handle) -> Result<()> {
+        Err(error!(Unsupported, "a CUDA stream needs a device that is an NVIDIA GPU"))
     }
 
     fn create_stream(&self) -> Result<Handle> {

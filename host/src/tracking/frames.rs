@@ -5,7 +5,7 @@ use std::fmt;
 use super::{FrameLayout, Pixel};
 use crate::device::Buffer;
 use crate::error::{ensure, error};
-use crate::{Device, Result};
+use crate::{Device, Result, Stream};
 
 /// Any number of frames, one after the other. Pixels in a [`PinnedBuffer`](crate::PinnedBuffer) reach a GPU
 /// with no copy on the host.
@@ -52,11 +52,16 @@ impl<'a> Frames<'a> {
 
     /// Frames in any layout. The padding of the very last row may be missing.
     pub fn from_bytes(layout: FrameLayout, bytes: &'a [u8]) -> Result<Self> {
-        let (len, frame_bytes) = (bytes.len(), layout.frame_bytes());
-        let count = len.div_ceil(frame_bytes);
-        let whole = count * frame_bytes - len <= layout.row_stride_bytes() - layout.row_bytes();
+        Ok(Self { layout, count: Self::count_in(layout, bytes.len())?, memory: Memory::Host(bytes) })
+    }
+
+    /// The number of frames in `len` bytes.
+    pub(super) fn count_in(layout: FrameLayout, len: usize) -> Result<usize> {
+        let frame_bytes = layout.frame_bytes();
+        let missing_bytes = (frame_bytes - len % frame_bytes) % frame_bytes;
+        let whole = missing_bytes <= layout.row_stride_bytes() - layout.row_bytes();
         ensure!(whole, Mismatch, "{len} bytes are not a whole number of frames of {frame_bytes} bytes");
-        Ok(Self { layout, count, memory: Memory::Host(bytes) })
+        Ok(len.div_ceil(frame_bytes))
     }
 
     /// The layout of each frame.
@@ -104,10 +109,17 @@ impl fmt::Debug for Frames<'_> {
 
 /// Frames kept in a GPU's memory, to be tracked more than once.
 pub struct DeviceFrames {
-    layout: FrameLayout,
-    count: usize,
+    pub(super) layout: FrameLayout,
+    pub(super) count: usize,
     pub(crate) device: Device,
-    pub(crate) buffer: Buffer,
+    pub(super) storage: Storage,
+}
+
+pub(super) enum Storage {
+    /// In whole words.
+    Own(Buffer),
+    /// The host program's, which work on `writer` may have changed since the last call.
+    Foreign { writer: Stream, address: u64, size_bytes: usize },
 }
 
 impl DeviceFrames {
@@ -122,7 +134,20 @@ impl DeviceFrames {
         let buffer = Buffer::new(device, bytes.len().next_multiple_of(4) as u64)?;
         buffer.zero(&stream)?;
         buffer.write(&stream, bytes)?;
-        Ok(Self { layout: frames.layout, count: frames.count, device: device.clone(), buffer })
+        Ok(Self {
+            layout: frames.layout,
+            count: frames.count,
+            device: device.clone(),
+            storage: Storage::Own(buffer),
+        })
+    }
+
+    /// The device pointer to the first frame, for reading. The upload is complete.
+    pub fn as_ptr(&self) -> *const u8 {
+        match &self.storage {
+            Storage::Own(buffer) => buffer.address() as *const u8,
+            Storage::Foreign { address, .. } => *address as *const u8,
+        }
     }
 
     /// The frames, for a tracker on the same GPU.

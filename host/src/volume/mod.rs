@@ -35,6 +35,8 @@ mod arithmetic;
 mod array;
 mod binning;
 mod blur;
+#[cfg(feature = "cust")]
+mod cust;
 mod engine;
 mod fourier;
 mod mask;

@@ -74,10 +74,10 @@ fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// Tracks the chosen frames. After a failure, `results` has every frame before it.
+/// Tracks the chosen frames. After a failure, `results` has every frame before it, and `beads` has followed those.
 pub fn run(
     tracker: Tracker,
-    beads: Following,
+    beads: &mut Following,
     setup: &mut Setup,
     results: &mut Results,
     interrupted: &AtomicBool,
@@ -102,7 +102,7 @@ pub fn run(
 
 fn track(
     mut tracker: Tracker,
-    beads: Following,
+    beads: &mut Following,
     setup: &mut Setup,
     interrupted: &AtomicBool,
     sink: Sink,
@@ -150,7 +150,7 @@ fn track(
 /// Tracks frame by frame, since each frame's ROIs depend on the one before.
 fn follow(
     mut tracker: Tracker,
-    mut beads: Following,
+    beads: &mut Following,
     batches: Batches,
     frames: usize,
     sink: Sink,
@@ -158,10 +158,11 @@ fn follow(
     let layout = batches.recording.layout();
     let (mut of_frame, mut of_batch) = (Vec::new(), Vec::new());
     batches.for_each(&tracker.devices()[0].clone(), frames, |batch| {
-        for bytes in batch.chunks(layout.frame_bytes()) {
+        let tracked = batch.chunks(layout.frame_bytes()).try_for_each(|bytes| {
             beads.track(&mut tracker, &Frames::from_bytes(layout, bytes)?, &mut of_frame)?;
             of_batch.append(&mut of_frame);
-        }
-        sink(&of_batch).map(|()| of_batch.clear())
+            Ok(())
+        });
+        sink(&of_batch).map(|()| of_batch.clear()).and(tracked)
     })
 }

@@ -2,6 +2,7 @@
 
 mod engine;
 mod following;
+mod placement;
 mod references;
 mod results;
 mod resume;
@@ -106,6 +107,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         write_atomically(path, |file| QiIteration::write_csv(&iterations, file))?;
     }
 
+    let tracker = placement::on_best_device(tracker, &mut setup)?;
     options.setup.save_rois(&setup)?;
     let trace = TraceWriter::create(&options.output, &setup.settings)?;
     if let Some(partial) = trace.partial_path().filter(|path| path.extension() != Some("partial".as_ref())) {
@@ -115,7 +117,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         ));
     }
     let mut results = Results::new(trace, &setup, references, pictures.as_ref().map(|_| &shown[..]));
-    let truncation = track_all(tracker, followed, &mut setup, &mut results, device)?;
+    let truncation = track_all(tracker, followed, &mut setup, &mut results)?;
     let plotted = results.finish()?;
     if let Some((paths, plotted)) = pictures.zip(plotted).filter(|_| setup.frame_count() > 0) {
         draw(&paths, &plotted, &mut setup, options.frame_rate)?;
@@ -171,7 +173,6 @@ fn track_all(
     beads: Following,
     setup: &mut Setup,
     results: &mut Results,
-    device: &Device,
 ) -> Outcome<Option<beadvox::Error>> {
     let interrupted = Arc::new(AtomicBool::new(false));
     let flag = interrupted.clone();
@@ -184,21 +185,23 @@ fn track_all(
     .ok();
 
     let started = Instant::now();
-    let truncation = match engine::run(tracker, beads, setup, results, &interrupted) {
-        Ok(()) => None,
-        Err(error) if error.kind() == ErrorKind::Truncated && results.frames > 0 => Some(error),
-        Err(error) => match results.partial_path().filter(|_| results.frames > 0) {
-            Some(partial) => {
-                let cause = if error.io_kind() == Some(std::io::ErrorKind::Interrupted) {
-                    "interrupted".into()
-                } else {
-                    error.to_string()
-                };
-                fail!("{cause}; the rows so far are in {}", partial.display())
-            }
-            None => return Err(error.into()),
-        },
-    };
+    let mut device = tracker.devices()[0].clone();
+    let truncation =
+        match placement::run_to_the_end(tracker, beads, setup, results, &interrupted, &mut device) {
+            Ok(()) => None,
+            Err(error) if error.kind() == ErrorKind::Truncated && results.frames > 0 => Some(error),
+            Err(error) => match results.partial_path().filter(|_| results.frames > 0) {
+                Some(partial) => {
+                    let cause = if error.io_kind() == Some(std::io::ErrorKind::Interrupted) {
+                        "interrupted".into()
+                    } else {
+                        error.to_string()
+                    };
+                    fail!("{cause}; the rows so far are in {}", partial.display())
+                }
+                None => return Err(error.into()),
+            },
+        };
     let (seconds, beads) = (started.elapsed().as_secs_f64(), setup.listed_rois().len());
     let rate = (results.frames * beads) as f64 / seconds;
     let (beads, frames) = (counted(beads, "bead"), counted(results.frames, "frame"));

@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::input::{Input, Opened};
 use crate::Outcome;
-use crate::console::{counted, file_name, note, warn_about};
+use crate::console::{PartFailed, counted, file_name, note, warn_about};
 use crate::outputs::{self, Kind};
 use crate::picture::slices::{self, Slices};
 
@@ -100,7 +100,8 @@ impl Step<'_> {
                 operation(self.input.read(batch.clone(), device)?, batch.clone()).map_err(|error| {
                     let has_other_batches = batch.len() < box_count;
                     if has_other_batches {
-                        format!("images {} to {}: {error}", batch.start, batch.end - 1).into()
+                        let part = format!("images {} to {}", batch.start, batch.end - 1);
+                        PartFailed { part, cause: error }.into()
                     } else {
                         error
                     }

@@ -1,4 +1,4 @@
-//! A GPU's primary context, bound around each call so that any thread can use it and the host program's own
+//! A GPU's context, bound around each call so that any thread can use it and the host program's own
 //! context is left as it was.
 
 use std::fmt::Display;
@@ -10,7 +10,8 @@ use crate::Result;
 
 pub(super) struct Context {
     pub handle: Opaque,
-    device: CUdevice,
+    /// The GPU, if this is its primary context and we have retained it.
+    retained: Option<CUdevice>,
     /// The code that ended the context, or zero.
     fatal_code: AtomicI32,
 }
@@ -20,7 +21,20 @@ impl Context {
         let mut handle = 0;
         // SAFETY: the pointer is valid, and the driver checks the device.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, device) }, "create a CUDA context")?;
-        Ok(Self { handle, device, fatal_code: AtomicI32::new(0) })
+        Ok(Self { handle, retained: Some(device), fatal_code: AtomicI32::new(0) })
+    }
+
+    /// # Safety
+    /// `handle` is a context that outlives the result.
+    pub unsafe fn borrow(handle: Opaque) -> Self {
+        Self { handle, retained: None, fatal_code: AtomicI32::new(0) }
+    }
+
+    pub fn device(&self) -> Result<CUdevice> {
+        let mut device = 0;
+        // SAFETY: the pointer is valid.
+        self.call("find the context's GPU", || unsafe { sys::cuCtxGetDevice(&mut device) })?;
+        Ok(device)
     }
 
     /// Runs `work` with the context current on this thread.
@@ -30,7 +44,7 @@ impl Context {
             return Err(fatal_code);
         }
         let mut current = 0;
-        // SAFETY: the pointer is valid, the context is retained, and the pop undoes the push.
+        // SAFETY: the pointer is valid, the context is live, and the pop undoes the push.
         unsafe {
             sys::cuCtxGetCurrent(&mut current);
             if current == self.handle {
@@ -64,9 +78,11 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // A lost context stays retained: the last release would reset it, and unmap the memory that was leaked.
-        if *self.fatal_code.get_mut() == 0 {
+        if let Some(device) = self.retained
+            && *self.fatal_code.get_mut() == 0
+        {
             // SAFETY: this undoes our own retain, and every resource of ours has held the context.
-            unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+            unsafe { sys::cuDevicePrimaryCtxRelease_v2(device) };
         }
     }
 }

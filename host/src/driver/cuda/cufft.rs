@@ -138,3 +138,17 @@ impl Drop for Plan {
         }
     }
 }
+
+#[test]
+fn the_rule_for_huge_plans_is_named_where_it_is_broken() {
+    let is_blamed = |kind, shape: [u64; 3]| {
+        let refusal = Error::new(ErrorKind::Driver, "cuFFT error 8").with_driver_code(8);
+        let error = blame_size(refusal, &FftLayout { kind, shape: shape.into(), batch: 1 });
+        error.kind() == ErrorKind::LimitExceeded && error.to_string().contains("above 127")
+    };
+    assert!(is_blamed(FftKind::Complex, [2048, 2048, 131 * 16]));
+    assert!(is_blamed(FftKind::RealToComplex, [2048, 2048, 2025]));
+    assert!(!is_blamed(FftKind::Complex, [2048, 2048, 2025]));
+    assert!(!is_blamed(FftKind::RealToComplex, [2048, 2048, 127 * 16]));
+    assert!(!is_blamed(FftKind::RealToComplex, [131; 3]));
+}

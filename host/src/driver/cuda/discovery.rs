@@ -7,7 +7,7 @@ use super::status::check;
 use super::sys::{self, CUdevice};
 use crate::Result;
 use crate::driver::Properties;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 
 /// The architecture for which the PTX is compiled.
 const OLDEST_COMPUTE_CAPABILITY: (u32, u32) = (7, 5);
@@ -58,6 +58,7 @@ pub(crate) fn gpu_count() -> Result<usize> {
 /// A GPU that has been found, but has no context yet.
 pub(crate) struct Gpu {
     pub(super) device: CUdevice,
+    pub index: usize,
     pub name: String,
     pub memory_bytes: u64,
 }
@@ -79,7 +80,15 @@ impl Gpu {
             check(sys::cuDeviceTotalMem_v2(&mut memory_bytes, device), "query the GPU")?;
         }
         let name = CStr::from_bytes_until_nul(&name).unwrap_or(c"GPU").to_string_lossy().into_owned();
-        Ok(Self { device, name, memory_bytes: memory_bytes as u64 })
+        Ok(Self { device, index, name, memory_bytes: memory_bytes as u64 })
+    }
+
+    /// The GPU that the driver knows by this handle.
+    pub fn with_handle(device: CUdevice) -> Result<Self> {
+        (0..gpu_count()?)
+            .filter_map(|index| Self::find(index).ok())
+            .find(|gpu| gpu.device == device)
+            .ok_or_else(|| error!(DeviceUnavailable, "the driver lists no GPU with the handle {device}"))
     }
 
     /// Names the GPU whatever `CUDA_VISIBLE_DEVICES` says.

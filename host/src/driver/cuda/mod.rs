@@ -7,6 +7,7 @@ mod cufft_library;
 mod discovery;
 mod library;
 mod module;
+mod pointer;
 mod status;
 mod sys;
 mod texture;
@@ -22,12 +23,14 @@ use cufft::Plan;
 use cufft_library::Cufft;
 pub(crate) use discovery::{Gpu, gpu_count};
 use module::LoadedKernel;
+use pointer::Pointee;
 use sys::Opaque;
 
 use super::{
     Driver, FftEngine, FftLayout, Geometry, Handle, Launch, Place, RawTexture, TextureKind, Transfer,
 };
 use crate::Result;
+use crate::error::ensure;
 
 type KernelKey = (Option<(usize, usize)>, &'static str);
 
@@ -38,17 +41,43 @@ pub(crate) struct CudaDriver {
     cufft: OnceLock<Arc<Cufft>>,
     shared_limit_bytes: u32,
     max_pitch_bytes: u64,
+    gpu_index: usize,
 }
 
 impl CudaDriver {
+    /// In the GPU's primary context, which the runtime API, CuPy and PyTorch use too.
     pub fn open(gpu: &Gpu) -> Result<Self> {
+        // A GPU that is too old gets no context.
+        gpu.properties()?;
+        Self::in_context(gpu, Context::retain(gpu.device)?)
+    }
+
+    /// In a context that the host program has made, and on its GPU.
+    ///
+    /// # Safety
+    /// The context outlives the result.
+    pub unsafe fn borrow(context: Opaque) -> Result<(Gpu, Self)> {
+        gpu_count()?;
+        // SAFETY: the driver owns the borrowed context, and the caller keeps it alive that long.
+        let context = unsafe { Context::borrow(context) };
+        let gpu = Gpu::with_handle(context.device()?)?;
+        let driver = Self::in_context(&gpu, context)?;
+        Ok((gpu, driver))
+    }
+
+    fn in_context(gpu: &Gpu, context: Context) -> Result<Self> {
         Ok(Self {
             shared_limit_bytes: gpu.properties()?.shared_bytes_per_block,
             max_pitch_bytes: gpu.attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?.into(),
-            context: Arc::new(Context::retain(gpu.device)?),
+            gpu_index: gpu.index,
+            context: Arc::new(context),
             kernels: Mutex::default(),
             cufft: OnceLock::new(),
         })
+    }
+
+    pub fn context_handle(&self) -> Opaque {
+        self.context.handle
     }
 
     fn function(&self, ptx: Option<&'static str>, name: &'static str) -> Result<Opaque> {
@@ -144,6 +173,23 @@ impl Driver for CudaDriver {
         let last_offset = size_bytes.checked_sub(1)?;
         (self.pinned_byte(start as u64 + last_offset)? == (allocation, address + last_offset))
             .then_some(address)
+    }
+
+    fn check_device_memory(&self, address: u64, size_bytes: u64) -> Result<()> {
+        Pointee::at(&self.context, address)?.check(self.gpu_index, size_bytes)
+    }
+
+    unsafe fn check_stream(&self, stream: Handle) -> Result<()> {
+        let mut context = 0;
+        // SAFETY: the caller passes a live stream, and the pointer is valid.
+        let query = || unsafe { sys::cuStreamGetCtx(stream.0, &mut context) };
+        self.context.call("find the stream's context", query)?;
+        ensure!(
+            context == self.context.handle,
+            Mismatch,
+            "the stream belongs to another CUDA context than the device"
+        );
+        Ok(())
     }
 
     fn create_stream(&self) -> Result<Handle> {

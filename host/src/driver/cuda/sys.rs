@@ -46,6 +46,9 @@ pub const CU_MEMHOSTREGISTER_DEVICEMAP: c_uint = 2;
 pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: c_int = 2;
 pub const CU_POINTER_ATTRIBUTE_DEVICE_POINTER: c_int = 3;
 pub const CU_POINTER_ATTRIBUTE_BUFFER_ID: c_int = 7;
+pub const CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_int = 9;
+pub const CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: c_int = 11;
+pub const CU_POINTER_ATTRIBUTE_RANGE_SIZE: c_int = 12;
 pub const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const CU_MEMORYTYPE_HOST: c_uint = 1;
 pub const CU_MEMORYTYPE_DEVICE: c_uint = 2;
@@ -141,6 +144,7 @@ entry_points! {
     pub fn cuDevicePrimaryCtxRetain(context: *mut Opaque, device: CUdevice) -> Status;
     pub fn cuDevicePrimaryCtxRelease_v2(device: CUdevice) -> Status;
     pub fn cuCtxGetCurrent(context: *mut Opaque) -> Status;
+    pub fn cuCtxGetDevice(device: *mut CUdevice) -> Status;
     pub fn cuCtxPushCurrent_v2(context: Opaque) -> Status;
     pub fn cuCtxPopCurrent_v2(context: *mut Opaque) -> Status;
 
@@ -175,6 +179,7 @@ entry_points! {
 
     pub fn cuStreamCreate(stream: *mut Opaque, flags: c_uint) -> Status;
     pub fn cuStreamDestroy_v2(stream: Opaque) -> Status;
+    pub fn cuStreamGetCtx(stream: Opaque, context: *mut Opaque) -> Status;
     pub fn cuStreamSynchronize(stream: Opaque) -> Status;
     pub fn cuStreamWaitEvent(stream: Opaque, event: Opaque, flags: c_uint) -> Status;
     pub fn cuEventCreate(event: *mut Opaque, flags: c_uint) -> Status;

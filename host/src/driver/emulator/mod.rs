@@ -4,7 +4,6 @@
 //! shared memory, and a barrier or shuffle that not every thread reaches. As on a GPU, the device is then
 //! lost. New device memory is filled with 0xFF, which reads as NaN.
 
-mod fft;
 mod scheduler;
 mod shared_memory;
 #[cfg(test)]
@@ -141,6 +140,12 @@ impl Driver for Emulator {
         allocation.pinned.then_some(start as u64)
     }
 
+    fn check_device_memory(&self, address: u64, size_bytes: u64) -> Result<()> {
+        let inside = self.allocations().holding(address, size_bytes).is_some_and(|(_, found)| !found.pinned);
+        ensure!(inside, InvalidInput, "{size_bytes} bytes at {address:#x} are not the emulated GPU's memory");
+        Ok(())
+    }
+
     unsafe fn synchronize_stream(&self, _: Handle) -> Result<()> {
         self.check_alive()
     }
@@ -201,6 +206,6 @@ impl Driver for Emulator {
 
     unsafe fn plan_fft(&self, _: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>> {
         self.check_alive()?;
-        Ok(Box::new(fft::Plan::new(layout)))
+        Ok(Box::new(super::plain_fft::Plan::new(layout)))
     }
 }

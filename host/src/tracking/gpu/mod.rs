@@ -1,6 +1,7 @@
 //! The GPU backend: chunks of ROIs go round a set of streams, each with its own buffers.
 
 mod lane;
+mod span;
 mod staged;
 mod upload;
 
@@ -47,6 +48,11 @@ impl Resident {
             LimitExceeded,
             "the fused path needs {needed_bytes} bytes of shared memory for this ROI, and {device} has {limit_bytes}"
         );
+        if path == GpuPath::Staged && model.is_qtrk_qi() {
+            device
+                .require_fft()
+                .map_err(|error| error.context("the preset qtrk takes the staged path here"))?;
+        }
         let stream = device.default_stream();
         let z_stack =
             model.z.as_ref().map(|lookup| upload_rows(&stream, &lookup.values, lookup.pitch)).transpose()?;

@@ -6,9 +6,10 @@ use beadvox_gpu::Global;
 use beadvox_gpu::tracking::pixels::Job;
 use bytemuck::Pod;
 
+use super::span::Span;
 use crate::device::Buffer;
 use crate::driver::{Place, Transfer};
-use crate::tracking::frames::Memory;
+use crate::tracking::frames::{Memory, Storage};
 use crate::tracking::tuning::{DIRECT_READ_BYTES, DIRECT_WRITE_BYTES, STAGING_PIECE_BYTES};
 use crate::tracking::work::Work;
 use crate::{Device, PinnedBuffer, Result, Stream};
@@ -112,63 +113,25 @@ impl Uploader {
             jobs: Global::EMPTY,
             first_job: work.job_index(rois.start) as u32,
         };
-        let (mut job_count, last_jobs) = (per_frame, std::mem::take(&mut self.last_jobs));
+        let last_jobs = std::mem::take(&mut self.last_jobs);
         let mut gathered = false;
         match work.memory {
-            Memory::Device(frames) => chunk.words = frames.buffer.for_reading(stream)?,
+            Memory::Device(frames) => match &frames.storage {
+                Storage::Own(buffer) => chunk.words = buffer.for_reading(stream)?,
+                Storage::Foreign { writer, address, size_bytes } => {
+                    stream.wait_for(&writer.record()?)?;
+                    let span = Span::of(work, rois.clone(), Place::device(*address), *size_bytes);
+                    // SAFETY: the span lies in the caller's frames, which stay as they are.
+                    unsafe { self.reach(stream, &span, Some(span.start.address), &mut chunk) }?;
+                }
+            },
             Memory::Host(bytes) => {
-                let span = byte_span(work, rois.clone());
-                let cut_row_bytes =
-                    work.format.size_bytes(work.model.settings.roi_width + work.format.locate(1).1);
-                let cut_bytes = rois.len() * work.model.settings.roi_height * cut_row_bytes;
-                let sparse = cut_bytes < span.len();
-                // Kernels load aligned words, so those must be pinned in full.
-                let lead_bytes = bytes[span.start..].as_ptr().addr() % 4;
-                let (start, len) = (
-                    bytes[span.start..].as_ptr().wrapping_sub(lead_bytes),
-                    (lead_bytes + span.len()).div_ceil(4),
-                );
-                chunk.first_byte = chunk.first_byte.wrapping_sub(span.start as u64);
-                let (start, mapped, len) = match device.driver().mapped_address(start, 4 * len as u64) {
-                    Some(mapped) => {
-                        chunk.first_byte = chunk.first_byte.wrapping_add(lead_bytes as u64);
-                        (start.cast(), mapped, len)
-                    }
-                    None => {
-                        let (staging, mapped) =
-                            self.pixels.host(device, cut_bytes.min(span.len()).div_ceil(4))?;
-                        if sparse {
-                            let jobs = self.jobs.host(device, rois.len())?.0;
-                            gather(
-                                device,
-                                work,
-                                bytes,
-                                rois.start,
-                                cut_row_bytes,
-                                bytemuck::cast_slice_mut(staging),
-                                jobs,
-                            );
-                            (chunk.first_byte, chunk.first_job, chunk.row_stride_bytes) =
-                                (0, 0, cut_row_bytes as u64);
-                            (job_count, gathered) = (rois.len(), true);
-                        } else {
-                            copy_in_parallel(device, &bytes[span], bytemuck::cast_slice_mut(staging));
-                        }
-                        (staging.as_ptr(), mapped, staging.len())
-                    }
-                };
-                // A kernel that reads pinned frames itself fetches only their ROIs, but at half the rate.
-                let in_place =
-                    size_bytes <= DIRECT_READ_BYTES || (sparse && !gathered && 2 * cut_bytes < 4 * len);
-                let address = match in_place {
-                    true => mapped,
-                    // SAFETY: the words are the caller's frames or our staging memory, and both stay as they are.
-                    false => unsafe { self.pixels.send(stream, start, len) }?,
-                };
-                chunk.words = Global::new(address, len as u64);
+                // SAFETY: the last chunk is finished, and the frames stay as they are.
+                gathered = unsafe { self.send_from_host(stream, work, rois.clone(), bytes, &mut chunk) }?
             }
         }
 
+        let job_count = if gathered { rois.len() } else { per_frame };
         let (jobs, mapped) = self.jobs.host(device, job_count)?;
         let bytes = bytemuck::cast_slice::<Job, u8>;
         let unchanged = !gathered && last_jobs.0 == job_count && bytes(jobs) == bytes(&work.placement.jobs);
@@ -186,14 +149,77 @@ impl Uploader {
         self.last_jobs = (job_count, on_device);
         Ok(Uploaded { jobs: Global::new(on_device.unwrap_or(mapped), job_count as u64), ..chunk })
     }
-}
 
-/// From the first byte of any of the ROIs to the last. Those lie in their first and last frame.
-fn byte_span(work: &Work, rois: Range<usize>) -> Range<usize> {
-    let per_frame = work.placement.jobs.len();
-    let start = rois.clone().take(per_frame).map(|roi| work.byte_range(roi).start).min();
-    let end = rois.rev().take(per_frame).map(|roi| work.byte_range(roi).end).max();
-    start.unwrap_or(0)..end.unwrap_or(0)
+    /// Points `chunk` at its pixels. Returns whether the ROIs were cut out, each with a job of its own.
+    ///
+    /// # Safety
+    /// As for [`send`](Self::send).
+    unsafe fn send_from_host(
+        &mut self,
+        stream: &Stream,
+        work: &Work,
+        rois: Range<usize>,
+        bytes: &[u8],
+        chunk: &mut Uploaded,
+    ) -> Result<bool> {
+        let device = stream.device();
+        let span = Span::of(work, rois.clone(), Place::host(bytes.as_ptr()), bytes.len());
+        let pixels = &bytes[span.bytes.clone()];
+        let cut_row_bytes = work.format.size_bytes(work.model.settings.roi_width + work.format.locate(1).1);
+        let cut_bytes = rois.len() * work.model.settings.roi_height * cut_row_bytes;
+        let is_small = rois.len() * work.roi_bytes() <= DIRECT_READ_BYTES;
+
+        if let Some(mapped) = span.mapped_address(device) {
+            // A kernel that reads pinned frames itself fetches only their ROIs, but at half the rate.
+            let in_place = is_small || 2 * cut_bytes < pixels.len();
+            // SAFETY: the span lies in the caller's frames, which stay as they are.
+            unsafe { self.reach(stream, &span, in_place.then_some(mapped), chunk) }?;
+            return Ok(false);
+        }
+
+        let (staging, mapped) = self.pixels.host(device, cut_bytes.min(pixels.len()).div_ceil(4))?;
+        let is_sparse = cut_bytes < pixels.len();
+        if is_sparse {
+            let jobs = self.jobs.host(device, rois.len())?.0;
+            gather(device, work, bytes, rois.start, cut_row_bytes, bytemuck::cast_slice_mut(staging), jobs);
+            (chunk.first_byte, chunk.first_job, chunk.row_stride_bytes) = (0, 0, cut_row_bytes as u64);
+        } else {
+            copy_in_parallel(device, pixels, bytemuck::cast_slice_mut(staging));
+            chunk.first_byte = chunk.first_byte.wrapping_sub(span.bytes.start as u64);
+        }
+        let (start, len) = (staging.as_ptr(), staging.len());
+        // SAFETY: the staging memory is ours, and is next written when this chunk is finished.
+        let address = if is_small { mapped } else { unsafe { self.pixels.send(stream, start, len) }? };
+        chunk.words = Global::new(address, len as u64);
+        Ok(is_sparse)
+    }
+
+    /// Points `chunk` at a span: at `in_place`, its address for kernels, if they may read it there, or else at a copy.
+    ///
+    /// # Safety
+    /// The span's memory stays as it is until the stream has finished.
+    unsafe fn reach(
+        &mut self,
+        stream: &Stream,
+        span: &Span,
+        in_place: Option<u64>,
+        chunk: &mut Uploaded,
+    ) -> Result<()> {
+        let words = span.words();
+        let first_word = match in_place {
+            Some(address) if span.words_lie_in_frames => address - span.lead_bytes(),
+            _ => {
+                let copy = self.pixels.device(stream, words as usize)?;
+                // SAFETY: the copy has room for the words, and only bytes of the frames are read.
+                unsafe { span.copy_to(stream, copy) }?;
+                copy
+            }
+        };
+        chunk.words = Global::new(first_word, words);
+        chunk.first_byte =
+            chunk.first_byte.wrapping_sub(span.bytes.start as u64).wrapping_add(span.lead_bytes());
+        Ok(())
+    }
 }
 
 fn copy_in_parallel(device: &Device, from: &[u8], to: &mut [u8]) {

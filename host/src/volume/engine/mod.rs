@@ -3,6 +3,7 @@
 
 pub(super) mod blur;
 mod convert;
+mod gather_trial;
 pub(super) mod generate;
 pub(super) mod map;
 pub(super) mod median;

@@ -9,6 +9,7 @@ use beadvox_gpu::volume::resample::{
 };
 use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
 
+use super::gather_trial::can_gather;
 use super::remap::{Outside, remap};
 use super::spline::{self, Prefilter};
 use super::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK as BRICK, RESAMPLE_BRICK_DEPTH};
@@ -41,11 +42,20 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// `Gathered` gives way to `EightTexels` where the shape is too deep for it.
+    /// `Gathered` gives way to `EightTexels` where the shape is too deep for it, or the GPU cannot gather.
     pub fn new(stream: &Stream, shape: [usize; 3], mut fetch: Fetch, extension: Extension) -> Result<Self> {
-        if fetch == Fetch::Gathered && !TextureKind::Layered.holds(shape) {
+        if fetch == Fetch::Gathered && !(TextureKind::Layered.holds(shape) && can_gather(stream.device())?) {
             fetch = Fetch::EightTexels;
         }
+        Self::with_fetch(stream, shape, fetch, extension)
+    }
+
+    pub(super) fn with_fetch(
+        stream: &Stream,
+        shape: [usize; 3],
+        fetch: Fetch,
+        extension: Extension,
+    ) -> Result<Self> {
         let kind = match fetch {
             Fetch::Gathered | Fetch::Cubic => TextureKind::Layered,
             Fetch::Nearest | Fetch::EightTexels => TextureKind::Nearest,

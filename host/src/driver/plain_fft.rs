@@ -1,4 +1,4 @@
-//! The emulator's stand-in for cuFFT. It spoils what cuFFT may spoil.
+//! A stand-in for cuFFT on host memory, for the emulator and for a GPU without it. It spoils what cuFFT may spoil.
 
 use std::slice;
 
@@ -8,7 +8,7 @@ use rustfft::{FftDirection, FftPlanner};
 use crate::Result;
 use crate::driver::{FftEngine, FftKind, FftLayout};
 
-pub(super) struct Plan {
+pub(crate) struct Plan {
     layout: FftLayout,
     planner: FftPlanner<f32>,
 }
@@ -27,11 +27,17 @@ impl Plan {
         direction: FftDirection,
     ) {
         let fft = self.planner.plan_fft(length, direction);
+        let mut scratch = vec![Complex32::ZERO; fft.get_inplace_scratch_len()];
+        let mut line = Vec::with_capacity(length);
         for block in values.chunks_exact_mut(length * stride) {
             for start in 0..stride {
-                let mut line: Vec<_> = block[start..].iter().step_by(stride).copied().collect();
-                fft.process(&mut line);
-                block[start..].iter_mut().step_by(stride).zip(line).for_each(|(place, value)| *place = value);
+                line.extend(block[start..].iter().step_by(stride));
+                fft.process_with_scratch(&mut line, &mut scratch);
+                block[start..]
+                    .iter_mut()
+                    .step_by(stride)
+                    .zip(line.drain(..))
+                    .for_each(|(place, value)| *place = value);
             }
         }
     }
