@@ -239,3 +239,15 @@ mod cuda {
         }
     }
 }
+
+#[test]
+fn beads_are_found_after_a_black_first_frame() {
+    let scratch = Scratch::new();
+    scratch.record("m.npy", [3, 64, 96], |_| vec![[50.0, 30.0, 2.0]]);
+    let mut bytes = scratch.bytes("m.npy");
+    bytes[128..][..2 * 64 * 96].fill(0);
+    scratch.file("m.npy", bytes);
+    let rows = scratch.track("m.npy --find-beads --roi-size 48");
+    assert_eq!(rows[0].text("status"), "lost");
+    rows[1].assert_near("x", 50.0, 0.05);
+}

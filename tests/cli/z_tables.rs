@@ -65,11 +65,13 @@ fn chosen_frames_keep_their_stage_positions() {
         [(0..20, "--frames 6:"), (0..20, "--frames :20 --frames-per-plane 2"), (3..20, "--frames 6:")]
     {
         scratch.file("z.csv", lines(planes).collect::<String>());
-        assert!(scratch.run(&format!("{build} {options}")).err.contains("names no plain unit"));
+        assert!(!scratch.run(&format!("{build} {options}")).err.contains("unit"));
         scratch.track("deep.npy --lut t.zlut")[0].assert_near("z", 3.4, 0.01);
     }
     scratch.file("z.csv", lines(0..20).collect::<String>());
     scratch.fails(&format!("{build} --frames :20"), 1, "all 40 frames or of the chosen 20");
+    scratch.file("z.csv", format!("z (V)\n{}", lines(0..20).collect::<String>()));
+    assert!(scratch.run(build).err.contains("names no plain unit"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The library's files and its analysis of recordings.
 
+mod acquisitions;
 mod allan;
 mod damage;
 mod drift;

@@ -15,7 +15,7 @@ fn open(path: &Path) -> Result<Recording> {
 }
 
 /// The pixels up to the end or an error, read `batch` frames at a time.
-fn drain(mut recording: Recording, batch: usize) -> (Vec<f32>, Result<()>) {
+pub fn drain(mut recording: Recording, batch: usize) -> (Vec<f32>, Result<()>) {
     let (layout, mut values) = (recording.layout(), Vec::new());
     let mut buffer = vec![0xaa; batch * layout.frame_bytes() + 1];
     loop {

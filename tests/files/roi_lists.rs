@@ -73,3 +73,50 @@ fn any_name_survives_writing_and_reading_and_is_never_a_formula() {
         assert!(["0,\"=", "1,\"=", "0,\"@", "1,\"+"].iter().all(|formula| !text.contains(formula)), "{text}");
     }
 }
+
+#[test]
+fn a_name_such_as_number_one_is_no_comment() {
+    let names = |list: &RoiList| list.rois.iter().map(|roi| roi.name.clone()).collect::<Vec<_>>();
+    for text in
+        ["name,left,top\n#1,21,13\n# checked\n#2,127,21\n", "Bead\tleft\ttop\n#1\t21\t13\n#2\t127\t21\n"]
+    {
+        let list = read(text).unwrap();
+        assert!(names(&list) == ["#1", "#2"] && list.warnings.is_empty(), "{list:?}");
+    }
+    for text in ["name,left,top\n#ref,21,13\n\"#a\",127,21\n", "bead,left,top\n#1,21,13\n2,127,21\n"] {
+        let list = read(text).unwrap();
+        assert!(
+            list.rois.len() == 1 && list.warnings[0].contains("line 2 is taken for a comment"),
+            "{list:?}"
+        );
+    }
+    assert_eq!(read("left,top\n#21,13\n127,21\n").unwrap(), read("127,21").unwrap());
+}
+
+#[test]
+fn lengths_are_not_pixels() {
+    for text in [
+        "centre_x (um),centre_y (um)\n4.17,21.52\n",
+        "left_nm,top_nm\n1000,20000\n",
+        "left,top\num,um\n1,20\n",
+    ] {
+        assert_fails(read(text), ErrorKind::Malformed, "is a length, not pixels; give the pixel size");
+        let list = RoiList::read_scaled(Scratch::new().file("rois.csv", text), Some([64, 32]), Some(100.0));
+        assert_eq!(list.unwrap().rois, [ListedRoi::new(0, 10, 200)], "{text}");
+    }
+    assert_fails(read("left (10 nm),top (10 nm)\n1,2\n"), ErrorKind::Malformed, "give it a plain unit");
+}
+
+#[test]
+fn the_bead_lists_of_qtrk_are_read() {
+    let list = RoiList::read(crate::support::data("formats/beadlist.xml"), Some([64, 33])).unwrap();
+    assert_eq!(list, RoiList::new([64, 33], vec![ListedRoi::new(0, 68, 184), ListedRoi::new(1, -2, 24)]));
+    let list = RoiList::read(Scratch::new().file("beadlist.txt", "10\t200\r\n"), Some([64, 32])).unwrap();
+    assert!(list.rois == [ListedRoi::new(0, 10, 200)] && list.warnings[0].contains("corners or centres"));
+}
+
+#[test]
+fn too_many_rows_are_refused_before_they_are_parsed() {
+    let text = format!("left,top\n{}\"", "1,1\n".repeat(1_100_000));
+    assert_fails(read(&text), ErrorKind::LimitExceeded, "at most 1048576 rows");
+}

@@ -101,3 +101,22 @@ fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
         assert_fails(read(text), ErrorKind::Malformed, words);
     }
 }
+
+#[test]
+fn a_row_counter_is_not_z() {
+    for text in ["Position,Height (um)\n0,2.5\n1,2.75\n", "Stage;t;Piezo\n1;8;2,5\n2;9;2,75\n"] {
+        assert_eq!(read(text).unwrap().positions, [2.5, 2.75], "{text}");
+    }
+    assert_eq!(read("z,time,x (um)\n0,2.5,7\n1,2.75,8\n").unwrap().positions, [0.0, 1.0]);
+    for text in ["Position,Volts\n0,2.5\n1,2.75\n", "z,Height (um)\n0,2.5\n1,2.75\n"] {
+        assert_fails(read(text), ErrorKind::Malformed, "only counts the rows");
+    }
+}
+
+#[test]
+fn only_a_heading_that_says_more_than_its_name_is_unclear() {
+    for (text, expected) in [("5\n7\n", None), ("Z position\n5\n7\n", None), ("z (V)\n5\n7\n", Some("z (V)"))]
+    {
+        assert_eq!(read(text).unwrap().unclear_heading.as_deref(), expected);
+    }
+}

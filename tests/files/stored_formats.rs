@@ -81,10 +81,9 @@ fn trace_of_version_1() {
 
     let rows: Vec<_> = TraceReader::open(data("formats/trace-v1.csv")).unwrap().map(Result::unwrap).collect();
     (good.x, good.z) = (5000.12346, -1234.5679);
-    assert_eq!(
-        (rows[0].frame, rows[0].localization, rows[0].corrected),
-        (7, good, Some([4999.12346, -1.5, -1237.5679]))
-    );
+    assert_eq!((rows[0].frame, rows[0].corrected), (7, Some([4999.12346, -1.5, -1237.5679])));
+    // As text, the error of z, which version 1 lacks, equals itself.
+    assert_eq!(format!("{:?}", rows[0].localization), format!("{good:?}"));
     assert_eq!(rows[2].localization.status, Status::NEAR_EDGE | Status::SATURATED);
 }
 

@@ -31,7 +31,7 @@ impl Kind {
             (_, "png") => Some(Self::Picture),
             (_, "zlut") => Some(Self::ZTable),
             (stem, "gz") if stem.ends_with(".nii") => Some(Self::Volume),
-            (_, "radialzlut" | "raw" | "bin" | "gz" | "bz2") => Some(Self::Foreign),
+            (_, "radialzlut" | "raw" | "jpg" | "jpeg" | "bin" | "gz" | "bz2") => Some(Self::Foreign),
             _ => VolumeFormat::of_path(path).ok().map(|_| Self::Volume),
         }
     }

@@ -99,6 +99,7 @@ pub fn differences(then: &TraceSettings, now: &TraceSettings) -> Option<String> 
     let others = [
         ("raw_layout", then.raw_layout == now.raw_layout),
         ("signed_bytes", then.signed_bytes == now.signed_bytes),
+        ("selection", then.selection == now.selection),
         ("z_table_bead", then.z_table_bead == now.z_table_bead),
         ("z_unit", then.z_unit == now.z_unit),
         ("focal_shift", then.focal_shift == now.focal_shift),

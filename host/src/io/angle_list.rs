@@ -3,9 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use super::limits::MAX_TEXT_BYTES;
-use super::source::read_whole;
-use super::table::{Row, Table, decode};
+use super::limits::MAX_LIST_VALUES;
+use super::table::{Row, Table};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::volume::Transform;
@@ -55,13 +54,13 @@ impl AngleList {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let read = || {
-            let text = decode(&read_whole(path, MAX_TEXT_BYTES)?)?;
+            let text = Table::text_of(path)?;
             if text.lines().any(|line| line.trim() == "loop_") {
                 return Self::from_star(&text);
             }
             let names_an_angle =
                 |row: &Row| HEADINGS.iter().any(|(_, angles)| column(row, angles[1]).is_some());
-            Self::from_table(&Table::read(path, 1, names_an_angle)?)
+            Self::from_table(&Table::parse(&text, 1, MAX_LIST_VALUES, names_an_angle)?)
         };
         read().map_err(|error| error.context(path.display()))
     }

@@ -12,3 +12,5 @@ pub const MAX_DECOMPRESSED_BYTES: u64 = 64 << 30;
 pub const MAX_TEXT_BYTES: u64 = 64 << 20;
 /// The longest name of a bead.
 pub const MAX_NAME_BYTES: usize = 200;
+/// The most values in a ROI list or a list of stage positions.
+pub const MAX_LIST_VALUES: usize = 1 << 23;

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::SampleType;
 use super::sample::ByteOrder;
 use super::source::Source;
-use super::stack::{Packed, Plane, Stack};
+use super::stack::{Packed, Plane, Request, Stack, unpadded};
+use super::{LengthUnit, SampleType, Selection};
 use crate::device::Workers;
 use crate::error::ensure;
 use crate::tracking::{FrameLayout, PixelFormat};
@@ -24,12 +24,15 @@ pub struct RawLayout {
     pub gap_bytes: u32,
     /// Whether `u16` and `f32` pixels have their highest byte first.
     pub big_endian: bool,
+    /// Whether rows of packed 12-bit pixels follow each other without padding, so that at an odd width every other
+    /// one starts within a byte. They are read into rows of the stride in `frame`.
+    pub unpadded_rows: bool,
 }
 
 impl RawLayout {
     /// Little-endian frames with nothing before or between them.
     pub fn new(frame: FrameLayout) -> Self {
-        Self { frame, header_bytes: 0, gap_bytes: 0, big_endian: false }
+        Self { frame, header_bytes: 0, gap_bytes: 0, big_endian: false, unpadded_rows: false }
     }
 }
 
@@ -72,11 +75,19 @@ fn frames_of(plane: Plane) -> Result<(FrameLayout, SampleType)> {
 }
 
 impl Recording {
-    /// Opens an NPY, TIFF, PNG or MRC file, or a folder with one PNG or TIFF file per frame in the order of the
+    /// Opens an NPY, TIFF, PNG, JPEG or MRC file, or a folder of frames or of a data set's parts, in the order of the
     /// numbers in their names. The host threads of `device` will do the reading.
+    ///
+    /// Of several stage positions or channels it reads the first, with a [warning](Self::warnings).
     pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        Self::open_selected(path, Selection::default(), device)
+    }
+
+    /// Like [`open`](Self::open), for one stage position or channel. It is an error if the file does not have that.
+    pub fn open_selected(path: impl AsRef<Path>, selection: Selection, device: &Device) -> Result<Self> {
         Self::new(path.as_ref(), device, |path, workers| {
-            let stack = Stack::open(path)?.with_planes_along_z(workers)?;
+            let stack =
+                Stack::open_for(path, Request { selection, is_movie: true })?.with_planes_along_z(workers)?;
             frames_of(stack.plane).map(|(layout, sample_type)| (layout, sample_type, stack))
         })
     }
@@ -94,6 +105,9 @@ impl Recording {
     /// Opens a file of bare pixels. Its length gives the number of frames.
     pub fn open_raw(path: impl AsRef<Path>, raw: &RawLayout, device: &Device) -> Result<Self> {
         Self::new(path.as_ref(), device, |path, _| {
+            if raw.unpadded_rows {
+                return Ok((raw.frame, SampleType::U8, unpadded::open(Source::open(path)?, raw)?));
+            }
             let sample_type = match (raw.frame.format(), raw.big_endian) {
                 (PixelFormat::U16, true) => SampleType::U16,
                 (PixelFormat::F32, true) => SampleType::F32,
@@ -138,10 +152,31 @@ impl Recording {
         self.layout
     }
 
-    /// The type of the pixels in the file, unless it is raw. A tracker sees only the layout's format, so for signed
-    /// integers tell it their saturation level.
+    /// The type of the pixels in the file, unless it is raw. A tracker sees only the layout's format, so
+    /// tell it the [highest value](Self::highest_value) as its saturation level.
     pub fn stored_type(&self) -> Option<SampleType> {
         (!self.is_raw).then_some(self.stack.plane.sample_type)
+    }
+
+    /// The highest value that the file can store, where that is less than the layout's format can hold.
+    pub fn highest_value(&self) -> Option<u32> {
+        match self.stored_type()? {
+            SampleType::I8 => Some(i8::MAX as u32),
+            SampleType::I16 => Some(i16::MAX as u32),
+            _ => self.stack.acquisition.packed_bits.map(|bits| (1 << bits) - 1),
+        }
+    }
+
+    /// The width and the height of a pixel, if the file states them with a unit.
+    pub fn pixel_size_nm(&self) -> Option<[f64; 2]> {
+        let [_, height, width] = self.stack.geometry.spacing;
+        let nanometres = self.stack.geometry.unit?.in_units_of(LengthUnit::Nanometre);
+        Some([width * nanometres, height * nanometres])
+    }
+
+    /// The frame rate, if the file states it.
+    pub fn frame_rate_hz(&self) -> Option<f64> {
+        self.stack.acquisition.frame_interval_s.map(f64::recip)
     }
 
     /// The number of frames, not counting one that is cut short.

@@ -7,11 +7,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_NAME_BYTES, MAX_SIDE};
-use super::table::{Row, Table};
-use super::write_atomically;
-use crate::Result;
+use super::table::{Row, Table, mentions_length};
+use super::text::from_xml;
+use super::{LengthUnit, write_atomically};
 use crate::error::{ensure, error};
-use crate::tracking::Roi;
+use crate::tracking::{Roi, Tracker};
+use crate::{Error, Result};
 
 /// Names of columns for x and y, in order of precedence.
 type Pair = [&'static [&'static str]; 2];
@@ -90,19 +91,66 @@ impl RoiList {
     ///
     /// `size` is needed unless the file has it. Any separator, decimal commas, titles, comments and empty rows
     /// are understood; what is ambiguous is refused with its line.
+    ///
+    /// It also reads the bead lists of qtrk's programs: BeadTracker's `beadlist.txt` and NanoBLOC's `beadlist.xml`.
     pub fn read(path: impl AsRef<Path>, size: Option<[usize; 2]>) -> Result<Self> {
+        Self::read_scaled(path, size, None)
+    }
+
+    /// Like [`read`](Self::read). With the size of a pixel, columns may have a unit of length: `centre_x (um)`.
+    pub fn read_scaled(
+        path: impl AsRef<Path>,
+        size: Option<[usize; 2]>,
+        pixel_size_nm: Option<f64>,
+    ) -> Result<Self> {
         let path = path.as_ref();
         let is_header =
             |row: &Row| [CORNER, CENTRE, UNSPECIFIED].iter().any(|pair| columns(row, pair).is_some());
-        let list = Table::read(path, 2, is_header).and_then(|table| Self::from_table(&table, size));
+        let list = Table::text_of(path).and_then(|text| {
+            if text.trim_start().starts_with('<') && text.contains("<ArrayOf") {
+                return Self::from_nanobloc(&text, size.ok_or_else(size_is_needed)?);
+            }
+            let table = Table::parse(&text, 2, Tracker::MAX_BEADS, is_header)?;
+            let mut list = Self::from_table(&table, size, pixel_size_nm)?;
+            if table.header.is_none() && path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("beadlist.txt")) {
+                let advice = "BeadTracker's list does not say whether it holds corners or centres, and corners are \
+                              assumed; to be clear, add the header left and top, or centre_x and centre_y";
+                list.warnings.push(advice.into());
+            }
+            Ok(list)
+        });
         list.map_err(|error| error.context(path.display()))
     }
 
-    fn from_table(table: &Table, given_size: Option<[usize; 2]>) -> Result<Self> {
+    /// NanoBLOC stores centres, and starts a ROI half its size before them, rounded down.
+    fn from_nanobloc(xml: &str, size: [usize; 2]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Centres {
+            #[serde(rename = "Int2")]
+            centres: Vec<Centre>,
+        }
+        #[derive(Deserialize)]
+        struct Centre {
+            #[serde(alias = "@x")]
+            x: i32,
+            #[serde(alias = "@y")]
+            y: i32,
+        }
+        let Centres { centres } = from_xml(xml)?;
+        let most = Tracker::MAX_BEADS;
+        ensure!(centres.len() <= most, LimitExceeded, "the list can have at most {most} beads");
+        let [half_width, half_height] = size.map(|length| (length / 2) as i32);
+        let roi = |(Centre { x, y }, bead)| {
+            ListedRoi::new(bead, x.saturating_sub(half_width), y.saturating_sub(half_height))
+        };
+        Ok(Self::new(size, centres.into_iter().zip(0..).map(roi).collect()))
+    }
+
+    fn from_table(table: &Table, given_size: Option<[usize; 2]>, pixel_size_nm: Option<f64>) -> Result<Self> {
         let header = table.header.as_ref();
         let find = |pair| header.and_then(|row| columns(row, pair));
         let column = |names: &[&str]| header.and_then(|row| row.column(names));
-        let size = roi_size(table, find(&SIZE), given_size)?;
+        let size = roi_size(table, find(&SIZE), given_size, pixel_size_nm)?;
         let mut list = Self::new(size, Vec::new());
 
         let (position_columns, are_centres) = match (find(&CORNER), find(&CENTRE), find(&UNSPECIFIED)) {
@@ -126,7 +174,7 @@ impl RoiList {
             let offset = |number: f64| {
                 if are_centres { (number - (size[axis] as f64 - 1.0) / 2.0 + 0.5).floor() } else { number }
             };
-            let numbers = table.numbers(position_columns[axis], name)?;
+            let numbers = pixels(table, position_columns[axis], name, pixel_size_nm, !are_centres)?;
             whole_numbers(table, numbers.into_iter().map(offset), name, -FARTHEST..=FARTHEST)
         };
         let (lefts, tops) = (corners(0)?, corners(1)?);
@@ -141,6 +189,11 @@ impl RoiList {
             None => (0..table.rows.len() as i64).collect(),
         };
         let name_column = column(&NAME).or(column(&ID).filter(|_| numbered.is_none()));
+        if let Some(line) = table.doubtful_comment.filter(|_| !position_columns.contains(&0)) {
+            list.warnings.push(format!(
+                "line {line} is taken for a comment; if it starts with a name, put that in quotes"
+            ));
+        }
         let clump_column = column(&["clump"]);
         let mut lines = HashMap::new();
         for (index, row) in table.rows.iter().enumerate() {
@@ -190,17 +243,50 @@ fn columns(header: &Row, [x, y]: &Pair) -> Option<[usize; 2]> {
     Some([header.column(x)?, header.column(y)?])
 }
 
-fn roi_size(table: &Table, columns: Option<[usize; 2]>, given: Option<[usize; 2]>) -> Result<[usize; 2]> {
-    let Some(columns) = columns else {
-        return given.ok_or_else(|| {
-            error!(
-                InvalidSetting,
-                "the size of the ROIs is needed: give it, or add the columns width and height"
-            )
-        });
+fn size_is_needed() -> Error {
+    error!(InvalidSetting, "the size of the ROIs is needed: give it, or add the columns width and height")
+}
+
+/// The numbers of a column in pixels. If they are converted from lengths, they may be `rounded` to whole ones.
+fn pixels(
+    table: &Table,
+    column: usize,
+    name: &str,
+    pixel_size_nm: Option<f64>,
+    rounded: bool,
+) -> Result<Vec<f64>> {
+    let numbers = table.numbers(column, name)?;
+    let Some(header) = &table.header else { return Ok(numbers) };
+    let remedy = match (table.unit(column), pixel_size_nm) {
+        (Some(unit), Some(pixel_size_nm)) => {
+            let scale = unit.in_units_of(LengthUnit::Nanometre) / pixel_size_nm;
+            return Ok(numbers
+                .iter()
+                .map(|length| if rounded { (length * scale).round() } else { length * scale })
+                .collect());
+        }
+        (Some(_), None) => "give the pixel size",
+        (None, _) if mentions_length(header.cell(column)) => "give it a plain unit",
+        (None, _) => return Ok(numbers),
     };
-    let lengths =
-        |axis: usize, name| whole_numbers(table, table.numbers(columns[axis], name)?, name, 1..=FARTHEST);
+    Err(header.error(format_args!(
+        "{:.40?} is a length, not pixels; {remedy}, or list pixels",
+        header.cell(column)
+    )))
+}
+
+fn roi_size(
+    table: &Table,
+    columns: Option<[usize; 2]>,
+    given: Option<[usize; 2]>,
+    pixel_size_nm: Option<f64>,
+) -> Result<[usize; 2]> {
+    let Some(columns) = columns else {
+        return given.ok_or_else(size_is_needed);
+    };
+    let lengths = |axis: usize, name| {
+        whole_numbers(table, pixels(table, columns[axis], name, pixel_size_nm, true)?, name, 1..=FARTHEST)
+    };
     let (widths, heights) = (lengths(0, "the width")?, lengths(1, "the height")?);
     let size @ [width, height] = given.unwrap_or([widths[0] as usize, heights[0] as usize]);
     match (0..widths.len()).find(|&index| [widths[index] as usize, heights[index] as usize] != size) {

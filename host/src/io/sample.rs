@@ -87,7 +87,7 @@ impl SampleType {
         Ok(())
     }
 
-    fn decode(self, bytes: &[u8], values: &mut [f64]) {
+    pub(super) fn decode(self, bytes: &[u8], values: &mut [f64]) {
         fn each<T: bytemuck::Pod>(bytes: &[u8], values: &mut [f64], widen: impl Fn(T) -> f64) {
             for (value, sample) in values.iter_mut().zip(bytes.chunks_exact(size_of::<T>())) {
                 *value = widen(pod_read_unaligned(sample));
@@ -109,7 +109,7 @@ impl SampleType {
         }
     }
 
-    fn encode(self, values: &[f64], bytes: &mut [u8]) -> Result<()> {
+    pub(super) fn encode(self, values: &[f64], bytes: &mut [u8]) -> Result<()> {
         macro_rules! each {
             ($type:ty, $fits:expr) => {
                 for (&value, sample) in values.iter().zip(bytes.chunks_exact_mut(self.size_bytes())) {

@@ -76,3 +76,15 @@ impl fmt::Display for LengthUnit {
         })
     }
 }
+
+/// The seconds in a unit of time, as files and people spell it.
+pub(super) fn seconds_in(unit: &str) -> Option<f64> {
+    match unit.trim().to_lowercase().as_str() {
+        "min" | "minutes" => Some(60.0),
+        "s" | "sec" | "second" | "seconds" => Some(1.0),
+        "ms" | "msec" | "milliseconds" => Some(1e-3),
+        "us" | "\u{b5}s" | "\u{3bc}s" | "usec" | "microseconds" => Some(1e-6),
+        "ns" | "nanoseconds" => Some(1e-9),
+        _ => None,
+    }
+}

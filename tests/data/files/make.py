@@ -1,8 +1,9 @@
-"""Writes the samples in this folder with numpy, tifffile, Pillow and mrcfile.
+"""Writes the samples in this folder with numpy, tifffile, imagecodecs, Pillow and mrcfile.
 
-Each holds the same 3 x 5 x 18 stack, whose voxel number i is i % 101.
+Those of `main` hold the same 3 x 5 x 18 stack, whose voxel number i is i % 101.
 """
 
+import gzip
 from pathlib import Path
 
 import mrcfile
@@ -21,6 +22,32 @@ def tiff(name: str, dtype: str, **options: object) -> None:
 def pillow(name: str, mode: str, **options: object) -> None:
     first, *rest = [Image.fromarray(plane.astype("u1")).convert(mode) for plane in STACK]
     first.save(HERE / name, save_all=True, append_images=rest, **options)
+
+
+def acquisitions() -> None:
+    """Samples with contents of their own."""
+    # Some LZW decoders fail on these tiles.
+    sparse = np.random.default_rng(10).poisson(0.02, (128, 20)).astype("u2")
+    tifffile.imwrite(HERE / "sparse_tiles_lzw.tif", sparse, compression="lzw", tile=(128, 128))
+    with gzip.GzipFile(HERE / "sparse_tiles.npy.gz", "wb", mtime=0) as file:
+        np.save(file, sparse)
+
+    for name, bits, tile in [("12_bits", 12, None), ("10_bits_tiled", 10, (16, 16)), ("4_bits", 4, None)]:
+        packed = (np.arange(2 * 5 * 19) * 397 % 2**bits).reshape(2, 5, 19).astype("u2" if bits > 8 else "u1")
+        tifffile.imwrite(HERE / f"packed_{name}.tif", packed, bitspersample=bits, tile=tile)
+
+    part = np.arange(4, dtype="u1").repeat(10).reshape(4, 2, 5)
+    description = "ImageJ=1.51\nimages=2000\nframes=2000\n"
+    tifffile.imwrite(HERE / "part_of_2000.tif", part, photometric="minisblack", description=description, metadata=None)
+    raised = np.array([[0, 31768, 32768, 65535]], "u2")
+    description = "ImageJ=1.54f\ncf=0\nc0=-32768.0\nc1=1.0\n"
+    tifffile.imwrite(HERE / "imagej_signed.tif", raised, byteorder=">", description=description, metadata=None)
+
+    for extension in ["png", "tif", "jpg"]:
+        options = {"quality": 100} if extension == "jpg" else {}
+        Image.new("RGB", (5, 3), (200, 100, 50)).save(HERE / f"colour.{extension}", **options)
+    Image.fromarray(STACK[0].astype("u1")).save(HERE / "grey.jpg")
+    np.save(HERE / "grey_jpg.npy", np.array(Image.open(HERE / "grey.jpg")))
 
 
 def main() -> None:
@@ -55,3 +82,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    acquisitions()

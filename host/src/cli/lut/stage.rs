@@ -7,7 +7,7 @@ use beadvox::tracking::ZTable;
 use clap::Args;
 
 use crate::Outcome;
-use crate::console::warn;
+use crate::console::{warn, warn_about};
 
 #[derive(Args)]
 #[group(id = "stage")]
@@ -31,17 +31,21 @@ impl Options {
     /// The positions in the file, or else those of `planes` even steps; and the name of their unit.
     pub fn positions(&self, planes: usize) -> Outcome<(Vec<f64>, String)> {
         let (positions, stated_unit) = match &self.z_positions {
-            Some(path) => StagePositions::read(path).map(|stage| (stage.positions, stage.unit))?,
+            Some(path) => {
+                let stage = StagePositions::read(path)?;
+                warn_about(path, &stage.warnings);
+                if let Some((heading, unit)) = stage.unclear_heading.zip(self.z_unit) {
+                    warn(format_args!(
+                        "{}: {heading:.40?} names no plain unit of length, so its numbers are taken for {unit}",
+                        path.display()
+                    ));
+                }
+                (stage.positions, stage.unit)
+            }
             None => {
                 ((0..planes).map(|plane| plane as f64 * self.z_step.unwrap_or(1.0) + 0.0).collect(), None)
             }
         };
-        if let (Some(path), None, Some(unit)) = (&self.z_positions, stated_unit, self.z_unit) {
-            warn(format_args!(
-                "{} names no plain unit of length, so its numbers are taken for {unit}",
-                path.display()
-            ));
-        }
         let scale = stated_unit.zip(self.z_unit).map_or(1.0, |(from, to)| from.in_units_of(to));
         let unnamed =
             if self.z_positions.is_some() || self.z_step.is_some() { "stage units" } else { ZTable::PLANES };

@@ -19,7 +19,7 @@ use crate::{Outcome, provenance};
 
 #[derive(Args)]
 pub struct SetupOptions {
-    /// An NPY, TIFF, PNG, MRC or raw file, or a folder of PNG or TIFF frames
+    /// An NPY, TIFF, PNG, JPEG, MRC or raw file, or a folder of frames or of a data set's parts
     pub input: PathBuf,
     /// Start from the settings that are stored beside an earlier trace
     #[arg(long, value_name = "FILE")]

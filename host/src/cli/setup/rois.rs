@@ -10,6 +10,9 @@ use super::Setup;
 use crate::console::{counted, fail, listed, note, spinner, warn, warn_about};
 use crate::{Outcome, values};
 
+/// A recording may start before the light is on. If a frame shows no bead, those this much later are tried.
+const LATER_FRAMES: [usize; 4] = [1, 4, 16, 64];
+
 #[derive(Args)]
 #[group(id = "regions")]
 #[command(next_help_heading = "ROIs (without any, each frame is one ROI)")]
@@ -105,14 +108,23 @@ impl Options {
             .least_strength
             .into_iter()
             .fold(BeadFinder::new(&setup.settings.tracker), BeadFinder::with_least_strength);
-        let frame = setup.frames.start + (setup.frame_count() as f64 * finding_at) as usize;
+        let first_tried = setup.frames.start + (setup.frame_count() as f64 * finding_at) as usize;
         let spinner = spinner("Finding beads");
+        let mut frame = first_tried;
         let mut beads = setup.with_frame(frame, |frames| finder.find(frames, 0))?;
+        for later in LATER_FRAMES.map(|offset| first_tried + offset) {
+            if beads.is_empty() && later < setup.frames.start + setup.frame_count() {
+                frame = later;
+                beads = setup.with_frame(frame, |frames| finder.find(frames, 0))?;
+            }
+        }
         drop(spinner);
         beads.retain(|bead| !(self.skip_clumps && bead.is_clump));
         if beads.is_empty() {
+            let later =
+                if frame > first_tried { format!(", nor in some up to {frame}") } else { String::new() };
             fail!(
-                "found no bead in frame {frame} of {}; is --roi-size larger than a bead's rings?",
+                "found no bead in frame {first_tried} of {}{later}; is the light on, and --roi-size larger than a bead's rings?",
                 setup.settings.recording
             );
         }

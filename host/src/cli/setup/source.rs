@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use beadvox::Device;
-use beadvox::io::{RawLayout, Recording, SampleType, TraceSettings};
+use beadvox::io::{RawLayout, Recording, TraceSettings};
 use beadvox::tracking::{FrameLayout, PixelFormat};
 use clap::{Args, ValueEnum};
 
-use crate::console::{counted, fail, warn_about};
+use crate::console::{counted, fail, warn, warn_about};
 use crate::{Outcome, values};
 
 #[derive(Args)]
@@ -21,6 +21,12 @@ pub struct Options {
     /// How to read 8-bit pixels, in place of what the file says
     #[arg(long, conflicts_with = "raw_size")]
     bytes: Option<values::Bytes>,
+    /// The stage position to read of a file that has several, counted from 0
+    #[arg(long, value_name = "N", conflicts_with = "raw_size")]
+    position: Option<usize>,
+    /// The channel to read, counted from 0. In colour, 0, 1 and 2 are red, green and blue [default: grey]
+    #[arg(long, value_name = "N", conflicts_with = "raw_size")]
+    channel: Option<usize>,
     /// Read bare pixels, in frames of this size
     #[arg(long, value_name = "WxH", value_parser = values::each::<usize, 2>, requires = "raw_format")]
     raw_size: Option<[usize; 2]>,
@@ -36,6 +42,9 @@ pub struct Options {
     /// From the start of one row to the start of the next
     #[arg(long, value_name = "BYTES", requires = "raw_size")]
     raw_stride: Option<usize>,
+    /// Rows of packed 12-bit pixels follow each other without padding to a whole byte
+    #[arg(long, requires = "raw_size", conflicts_with = "raw_stride")]
+    raw_unpadded: bool,
     /// The highest byte of a pixel comes first
     #[arg(long, requires = "raw_size")]
     raw_big_endian: bool,
@@ -69,6 +78,8 @@ impl Options {
             );
             (raw.header_bytes, raw.gap_bytes) = (self.raw_header.unwrap_or(0), self.raw_gap.unwrap_or(0));
             raw.big_endian = self.raw_big_endian;
+            raw.unpadded_rows =
+                self.raw_unpadded || self.raw_stride.is_none() && fits_only_unpadded(path, &raw);
             settings.raw_layout = Some(raw);
         }
         // A stored layout is not for a file that describes itself.
@@ -77,23 +88,33 @@ impl Options {
         }
         settings.signed_bytes =
             self.bytes.map(|bytes| bytes == values::Bytes::Signed).or(settings.signed_bytes);
+        settings.selection = settings.selection.with_position(self.position).with_channel(self.channel);
         let recording = match &settings.raw_layout {
             Some(raw) => Recording::open_raw(path, raw, device)?,
-            None => Recording::open(path, device).map_err(|error| match error.to_string() {
-                message if message.ends_with("give their layout") => {
-                    message + " with --raw-size and --raw-format"
-                }
-                message => message,
-            })?,
+            None => {
+                Recording::open_selected(path, settings.selection, device).map_err(|error| {
+                    match error.to_string() {
+                        message if message.ends_with("give their layout") => {
+                            message + " with --raw-size and --raw-format"
+                        }
+                        message => message,
+                    }
+                })?
+            }
         };
         let recording =
             settings.signed_bytes.into_iter().try_fold(recording, Recording::with_signed_bytes)?;
-        warn_about(path, recording.warnings());
+        let with_option = |warning: &String| match warning
+            .strip_suffix(" is chosen")
+            .and_then(|rest| rest.rsplit_once(' '))
+        {
+            Some((_, option)) => format!("{warning} with --{option}"),
+            None => warning.clone(),
+        };
+        warn_about(path, &recording.warnings().iter().map(with_option).collect::<Vec<_>>());
         let automatic = settings.tracker.entries().contains(&("saturation_level", "auto".into()));
-        match recording.stored_type().filter(|_| automatic) {
-            Some(SampleType::I8) => settings.tracker.set("saturation_level", &i8::MAX.to_string())?,
-            Some(SampleType::I16) => settings.tracker.set("saturation_level", &i16::MAX.to_string())?,
-            _ => {}
+        if let Some(highest) = recording.highest_value().filter(|_| automatic) {
+            settings.tracker.set("saturation_level", &highest.to_string())?;
         }
         let frames = self.frames.clone().unwrap_or(0..usize::MAX);
         if self.frames.is_some() && frames.start >= recording.frame_count() {
@@ -106,4 +127,30 @@ impl Options {
         }
         Ok((recording, frames))
     }
+}
+
+/// Whether packed rows of an odd width lack their padding, as far as the file's length tells. It warns if it does not.
+fn fits_only_unpadded(path: &Path, raw: &RawLayout) -> bool {
+    let frame = raw.frame;
+    let is_packed = matches!(frame.format(), PixelFormat::Mono12p | PixelFormat::Mono12Packed);
+    if !is_packed || frame.width().is_multiple_of(2) {
+        return false;
+    }
+    let body_bytes = path.metadata().map_or(0, |file| file.len().saturating_sub(raw.header_bytes));
+    let gap_bytes = u64::from(raw.gap_bytes);
+    // The last frame may or may not have a gap after it.
+    let fits = |frame_bytes: usize| {
+        [body_bytes, body_bytes + gap_bytes]
+            .iter()
+            .any(|bytes| bytes.is_multiple_of(frame_bytes as u64 + gap_bytes))
+    };
+    let (padded, unpadded) =
+        (fits(frame.frame_bytes()), fits((3 * frame.width() * frame.height()).div_ceil(2)));
+    if padded == unpadded {
+        warn(format_args!(
+            "each row is taken to end on a whole byte; give --raw-unpadded if it does not, or else --raw-stride {}",
+            frame.row_stride_bytes()
+        ));
+    }
+    unpadded && !padded
 }

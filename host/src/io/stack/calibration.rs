@@ -26,6 +26,20 @@ struct Calibrated {
 }
 
 impl Stack {
+    /// The stack of a movie, whose saturation is told by the stored counts. Only their sign is restored.
+    pub fn in_camera_counts(mut self) -> Result<Self> {
+        let Calibration { slope, intercept } = self.calibration;
+        if self.calibration == Calibration::SIGNED_16_BITS && self.plane.sample_type == SampleType::U16 {
+            return self.calibrated();
+        }
+        if self.calibration != Calibration::NONE {
+            self.warnings.push(format!(
+                "its samples are read as stored, without the calibration {intercept:?} + {slope:?} * sample"
+            ));
+        }
+        Ok(self)
+    }
+
     /// The stack of the values that the stored numbers stand for.
     pub fn calibrated(self) -> Result<Self> {
         let calibration = self.calibration;

@@ -1,13 +1,18 @@
 //! A file as a stack of equal planes: what recordings and volumes have in common. One module per format.
 
 mod calibration;
+mod colour;
 mod folder;
+mod foreign;
+mod jpeg;
 pub(super) mod mrc;
 pub(super) mod nifti;
 pub(super) mod npy;
 mod packed;
 mod png;
+mod selection;
 pub(super) mod tiff;
+pub(super) mod unpadded;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,6 +20,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub(super) use calibration::Calibration;
 pub(super) use folder::is_frame_file;
 pub(super) use packed::Packed;
+use selection::Acquisition;
+pub(super) use selection::Request;
+pub use selection::Selection;
 
 use super::limits::{MAX_PLANE_BYTES, MAX_SIDE};
 use super::sample::ByteOrder;
@@ -117,6 +125,7 @@ pub(super) struct Stack {
     pub warnings: Vec<String>,
     /// What is missing, if the file ends early.
     pub truncation: Option<String>,
+    pub acquisition: Acquisition,
     storage: Box<dyn Storage>,
 }
 
@@ -133,30 +142,44 @@ impl Stack {
             calibration: Calibration::NONE,
             warnings: Vec::new(),
             truncation: None,
+            acquisition: Acquisition::default(),
             storage: Box::new(storage),
         }
     }
 
     /// Opens a folder of images, or a file of any format, which is told by its content.
     pub fn open(path: &Path) -> Result<Self> {
-        if path.is_dir() { folder::open(path) } else { Self::open_file(path) }
+        Self::open_for(path, Request::default())
     }
 
-    fn open_file(path: &Path) -> Result<Self> {
+    pub fn open_for(path: &Path, request: Request) -> Result<Self> {
+        let stack =
+            if path.is_dir() { folder::open(path, request) } else { Self::open_file(path, request, true) };
+        let stack = stack?.arranged(request)?;
+        if request.is_movie { stack.in_camera_counts() } else { Ok(stack) }
+    }
+
+    /// All planes in file order. OME's description can be long, and is not needed for the pixels alone.
+    fn open_file(path: &Path, request: Request, with_ome: bool) -> Result<Self> {
         let mut source = Source::open_expanded(path)?;
         let start = source.start(mrc::HEADER_BYTES as u64)?;
         match start[..] {
             [] => Err(error!(Truncated, "the file is empty")),
             _ if start.starts_with(npy::MAGIC) => npy::open(source),
             // An MRC file could start like this only if it were over 2,000,000 pixels wide.
-            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => tiff::open(source),
-            [0x89, b'P', b'N', b'G', ..] => png::open(source),
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => {
+                tiff::open(source, request, with_ome.then_some(path))
+            }
+            [0x89, b'P', b'N', b'G', ..] => png::open(source, request.selection.channel),
+            [0xff, 0xd8, 0xff, ..] => jpeg::open(source, request.selection.channel),
             _ if nifti::recognises(&start) => nifti::open(source),
             _ if mrc::recognises(path, &start) => mrc::open(source),
-            _ => Err(error!(
-                Unsupported,
-                "this is not an NPY, TIFF, PNG or MRC file; to read it as raw pixels, give their layout"
-            )),
+            _ => Err(foreign::refusal(&start).unwrap_or_else(|| {
+                error!(
+                    Unsupported,
+                    "this is not an NPY, TIFF, PNG or MRC file; to read it as raw pixels, give their layout"
+                )
+            })),
         }
     }
 
@@ -269,19 +292,4 @@ pub(super) struct Layout {
 pub(super) enum FormatHeader {
     Mrc(Arc<mrc::MrcHeader>),
     Nifti(Arc<nifti::NiftiHeader>),
-}
-
-/// Copies the first of the `channels` samples of each pixel to `grey`. Those of a colour must be equal.
-fn keep_grey(pixels: &[u8], channels: usize, sample_type: SampleType, grey: &mut [u8]) -> Result<()> {
-    let size = sample_type.size_bytes();
-    for (pixel, grey) in pixels.chunks_exact(channels * size).zip(grey.chunks_exact_mut(size)) {
-        let is_grey = channels < 3 || pixel[..2 * size] == pixel[size..3 * size];
-        ensure!(
-            is_grey,
-            Unsupported,
-            "the image is in colour; save one channel of it, or convert it to grey"
-        );
-        grey.copy_from_slice(&pixel[..size]);
-    }
-    Ok(())
 }

@@ -2,6 +2,8 @@
 //!
 //! The format has no place for geometry, so we append it as a line after the data, which numpy ignores.
 
+use npyz::{DType, Endianness, NpyHeader, TypeChar};
+
 use super::{Geometry, Layout, Packed, Plane, Stack};
 use crate::Result;
 use crate::error::{ensure, error};
@@ -22,64 +24,64 @@ pub(super) fn open(mut source: Source) -> Result<Stack> {
     };
     let header_bytes = ByteOrder::Little.unsigned(&source.bytes(8, length_bytes, "its header")?);
     ensure!(header_bytes <= MAX_HEADER_BYTES, Malformed, "an NPY header cannot have {header_bytes} bytes");
-    let header = source.bytes(8 + length_bytes, header_bytes, "its header")?;
-    let header = String::from_utf8_lossy(&header).replace('"', "'").replace(char::is_whitespace, "");
-    let (sample_type, order) = sample_type(&header)?;
-    let mut shape = shape(&header)?;
-    let fortran_order = match value(&header, "fortran_order", "", [',', '}']) {
-        Some("True") => true,
-        Some("False") => false,
-        _ => return Err(error!(Malformed, "the NPY header lacks a valid `fortran_order`")),
-    };
+    let offset = 8 + length_bytes + header_bytes;
+    let header = parse_header(source.bytes(0, offset, "its header")?, 8 + length_bytes as usize)?;
+    let (sample_type, order) = sample_type(&header.dtype())?;
+    let mut shape = three_axes(header.shape())?;
+    let fortran_order = header.order() == npyz::Order::Fortran;
     if fortran_order {
         shape.reverse();
     }
 
     let plane = Plane::new(shape[1], shape[2], sample_type)?;
-    let offset = 8 + length_bytes + header_bytes;
     let end = offset.saturating_add(shape[0].saturating_mul(plane.size_bytes() as u64));
     let geometry = trailer(&mut source, end)?.unwrap_or(Geometry::UNKNOWN);
     let axes = if fortran_order { [2, 1, 0] } else { Stack::STORED_IN_ORDER };
     Ok(Stack { axes, geometry, ..Packed::new(source, offset, plane, order).promising(shape[0])? })
 }
 
-/// The text of the value of `key` in the header's dictionary, between `opening` and one of `closing`.
-fn value<'a, const N: usize>(
-    header: &'a str,
-    key: &str,
-    opening: &str,
-    closing: [char; N],
-) -> Option<&'a str> {
-    Some(header.split_once(&format!("'{key}':{opening}"))?.1.split_once(closing)?.0)
+/// Parses the start of a file, whose dictionary begins at `text_start`.
+fn parse_header(mut bytes: Vec<u8>, text_start: usize) -> Result<NpyHeader> {
+    let text = &mut bytes[text_start..];
+    // Python 2 wrote an L after each length.
+    text.iter_mut().filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
+    // The parser takes exponential time for nested brackets, and multiplies the lengths unchecked.
+    let brackets = text.iter().filter(|byte| b"{[(".contains(byte)).count();
+    ensure!(brackets <= 2, Unsupported, "the array holds records; save plain numbers");
+    let numbers = text
+        .split(|byte| !byte.is_ascii_digit())
+        .filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
+    let size: f64 = numbers.map(|number: f64| number.max(1.0)).product();
+    ensure!(size < i64::MAX as f64, LimitExceeded, "the array's size exceeds the limits of any file");
+    NpyHeader::from_reader(&bytes[..]).map_err(|cause| {
+        error!(
+            Malformed,
+            "the NPY header is not valid: {:.100}",
+            cause.to_string().lines().next().unwrap_or_default()
+        )
+    })
 }
 
-fn sample_type(header: &str) -> Result<(SampleType, ByteOrder)> {
-    ensure!(!header.contains("'descr':["), Unsupported, "the array holds records; save plain numbers");
-    let name = value(header, "descr", "'", ['\''])
-        .ok_or_else(|| error!(Malformed, "the NPY header lacks `descr`"))?;
-    let order = match name.chars().next() {
-        Some('<') => ByteOrder::Little,
-        Some('>') => ByteOrder::Big,
-        _ => ByteOrder::NATIVE,
+fn sample_type(dtype: &DType) -> Result<(SampleType, ByteOrder)> {
+    let DType::Plain(name) = dtype else {
+        return Err(error!(Unsupported, "the array holds records; save plain numbers"));
     };
-    let mut code = name.trim_start_matches(['<', '>', '|', '=']).chars();
-    let sample_type = match (code.next(), code.as_str().parse()) {
-        (Some('b'), Ok(1)) => Some(SampleType::U8),
-        (Some(kind), Ok(size_bytes)) => SampleType::from_kind(kind, size_bytes),
-        _ => None,
+    let order = if name.endianness() == Endianness::Big { ByteOrder::Big } else { ByteOrder::Little };
+    let kind = match name.type_char() {
+        TypeChar::Bool => Some('u'),
+        other => other.to_str().chars().next(),
     };
+    let sample_type =
+        kind.zip(name.num_bytes()).and_then(|(kind, size_bytes)| SampleType::from_kind(kind, size_bytes));
     let unsupported =
-        || error!(Unsupported, "the dtype {name:.20} is not supported; save integers, floats or complex64");
+        || error!(Unsupported, "the dtype {name} is not supported; save integers, floats or complex64");
     Ok((sample_type.ok_or_else(unsupported)?, order))
 }
 
 /// The shape, with axes of length 1 added or dropped until there are three.
-fn shape(header: &str) -> Result<[u64; 3]> {
-    let text = value(header, "shape", "(", [')'])
-        .ok_or_else(|| error!(Malformed, "the NPY header lacks `shape`"))?;
-    let lengths = text.split_terminator(',').map(|length| length.trim_end_matches('L').parse());
-    let mut lengths: Vec<u64> =
-        lengths.collect::<Result<_, _>>().map_err(|_| error!(Malformed, "({text:.80}) is not a shape"))?;
+fn three_axes(shape: &[u64]) -> Result<[u64; 3]> {
+    let text = shape.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+    let mut lengths = shape.to_vec();
     let mut surplus = lengths.len().saturating_sub(3);
     lengths.retain(|&length| {
         let dropped = length == 1 && surplus > 0;

@@ -11,7 +11,7 @@ use crate::error::{ensure, error};
 use crate::io::limits::MAX_TEXT_BYTES;
 use crate::io::source::read_whole;
 use crate::io::stored_settings::{self, check_version};
-use crate::io::{ListedRoi, RawLayout, table, write_atomically};
+use crate::io::{ListedRoi, RawLayout, Selection, text, write_atomically};
 use crate::tracking::{FrameLayout, PixelFormat, Settings};
 
 const FORMAT: &str = "beadvox-settings";
@@ -39,6 +39,9 @@ pub struct TraceSettings {
     /// Whether 8-bit pixels are signed, in place of what the recording says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signed_bytes: Option<bool>,
+    /// The stage position and the channel of the recording.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub selection: Selection,
     /// The tracker's settings, by the names of [`Settings::set`].
     #[serde(serialize_with = "store_tracker", deserialize_with = "restore_tracker")]
     pub tracker: Settings,
@@ -86,6 +89,7 @@ impl TraceSettings {
             device: String::new(),
             raw_layout: None,
             signed_bytes: None,
+            selection: Selection::default(),
             tracker,
             dark: None,
             offset: None,
@@ -115,7 +119,7 @@ impl TraceSettings {
         let path = path.as_ref();
         let malformed = |cause| error!(Malformed, "these are not valid settings: {cause}");
         let read = read_whole(path, MAX_TEXT_BYTES).and_then(|bytes| {
-            let text = table::decode(&bytes)?;
+            let text = text::decode_file(&bytes)?;
             let json: Value = serde_json::from_str(&text).map_err(malformed)?;
             ensure!(json["format"] == FORMAT, Malformed, "this is not a settings file of beadvox");
             let version = &json["version"];
@@ -144,6 +148,11 @@ impl TraceSettings {
     fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         [&mut self.dark, &mut self.offset, &mut self.gain, &mut self.z_table].into_iter().flatten()
     }
+}
+
+/// Such a value is left out, so that a file that uses nothing new opens in earlier versions too.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 fn store_tracker<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
@@ -175,13 +184,24 @@ struct StoredRaw {
     header_bytes: u64,
     gap_bytes: u32,
     big_endian: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    unpadded_rows: bool,
 }
 
 fn store_raw<S: Serializer>(raw: &Option<RawLayout>, serializer: S) -> Result<S::Ok, S::Error> {
-    let stored = raw.map(|RawLayout { frame, header_bytes, gap_bytes, big_endian }| {
+    let stored = raw.map(|RawLayout { frame, header_bytes, gap_bytes, big_endian, unpadded_rows }| {
         let (format, width, height, row_stride_bytes) =
             (frame.format(), frame.width(), frame.height(), frame.row_stride_bytes());
-        StoredRaw { format, width, height, row_stride_bytes, header_bytes, gap_bytes, big_endian }
+        StoredRaw {
+            format,
+            width,
+            height,
+            row_stride_bytes,
+            header_bytes,
+            gap_bytes,
+            big_endian,
+            unpadded_rows,
+        }
     });
     stored.serialize(serializer)
 }
@@ -195,10 +215,11 @@ fn restore_raw<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<RawL
                        header_bytes,
                        gap_bytes,
                        big_endian,
+                       unpadded_rows,
                    }|
      -> Result<_> {
         let frame = FrameLayout::new(format, width, height)?.with_row_stride_bytes(row_stride_bytes)?;
-        Ok(RawLayout { frame, header_bytes, gap_bytes, big_endian })
+        Ok(RawLayout { frame, header_bytes, gap_bytes, big_endian, unpadded_rows })
     };
     Option::deserialize(deserializer)?.map(restore).transpose().map_err(de::Error::custom)
 }

@@ -4,6 +4,7 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::sample::ByteOrder;
 use crate::io::source::Source;
+use crate::io::text::decode;
 
 pub(super) mod tag {
     pub const SUBFILE_TYPE: u16 = 254;
@@ -15,6 +16,7 @@ pub(super) mod tag {
     pub const FILL_ORDER: u16 = 266;
     pub const DESCRIPTION: u16 = 270;
     pub const STRIP_OFFSETS: u16 = 273;
+    pub const ORIENTATION: u16 = 274;
     pub const SAMPLES_PER_PIXEL: u16 = 277;
     pub const ROWS_PER_STRIP: u16 = 278;
     pub const STRIP_BYTE_COUNTS: u16 = 279;
@@ -30,6 +32,8 @@ pub(super) mod tag {
     pub const SAMPLE_FORMAT: u16 = 339;
     /// MetaMorph's record of each plane of an STK file.
     pub const STK_PLANES: u16 = 33629;
+    /// Micro-Manager's record of each image, as JSON.
+    pub const MICRO_MANAGER: u16 = 51123;
 }
 
 const BYTE: u16 = 1;
@@ -100,6 +104,10 @@ impl DirectoryReader {
         let entry_bytes = 4 + 2 * word;
         let bytes = self.bytes(offset + count_bytes, count * entry_bytes as u64 + word as u64)?;
         let (entries, next) = bytes.split_at(bytes.len() - word);
+        // A writer that reserves its file in advance leaves zeros where it is killed.
+        let is_written =
+            entries.rchunks(entry_bytes).next().is_some_and(|last| last.iter().any(|&byte| byte != 0));
+        ensure!(is_written, Truncated, "the file is truncated: the page's directory was never written");
         let entries = entries.chunks_exact(entry_bytes).map(|entry| {
             let mut field = [0; 8];
             field[..word].copy_from_slice(&entry[4 + word..]);
@@ -159,14 +167,10 @@ impl DirectoryReader {
             .map(|bytes| self.order.unsigned(&bytes[4..]) as f64 / self.order.unsigned(&bytes[..4]) as f64))
     }
 
-    /// The text of every entry with this tag, in UTF-8 or else Latin-1.
+    /// The text of every entry with this tag.
     pub fn texts(&mut self, directory: &Directory, tag: u16) -> Result<Vec<String>> {
         let entries = directory.entries.iter().filter(|entry| entry.tag == tag && entry.kind == ASCII);
-        let decode = |bytes| {
-            String::from_utf8(bytes)
-                .unwrap_or_else(|cause| cause.as_bytes().iter().copied().map(char::from).collect())
-        };
-        entries.map(|entry| self.values(entry, 1).map(decode)).collect()
+        entries.map(|entry| self.values(entry, 1).map(|bytes| decode(&bytes))).collect()
     }
 }
 

@@ -1,9 +1,15 @@
-//! What ImageJ, OME, tifffile and MetaMorph say about a stack in its first directory.
+//! What ImageJ, OME, Micro-Manager, tifffile and MetaMorph say about a stack in its first directory.
+
+use std::path::Path;
 
 use super::directory::{Directory, DirectoryReader, tag};
+use super::micro_manager;
+use super::ome::{Ome, is_ome};
 use crate::Result;
 use crate::io::LengthUnit;
+use crate::io::stack::selection::Cycle;
 use crate::io::stack::{Calibration, Geometry};
+use crate::io::unit::seconds_in;
 
 pub(super) struct Metadata {
     pub geometry: Geometry,
@@ -14,41 +20,68 @@ pub(super) struct Metadata {
     pub is_contiguous: bool,
     /// What tifffile states. Other programs copy that into files for which it is no longer true.
     tifffile_images: Option<u64>,
+    pub ome: Option<Ome>,
+    pub cycle: Option<Cycle>,
+    pub frame_interval_s: Option<f64>,
+    pub samples_per_pixel: u64,
     pub warnings: Vec<String>,
 }
 
+/// The size of a pixel in TIFF's own tags.
+#[derive(Clone, Copy)]
+struct Resolution {
+    /// Along y and x.
+    steps: [Option<f64>; 2],
+    is_per_centimetre: bool,
+}
+
 impl Metadata {
-    pub fn read(
-        reader: &mut DirectoryReader,
-        directory: &Directory,
-        images_in_directory: usize,
-    ) -> Result<Self> {
+    /// OME's description is read only with the file's `path`, since it may lie in a file beside that.
+    pub fn read(reader: &mut DirectoryReader, directory: &Directory, path: Option<&Path>) -> Result<Self> {
+        const CENTIMETRE: u64 = 3;
         let images = directory.count(tag::STK_PLANES);
         let mut metadata = Self {
-            geometry: resolution(reader, directory)?,
+            geometry: Geometry::UNKNOWN,
             calibration: Calibration::NONE,
             images,
             is_contiguous: images.is_some(),
             tifffile_images: None,
-            warnings: Vec::new(),
+            ome: None,
+            cycle: None,
+            frame_interval_s: None,
+            samples_per_pixel: reader.number(directory, tag::SAMPLES_PER_PIXEL)?.unwrap_or(1),
+            warnings: unapplied_tags(reader, directory),
+        };
+        let resolution = Resolution {
+            steps: [tag::Y_RESOLUTION, tag::X_RESOLUTION]
+                .map(|tag| reader.reciprocal(directory, tag).ok().flatten()),
+            is_per_centimetre: reader
+                .number(directory, tag::RESOLUTION_UNIT)
+                .is_ok_and(|unit| unit == Some(CENTIMETRE)),
         };
         let descriptions = reader.texts(directory, tag::DESCRIPTION)?;
-        let find = |marker: &str| descriptions.iter().find(|text| text.contains(marker));
-        if let Some((_, pixels)) = find("OME").and_then(|xml| xml.split_once("Pixels ")) {
-            metadata.read_ome(pixels.split('>').next().unwrap_or_default());
-        } else if let Some(text) = find("ImageJ=") {
-            let y_step = reader.reciprocal(directory, tag::Y_RESOLUTION)?;
-            metadata.read_imagej(text, y_step, reader.reciprocal(directory, tag::X_RESOLUTION)?);
+        let find = |marker: &str| descriptions.iter().find(|text| text.contains(marker) && !is_ome(text));
+        let xml = descriptions.iter().find(|text| is_ome(text));
+        if let Some(text) = find("ImageJ=") {
+            metadata.read_imagej(text, resolution);
+            metadata.is_contiguous = xml.is_none();
         } else if let Some(json) = find("\"shape\"") {
             metadata.tifffile_images = tifffile_images(json.trim_end_matches('\0'));
             if json.contains("\"truncated\": true") {
                 metadata.trust_tifffile();
             }
         }
-        if images_in_directory > 1 {
-            metadata
-                .warnings
-                .push(format!("the {images_in_directory} channels of a page are read as so many images"));
+        match xml.zip(path).map(|(xml, path)| Ome::parse(xml)?.complete(path)) {
+            Some(Ok(ome)) => metadata.read_ome(ome),
+            Some(Err(error)) => metadata.warnings.push(format!("OME's description is not used: {error}")),
+            None => {}
+        }
+        if metadata.geometry == Geometry::UNKNOWN {
+            match micro_manager::pixel_size_um(reader, directory) {
+                Some(size) => metadata.set_spacing([None, Some(size), Some(size)], [Some("um"); 3]),
+                None if find("ImageJ=").is_none() => metadata.geometry = plain_resolution(reader, directory)?,
+                None => {}
+            }
         }
         Ok(metadata)
     }
@@ -60,22 +93,38 @@ impl Metadata {
         }
     }
 
-    fn read_imagej(&mut self, text: &str, y_step: Option<f64>, x_step: Option<f64>) {
+    fn read_imagej(&mut self, text: &str, resolution: Resolution) {
         let value = |key: &str| {
             text.split(['\n', '\0']).find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.trim()))
         };
         let number = |key: &str| value(key).and_then(|text| text.parse::<f64>().ok());
         let count = |key| value(key).and_then(|text| text.parse::<u64>().ok());
         (self.images, self.is_contiguous) = (count("images"), true);
-        self.warn_of_interleaving(["channels", "slices", "frames"].map(count));
+        let [channels, slices, frames] =
+            ["channels", "slices", "frames"].map(|key| count(key).unwrap_or(1).max(1));
+        self.cycle = (channels > 1 || slices > 1 && frames > 1).then_some(Cycle { channels, slices });
+        self.set_frame_interval(value("finterval"), value("tunit"));
 
-        let steps = [number("spacing").map(f64::abs), y_step, x_step];
+        // Micro-Manager names micrometres here, but counts pixels per centimetre: 1 if it does not know.
         let units = ["zunit", "yunit", "unit"].map(|key| value(key).or(value("unit")));
+        let in_own_unit = |axis: usize| {
+            let step = resolution.steps[axis - 1]?;
+            match units[axis].and_then(|name| name.parse().ok()) {
+                Some(unit) if resolution.is_per_centimetre && unit != LengthUnit::Centimetre => {
+                    (step < 1.0).then(|| step * LengthUnit::Centimetre.in_units_of(unit))
+                }
+                _ => Some(step),
+            }
+        };
+        let steps = [number("spacing").map(f64::abs), in_own_unit(1), in_own_unit(2)];
         // Without a unit, a step of 1 only stands in for one that is not known.
         let has_unit = units[2].is_some_and(|name| !["", "pixel", "pixels"].contains(&name));
         let is_stated = has_unit || steps.iter().flatten().any(|&step| step != 1.0);
         self.set_spacing(steps.map(|step| step.filter(|_| is_stated)), units);
         self.read_calibration(value("cf"), number("c0"), number("c1"));
+        if in_own_unit(2).is_none() && resolution.is_per_centimetre {
+            self.geometry.unit = None;
+        }
         // ImageJ's origin is the pixel at which the coordinate is zero.
         let Geometry { spacing, unit, .. } = self.geometry;
         let zero_pixels = ["zorigin", "yorigin", "xorigin"].map(|key| number(key).unwrap_or(0.0));
@@ -96,16 +145,21 @@ impl Metadata {
         }
     }
 
-    /// `attributes` are those of the element `Pixels`.
-    fn read_ome(&mut self, attributes: &str) {
-        let attributes = format!(" {}", attributes.replace('\'', "\"").replace(['\n', '\r', '\t'], " "));
-        let value = |name: &str| Some(attributes.split_once(&format!(" {name}=\""))?.1.split_once('"')?.0);
-        let counts = ["SizeC", "SizeZ", "SizeT"].map(|name| value(name).and_then(|text| text.parse().ok()));
-        self.images = counts.iter().try_fold(1, |product: u64, &count| product.checked_mul(count?));
-        self.warn_of_interleaving(counts);
-        let axes = ["Z", "Y", "X"];
-        let steps = axes.map(|axis| value(&format!("PhysicalSize{axis}")).and_then(|text| text.parse().ok()));
-        self.set_spacing(steps, axes.map(|axis| value(&format!("PhysicalSize{axis}Unit")).or(Some("um"))));
+    fn read_ome(&mut self, ome: Ome) {
+        let Some(pixels) = ome.first_pixels() else { return };
+        let (steps, units) = pixels.steps();
+        if steps.iter().any(Option::is_some) {
+            self.set_spacing(steps, units);
+        }
+        self.set_frame_interval(pixels.time_step.as_deref(), pixels.time_unit.as_deref());
+        self.images = Some(ome.directories(self.samples_per_pixel));
+        self.ome = Some(ome);
+    }
+
+    fn set_frame_interval(&mut self, interval: Option<&str>, unit: Option<&str>) {
+        let seconds = || Some(interval?.parse::<f64>().ok()? * seconds_in(unit.unwrap_or("s"))?);
+        self.frame_interval_s =
+            seconds().filter(|seconds| seconds.is_normal() && *seconds > 0.0).or(self.frame_interval_s);
     }
 
     /// Takes the steps along z, y and x, in the unit of x.
@@ -121,19 +175,27 @@ impl Metadata {
                 .push(format!("the unit {name:.20?} is unknown, so the spacing is taken as a plain number"));
         }
     }
+}
 
-    fn warn_of_interleaving(&mut self, counts: [Option<u64>; 3]) {
-        let [channels, slices, frames] = counts.map(|count| count.unwrap_or(1));
-        if channels > 1 || (slices > 1 && frames > 1) {
-            self.warnings.push(format!(
-                "its {channels} channels, {slices} slices and {frames} time points are read as one stack, in file order"
-            ));
+/// Warnings of the tags with which a viewer would show something else than the samples that we read.
+fn unapplied_tags(reader: &mut DirectoryReader, directory: &Directory) -> Vec<String> {
+    let mut number = |tag| reader.number(directory, tag).ok().flatten();
+    let values = match number(tag::PHOTOMETRIC) {
+        Some(0) => Some("it shows 0 as white, but its samples are read as stored".into()),
+        Some(3) => Some("it has a palette, but its samples are read as stored".into()),
+        Some(code @ 5..=10) => {
+            Some(format!("its colours are in the model {code}, but are read as red, green and blue"))
         }
-    }
+        _ => None,
+    };
+    let orientation = number(tag::ORIENTATION).filter(|code| (2..=8).contains(code)).map(|code| {
+        format!("it is to be shown turned or mirrored (orientation {code}), but is read as stored")
+    });
+    values.into_iter().chain(orientation).collect()
 }
 
 /// The pixel size in TIFF's own tags, unless it is what programs write when they know none.
-fn resolution(reader: &mut DirectoryReader, directory: &Directory) -> Result<Geometry> {
+fn plain_resolution(reader: &mut DirectoryReader, directory: &Directory) -> Result<Geometry> {
     const DOTS_PER_INCH_OF_SCREENS_AND_PRINTERS: [f64; 7] = [1.0, 72.0, 96.0, 100.0, 150.0, 300.0, 600.0];
     /// Micro-Manager writes 1 µm for a camera that is not calibrated.
     const PLACEHOLDERS_PER_CENTIMETRE: [f64; 2] = [1.0, 1e4];

@@ -1,21 +1,18 @@
-//! Where the samples of one TIFF image lie, and fetching them.
+//! Where the samples of one TIFF image lie.
 
-use std::io::Cursor;
-
-use ::tiff::decoder::{Decoder, Limits};
-
-use super::directory::{Directory, DirectoryReader, DirectoryWriter, Value, tag};
+use super::chunks::{Chunks, LZW, UNCOMPRESSED};
+use super::directory::{Directory, DirectoryReader, Value, tag};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::SampleType;
 use crate::io::limits::MAX_PLANE_BYTES;
 use crate::io::sample::ByteOrder;
-use crate::io::source::{Source, zeroed};
-use crate::io::stack::{MAX_COMPRESSION_RATIO, Plane, keep_grey};
+use crate::io::source::Source;
+use crate::io::stack::colour::Colours;
+use crate::io::stack::{MAX_COMPRESSION_RATIO, Plane};
 
-const UNCOMPRESSED: u64 = 1;
 /// LZW, deflate, PackBits and deflate's former code.
-const COMPRESSIONS: [u64; 4] = [5, 8, 32773, 32946];
+const COMPRESSIONS: [u64; 4] = [LZW, 8, 32773, 32946];
 
 /// TIFF's sample formats by numpy's letter for them.
 const SAMPLE_FORMATS: [(char, u16); 4] = [('u', 1), ('i', 2), ('f', 3), ('c', 6)];
@@ -28,28 +25,21 @@ pub(super) enum Page {
     Chunked(Box<Chunks>),
 }
 
-/// An image in strips or tiles.
-#[derive(Clone)]
-pub(super) struct Chunks {
-    tiled: bool,
-    width: u64,
-    height: u64,
-    channels: u16,
-    compression: u16,
-    predictor: u16,
-    offsets: Vec<u64>,
-    sizes: Vec<u64>,
-}
-
 impl Page {
     /// The image of a directory, or its images if it stores channels one after another.
-    pub fn describe(reader: &mut DirectoryReader, directory: &Directory) -> Result<(Plane, Vec<Self>)> {
+    pub fn describe(
+        reader: &mut DirectoryReader,
+        directory: &Directory,
+        channel: Option<usize>,
+    ) -> Result<(Plane, Vec<Self>)> {
         let mut number = |tag, default| reader.number(directory, tag).map(|number| number.unwrap_or(default));
         let (bits, format) = (number(tag::BITS_PER_SAMPLE, 1)?, number(tag::SAMPLE_FORMAT, 1)?);
-        let kind =
-            SAMPLE_FORMATS.iter().find(|&&(_, code)| u64::from(code) == format).filter(|_| bits % 8 == 0);
+        // Whole numbers without a sign may be packed, and are read as the next larger type.
+        let packed_bits = (format == 1 && (1..16).contains(&bits) && bits != 8).then_some(bits as u32);
+        let kind = SAMPLE_FORMATS.iter().find(|&&(_, code)| u64::from(code) == format);
         let sample_type = kind
-            .and_then(|&(kind, _)| SampleType::from_kind(kind, (bits / 8) as usize))
+            .filter(|_| bits % 8 == 0 || packed_bits.is_some())
+            .and_then(|&(kind, _)| SampleType::from_kind(kind, bits.div_ceil(8) as usize))
             .ok_or_else(|| {
                 error!(
                     Unsupported,
@@ -70,10 +60,12 @@ impl Page {
         let samples = number(tag::SAMPLES_PER_PIXEL, 1)?;
         let (images, channels) =
             if number(tag::PLANAR_CONFIGURATION, 1)? == 2 { (samples, 1) } else { (1, samples) };
+        ensure!(images > 0 && (1..=4).contains(&channels), Unsupported, "it has {samples} samples per pixel");
+
         ensure!(
-            images > 0 && [1, 3, 4].contains(&channels),
+            packed_bits.is_none() || (channels, predictor) == (1, 1),
             Unsupported,
-            "it has {samples} samples per pixel"
+            "samples of {bits} bits are supported only in grey images without a predictor"
         );
 
         let tiled = directory.count(tag::TILE_OFFSETS).is_some();
@@ -83,6 +75,8 @@ impl Page {
         };
         Plane::new(chunk_height, chunk_width, sample_type)
             .map_err(|error| error.context("its strips or tiles"))?;
+        let are_tiles_whole_bytes = !tiled || (chunk_width * bits).is_multiple_of(8);
+        ensure!(are_tiles_whole_bytes, Malformed, "its tiles cannot be {chunk_width} pixels wide");
         let [offsets_tag, sizes_tag] = location_tags(tiled);
         let (offsets, sizes) =
             (reader.numbers(directory, offsets_tag)?, reader.numbers(directory, sizes_tag)?);
@@ -101,7 +95,8 @@ impl Page {
                 tiled,
                 width: chunk_width,
                 height: chunk_height,
-                channels: channels as u16,
+                colours: Colours::new(channels as usize, channel)?,
+                packed_bits,
                 compression: compression as u16,
                 predictor: predictor as u16,
                 offsets: offsets.to_vec(),
@@ -117,7 +112,8 @@ impl Page {
         let Chunks { offsets, sizes, .. } = &chunks;
         let strip_bytes = chunks.height * chunks.width * plane.sample_type.size_bytes() as u64;
         let stored_bytes = sizes.iter().fold(0, |sum: u64, &size| sum.saturating_add(size));
-        let is_plain = (chunks.tiled, chunks.channels, chunks.predictor) == (false, 1, 1)
+        let is_plain = (chunks.tiled, chunks.colours.samples_per_pixel, chunks.predictor) == (false, 1, 1)
+            && chunks.packed_bits.is_none()
             && u64::from(chunks.compression) == UNCOMPRESSED
             && stored_bytes >= plane.size_bytes() as u64
             && offsets.windows(2).all(|pair| pair[0].checked_add(strip_bytes) == Some(pair[1]));
@@ -140,7 +136,7 @@ impl Page {
         let ratio = if u64::from(chunks.compression) == UNCOMPRESSED { 1 } else { MAX_COMPRESSION_RATIO };
         let padded_rows =
             if chunks.tiled { offsets.len() as u64 * chunks.height } else { plane.height as u64 };
-        let row_bytes = chunks.width * u64::from(chunks.channels) * plane.sample_type.size_bytes() as u64;
+        let row_bytes = chunks.row_bytes(chunks.width, plane.sample_type);
         ensure!(
             padded_rows.saturating_mul(row_bytes) / ratio <= stored_bytes
                 && stored_bytes <= source.known_bytes().min(8 * MAX_PLANE_BYTES),
@@ -156,68 +152,25 @@ impl Page {
     }
 
     pub fn read(&self, source: &Source, order: ByteOrder, plane: Plane, samples: &mut [u8]) -> Result<()> {
-        let chunks = match self {
-            Self::Chunked(chunks) => chunks,
+        match self {
+            Self::Chunked(chunks) => chunks.read(source, order, plane, samples),
             Self::Plain { offset } => {
                 source.read_at(*offset, samples)?;
                 plane.sample_type.reorder(samples, order);
-                return Ok(());
+                Ok(())
             }
-        };
-        ensure!(
-            plane.sample_type != SampleType::Complex32,
-            Unsupported,
-            "complex samples must be uncompressed"
-        );
-        let file = chunks.as_file(source, order, plane)?;
-        let decode = |pixels: &mut [u8]| {
-            let decoder =
-                Decoder::new(Cursor::new(&file)).map(|decoder| decoder.with_limits(Limits::unlimited()));
-            let decoded = decoder.and_then(|mut decoder| decoder.read_image_bytes(pixels));
-            decoded.map_err(|cause| error!(Malformed, "its data is damaged: {cause}"))
-        };
-        if chunks.channels == 1 {
-            return decode(samples);
         }
-        let mut pixels = zeroed(samples.len() as u64 * u64::from(chunks.channels))?;
-        decode(&mut pixels)?;
-        keep_grey(&pixels, chunks.channels.into(), plane.sample_type, samples)
+    }
+
+    pub fn chunks(&self) -> Option<&Chunks> {
+        match self {
+            Self::Chunked(chunks) => Some(chunks),
+            Self::Plain { .. } => None,
+        }
     }
 }
 
-impl Chunks {
-    /// A TIFF file of this image alone, tagged so that a decoder leaves the samples as they are.
-    fn as_file(&self, source: &Source, order: ByteOrder, plane: Plane) -> Result<Vec<u8>> {
-        let mut file = DirectoryWriter::new(order, true);
-        let total_bytes = self.sizes.iter().sum::<u64>() as usize;
-        file.bytes
-            .try_reserve(total_bytes)
-            .map_err(|_| error!(OutOfMemory, "cannot allocate {total_bytes} bytes"))?;
-        let mut offsets = Vec::with_capacity(self.offsets.len());
-        for (&offset, &size) in self.offsets.iter().zip(&self.sizes) {
-            let start = file.bytes.len();
-            offsets.push(start as u64);
-            file.bytes.resize(start + size as usize, 0);
-            source.read_at(offset, &mut file.bytes[start..])?;
-        }
-        let sides = [plane.width as u64, plane.height as u64, self.width, self.height].map(|side| [side]);
-        let [offsets_tag, sizes_tag] = location_tags(self.tiled);
-        let mut entries = sample_entries(plane.sample_type, self.channels, self.compression);
-        entries.extend([
-            (tag::WIDTH, Value::Words(&sides[0])),
-            (tag::HEIGHT, Value::Words(&sides[1])),
-            (if self.tiled { tag::TILE_HEIGHT } else { tag::ROWS_PER_STRIP }, Value::Words(&sides[3])),
-            (tag::PREDICTOR, Value::Short(self.predictor)),
-            (offsets_tag, Value::Words(&offsets)),
-            (sizes_tag, Value::Words(&self.sizes)),
-        ]);
-        entries.extend(self.tiled.then_some((tag::TILE_WIDTH, Value::Words(&sides[2]))));
-        file.push(entries);
-        Ok(file.bytes)
-    }
-}
-
-fn location_tags(tiled: bool) -> [u16; 2] {
+pub(super) fn location_tags(tiled: bool) -> [u16; 2] {
     if tiled {
         [tag::TILE_OFFSETS, tag::TILE_BYTE_COUNTS]
     } else {
