@@ -68,9 +68,7 @@ pub struct Picture {
 impl Picture {
     fn draw(&self, file: &ZTableFile) -> Outcome {
         let bead = self.show.or(file.rois.first().map(|roi| roi.bead)).unwrap_or(0);
-        self.picture
-            .as_ref()
-            .map_or(Ok(()), |path| Ok(z_table::draw(&file.table, bead as usize)?.save(path)?))
+        self.picture.as_ref().map_or(Ok(()), |path| z_table::draw(&file.table, bead as usize)?.save(path))
     }
 }
 

@@ -1,15 +1,16 @@
 //! The traces of beads, and their Allan deviations.
 
 use beadvox::tracking::allan_deviation;
+use plotters::prelude::*;
 
-use super::axis::Axis;
-use super::canvas::{Canvas, Colour, PALETTE, Rectangle};
-use super::plot::{BOTTOM_MARGIN, LEFT_MARGIN, Plot};
+use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, around, decades_around};
+use super::{Canvas, LEGEND_WIDTH_PX, PALETTE, Picture, legend, write};
+use crate::Outcome;
 
 /// The most beads that one picture can tell apart.
 pub const MAX_BEADS: usize = PALETTE.len();
 
-const HEADING_PX: i32 = 84;
+const HEADING_PX: i32 = 64;
 
 /// One bead's x, y and z by frame, with NaN where they are not to be trusted.
 pub struct Series {
@@ -20,6 +21,12 @@ pub struct Series {
 impl Series {
     fn along(&self, axis: usize) -> impl Iterator<Item = (u64, f64)> + Clone {
         self.rows.iter().map(move |(frame, position)| (*frame, position[axis]))
+    }
+
+    /// The frames, and how far the bead is in each from where it starts.
+    fn moves(&self, axis: usize) -> Vec<(f64, f64)> {
+        let start = self.along(axis).map(|(_, value)| value).find(|value| value.is_finite()).unwrap_or(0.0);
+        self.along(axis).map(|(frame, value)| (frame as f64, value - start)).collect()
     }
 }
 
@@ -37,79 +44,92 @@ impl Curves<'_> {
         [(0, "x", "px"), (1, "y", "px"), (2, "z", self.z_unit)][..2 + usize::from(has_z)].to_vec()
     }
 
-    fn canvas(&self, width: i32, height: i32) -> Canvas {
-        let mut canvas = Canvas::new(width, HEADING_PX + height);
-        canvas.text(LEFT_MARGIN, 10, self.caption, super::canvas::BLACK);
-        let names: Vec<(String, Colour)> =
-            self.beads.iter().map(|bead| bead.name.clone()).zip(PALETTE).collect();
-        canvas.legend(LEFT_MARGIN, 34, 2, &names);
-        canvas
+    /// A picture with the caption above and the legend beside what `paint` draws.
+    fn picture(
+        &self,
+        width_px: i32,
+        height_px: i32,
+        paint: impl FnOnce(&Canvas) -> Outcome,
+    ) -> Outcome<Picture> {
+        Picture::new(width_px + LEGEND_WIDTH_PX, HEADING_PX + height_px, |canvas| {
+            write(canvas, (LEFT_MARGIN_PX, 10), self.caption)?;
+            legend(
+                canvas,
+                (width_px, HEADING_PX),
+                self.beads.iter().map(|bead| bead.name.clone()).zip(PALETTE),
+            )?;
+            paint(canvas)
+        })
     }
 
     /// x, y and z against the frame, each from where it starts.
-    pub fn traces(&self) -> Canvas {
-        let (axes, width, height) = (self.axes(), 1100, 220);
-        let row_px = height + BOTTOM_MARGIN + 6;
-        let mut canvas = self.canvas(LEFT_MARGIN + width + 40, axes.len() as i32 * row_px);
-        let frames = Axis::around(
-            "frame",
-            self.beads.iter().flat_map(|bead| bead.along(0)).map(|(frame, _)| frame as f64),
-        );
-        for (axis, name, unit) in axes {
-            let moves = self.beads.iter().map(|bead| {
-                let start =
-                    bead.along(axis).map(|(_, value)| value).find(|value| value.is_finite()).unwrap_or(0.0);
-                bead.along(axis).map(move |(frame, value)| (frame as f64, value - start))
-            });
-            let y = Axis::around(
-                format!("{name} - start ({unit})"),
-                moves.clone().flatten().map(|(_, value)| value),
-            );
-            let area = Rectangle { left: LEFT_MARGIN, top: HEADING_PX + axis as i32 * row_px, width, height };
-            let mut plot = Plot::new(&mut canvas, area, "", frames.clone(), y);
-            moves.zip(PALETTE).for_each(|(points, colour)| plot.curve(points, 1.3, colour));
-        }
-        canvas
+    pub fn traces(&self) -> Outcome<Picture> {
+        let axes = self.axes();
+        let first = Panel { left: LEFT_MARGIN_PX, top: HEADING_PX, width: 1100, height: 220 };
+        let row_px = first.height + BOTTOM_MARGIN_PX + 6;
+        self.picture(first.right(), axes.len() as i32 * row_px, |canvas| {
+            for (axis, name, unit) in axes {
+                let moves: Vec<_> = self.beads.iter().map(|bead| bead.moves(axis)).collect();
+                let x = ("frame", around(moves.iter().flatten().map(|point| point.0)));
+                let y_label = format!("{name} - start ({unit})");
+                let y = (y_label.as_str(), around(moves.iter().flatten().map(|point| point.1)));
+                let panel = Panel { top: first.top + axis as i32 * row_px, ..first };
+                let mut chart = panel.chart(canvas, "", x, y)?;
+                for (points, colour) in moves.iter().zip(PALETTE) {
+                    let points_per_pixel = points.len().div_ceil(panel.width as usize);
+                    for unbroken in points.split(|point| !point.1.is_finite()) {
+                        let outline = unbroken.chunks(points_per_pixel.max(1)).flat_map(lowest_and_highest);
+                        chart.draw_series(LineSeries::new(outline, colour))?;
+                    }
+                }
+            }
+            Ok(())
+        })
     }
 
     /// The Allan deviation of x, y and z. With a frame rate the times are in seconds.
-    pub fn allan_deviations(&self, frame_rate_hz: Option<f64>) -> beadvox::Result<Canvas> {
-        let (axes, side) = (self.axes(), 380);
-        let mut canvas =
-            self.canvas(axes.len() as i32 * (LEFT_MARGIN + side) + 40, 20 + side + BOTTOM_MARGIN);
+    pub fn allan_deviations(&self, frame_rate_hz: Option<f64>) -> Outcome<Picture> {
+        let (axes, side_px) = (self.axes(), 380);
+        let column_px = LEFT_MARGIN_PX + side_px;
         let time_label =
             if frame_rate_hz.is_some() { "averaging time (s)" } else { "averaging time (frames)" };
-        for (axis, name, unit) in axes {
-            let curve = |bead: &Series| {
-                // The longest windows fit into the recording too seldom to mean much.
-                let points = allan_deviation(bead.along(axis))?
-                    .into_iter()
-                    .filter(|point| point.pairs as u64 >= point.window_frames);
-                Ok(points
-                    .map(|point| (point.window_frames as f64 / frame_rate_hz.unwrap_or(1.0), point.deviation))
-                    .collect())
-            };
-            let curves: Vec<Vec<_>> = self.beads.iter().map(curve).collect::<beadvox::Result<_>>()?;
-            let x = Axis::logarithmic(time_label, curves.iter().flatten().map(|point| point.0));
-            let y = Axis::logarithmic(
-                format!("Allan deviation ({unit})"),
-                curves.iter().flatten().map(|point| point.1),
-            );
-            let left = LEFT_MARGIN + axis as i32 * (LEFT_MARGIN + side);
-            let title =
-                if curves.iter().all(Vec::is_empty) { &format!("{name}: too few good frames") } else { name };
-            let mut plot = Plot::new(
-                &mut canvas,
-                Rectangle { left, top: HEADING_PX + 20, width: side, height: side },
-                title,
-                x,
-                y,
-            );
-            for (points, colour) in curves.into_iter().zip(PALETTE) {
-                points.iter().for_each(|&point| plot.curve([point], 7.0, colour));
-                plot.curve(points, 1.8, colour);
+        self.picture(axes.len() as i32 * column_px, side_px + BOTTOM_MARGIN_PX, |canvas| {
+            for (axis, name, unit) in axes {
+                let curve = |bead: &Series| {
+                    // The longest windows fit into the recording too seldom to mean much.
+                    let points = allan_deviation(bead.along(axis))?
+                        .into_iter()
+                        .filter(|point| point.pairs as u64 >= point.window_frames && point.deviation > 0.0);
+                    Ok(points
+                        .map(|point| {
+                            (point.window_frames as f64 / frame_rate_hz.unwrap_or(1.0), point.deviation)
+                        })
+                        .collect())
+                };
+                let curves: Vec<Vec<_>> = self.beads.iter().map(curve).collect::<beadvox::Result<_>>()?;
+                let x = (time_label, decades_around(curves.iter().flatten().map(|point| point.0)));
+                let y_label = format!("Allan deviation ({unit})");
+                let y = (y_label.as_str(), decades_around(curves.iter().flatten().map(|point| point.1)));
+                let title = if curves.iter().all(Vec::is_empty) {
+                    &format!("{name}: too few good frames")
+                } else {
+                    name
+                };
+                let left = LEFT_MARGIN_PX + axis as i32 * column_px;
+                let mut chart = Panel { left, top: HEADING_PX, width: side_px, height: side_px }
+                    .chart(canvas, title, x, y)?;
+                for (points, colour) in curves.into_iter().zip(PALETTE) {
+                    chart.draw_series(LineSeries::new(points, colour.filled()).point_size(4))?;
+                }
             }
-        }
-        Ok(canvas)
+            Ok(())
+        })
     }
+}
+
+/// All that shows of points which share a column of pixels. There must be at least one.
+fn lowest_and_highest(points: &[(f64, f64)]) -> [(f64, f64); 2] {
+    points.iter().fold([points[0]; 2], |[lowest, highest], &point| {
+        [if point.1 < lowest.1 { point } else { lowest }, if point.1 > highest.1 { point } else { highest }]
+    })
 }

@@ -2,10 +2,12 @@
 
 use beadvox::io::ListedRoi;
 use beadvox::tracking::{Localization, Status};
+use plotters::prelude::*;
 
-use super::axis::Axis;
-use super::canvas::{Canvas, PALETTE, Rectangle, TEXT_HEIGHT, WHITE, text_width};
-use super::plot::{BOTTOM_MARGIN, LEFT_MARGIN, Plot, Shades};
+use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel};
+use super::shades::Shades;
+use super::{FONT, LEGEND_WIDTH_PX, PALETTE, Picture, legend};
+use crate::Outcome;
 
 pub fn draw(
     title: &str,
@@ -13,14 +15,13 @@ pub fn draw(
     width: usize,
     roi_size: [usize; 2],
     beads: &[(ListedRoi, Localization)],
-) -> Canvas {
+) -> Outcome<Picture> {
     let height = pixels.len() / width;
     // Small frames are magnified by a whole factor, and huge ones shrunk.
     let longest = width.max(height) as f64;
     let scale = (1000.0 / longest).round().max(1.0).min(3000.0 / longest);
-    let [width_px, height_px] = [width, height].map(|length| (length as f64 * scale).ceil() as i32);
-    let area = Rectangle { left: LEFT_MARGIN, top: 76, width: width_px, height: height_px };
-    let mut canvas = Canvas::new(area.right().max(640) + 40, area.bottom() + BOTTOM_MARGIN);
+    let [width_px, height_px] = [width, height].map(|length| ((length as f64 * scale).ceil() as i32).max(2));
+    let panel = Panel { left: LEFT_MARGIN_PX, top: 40, width: width_px, height: height_px };
 
     // The first colour is for `ok`. Beyond the palette, statuses share its last.
     let mut statuses = vec![Status::OK];
@@ -31,46 +32,41 @@ pub fn draw(
         PALETTE[statuses.iter().take_while(|&&other| other != status).count().min(PALETTE.len() - 1)]
     };
     let count = |status| beads.iter().filter(|(_, row)| row.status == status).count();
-    let legend = statuses.iter().map(|&status| (format!("{} {status}", count(status)), colour_of(status)));
-    canvas.legend(LEFT_MARGIN, 8, 2, &legend.collect::<Vec<_>>());
-    let title = &if beads.iter().any(|(roi, _)| roi.clump) {
-        format!("{title}; * is in a clump")
-    } else {
-        title.into()
-    };
+    let entries = statuses.iter().map(|&status| (format!("{} {status}", count(status)), colour_of(status)));
+    let remark = if beads.iter().any(|(roi, _)| roi.clump) { "; * is in a clump" } else { "" };
 
-    let (x, y) = (
-        Axis::between("x (px)", -0.5, width as f64 - 0.5),
-        Axis::between("y (px)", height as f64 - 0.5, -0.5),
-    );
-    let mut plot = Plot::new(&mut canvas, area, title, x, y);
-    plot.image(
-        [height, width],
-        |row, column| pixels[row * width + column],
-        Shades::spanning(pixels.iter().copied()),
-    );
-    let mut labels = Vec::new();
-    for (roi, row) in beads {
-        let colour = colour_of(row.status);
+    Picture::new(panel.right() + LEGEND_WIDTH_PX, panel.bottom().max(200) + BOTTOM_MARGIN_PX, |canvas| {
+        legend(canvas, (panel.right(), panel.top), entries)?;
+        let (x, y) = (-0.5..width as f64 - 0.5, height as f64 - 0.5..-0.5);
+        let chart =
+            panel.chart(canvas, &format!("{title}{remark}"), ("x (px)", x.clone()), ("y (px)", y.clone()))?;
+        let value = |row, column| pixels[row * width + column];
+        Shades::spanning(pixels.iter().copied()).draw(canvas, panel, [height, width], value)?;
         // As the tracker does, a ROI is moved inside the frame.
         let start = |start: i32, room: usize| f64::from(start.clamp(0, room as i32)) - 0.5;
-        let (left, top) =
-            plot.position((start(roi.left, width - roi_size[0]), start(roi.top, height - roi_size[1])));
-        let [width, height] = roi_size.map(|length| (length as f64 * scale) as i32 - 4);
-        let inside = Rectangle { left: left as i32 + 2, top: top as i32 + 2, width, height };
-        plot.canvas.outline(inside, 2, colour);
-        if row.x.is_finite() && (0.0..longest).contains(&row.x.max(row.y)) && row.x.min(row.y) >= 0.0 {
-            plot.curve([(row.x, row.y)], 6.0, WHITE);
-            plot.curve([(row.x, row.y)], 4.0, colour);
+        let corner = |roi: &ListedRoi| {
+            chart.backend_coord(&(start(roi.left, width - roi_size[0]), start(roi.top, height - roi_size[1])))
+        };
+        let [across, down] = roi_size.map(|length| (length as f64 * scale) as i32 - 2);
+        for (roi, row) in beads {
+            let ((left, top), colour) = (corner(roi), colour_of(row.status));
+            for inset in 0..2 {
+                let corners = [(left + inset, top + inset), (left + across - inset, top + down - inset)];
+                canvas.draw(&Rectangle::new(corners, colour))?;
+            }
+            if x.contains(&row.x) && (y.end..y.start).contains(&row.y) {
+                let centre = chart.backend_coord(&(row.x, row.y));
+                canvas.draw(&Circle::new(centre, 4, WHITE.filled()))?;
+                canvas.draw(&Circle::new(centre, 3, colour.filled()))?;
+            }
         }
-        let label = format!("{}{} {:.16}", roi.bead, if roi.clump { "*" } else { "" }, roi.name);
-        labels.push((inside.left, inside.top, label, colour));
-    }
-    for (left, top, text, colour) in labels {
-        let width = text_width(text.trim_end()) + 4;
-        let left = left.min(area.right() + 36 - width);
-        canvas.fill(Rectangle { left, top, width, height: TEXT_HEIGHT }, colour);
-        canvas.text(left + 2, top, &text, WHITE);
-    }
-    canvas
+        for (roi, row) in beads {
+            let label = format!("{}{} {:.16}", roi.bead, if roi.clump { "*" } else { "" }, roi.name);
+            let ((left, top), style) = (corner(roi), FONT.into_font().color(&WHITE));
+            let right = left + 6 + canvas.estimate_text_size(label.trim_end(), &style)?.0 as i32;
+            canvas.draw(&Rectangle::new([(left, top), (right, top + 20)], colour_of(row.status).filled()))?;
+            canvas.draw_text(&label, &style, (left + 3, top + 4))?;
+        }
+        Ok(())
+    })
 }

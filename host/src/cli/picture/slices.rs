@@ -3,9 +3,10 @@
 use beadvox::io::LengthUnit;
 use beadvox::volume::Volume;
 
-use super::axis::Axis;
-use super::canvas::{BLACK, Canvas, Rectangle};
-use super::plot::{BOTTOM_MARGIN, COLOUR_BAR_WIDTH, LEFT_MARGIN, Plot, Shades};
+use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, between};
+use super::shades::{BAR_WIDTH_PX, Shades};
+use super::{Picture, write};
+use crate::Outcome;
 
 const PANEL_PX: i32 = 420;
 /// A thinner panel is stretched.
@@ -43,39 +44,37 @@ impl Slices {
 }
 
 /// One row for each volume, to scale. With `same_shades`, all rows take those of the first.
-pub fn draw(volumes: &[Slices], unit: Option<LengthUnit>, same_shades: bool) -> Canvas {
+pub fn draw(volumes: &[Slices], unit: Option<LengthUnit>, same_shades: bool) -> Outcome<Picture> {
     let lengths_px = |slices: &Slices| {
         let longest = slices.extents().into_iter().fold(0.0, f64::max);
         slices.extents().map(|extent| ((extent / longest * f64::from(PANEL_PX)) as i32).max(LEAST_PANEL_PX))
     };
     let [z_px, y_px, x_px] =
         [0, 1, 2].map(|axis| volumes.iter().map(|slices| lengths_px(slices)[axis]).max().unwrap_or(0));
-    let (column_px, row_px) = (LEFT_MARGIN + x_px, 66 + z_px.max(y_px) + BOTTOM_MARGIN);
-    let width = 2 * column_px + LEFT_MARGIN + y_px + COLOUR_BAR_WIDTH;
-    let mut canvas = Canvas::new(width, volumes.len() as i32 * row_px);
-    for (slices, row) in volumes.iter().zip(0..) {
-        let Slices { caption, shape, spacing, origin, values } = slices;
-        let shades = if same_shades { volumes[0].shades() } else { slices.shades() };
-        canvas.text(12, row * row_px + 10, caption, BLACK);
-        let (extents, lengths_px) = (slices.extents(), lengths_px(slices));
-        let label = |axis: usize| unit.map_or(NAMES[axis].into(), |unit| format!("{} ({unit})", NAMES[axis]));
-        let start = |axis: usize| origin[axis] - spacing[axis] / 2.0;
-        for (across, [down, right]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
-            let (left, top) = (across as i32 * column_px + LEFT_MARGIN, row * row_px + 66);
-            let area = Rectangle { left, top, width: lengths_px[right], height: lengths_px[down] };
-            let x = Axis::between(label(right), start(right), start(right) + extents[right]);
-            let y = Axis::between(label(down), start(down) + extents[down], start(down));
-            let title = format!("{} index {}", NAMES[across], shape[across] / 2);
-            let mut plot = Plot::new(&mut canvas, area, &title, x, y);
-            plot.image(
-                [shape[down], shape[right]],
-                |row, column| values[across][row * shape[right] + column],
-                shades,
-            );
-            if across == 2 {
-                plot.colour_bar(shades);
+    let (column_px, row_px) = (LEFT_MARGIN_PX + x_px, 66 + z_px.max(y_px) + BOTTOM_MARGIN_PX);
+    let width_px = 2 * column_px + LEFT_MARGIN_PX + y_px + BAR_WIDTH_PX;
+    let label = |axis: usize| unit.map_or(NAMES[axis].into(), |unit| format!("{} ({unit})", NAMES[axis]));
+    Picture::new(width_px, volumes.len() as i32 * row_px, |canvas| {
+        for (slices, row) in volumes.iter().zip(0..) {
+            let Slices { caption, shape, spacing, origin, values } = slices;
+            let shades = if same_shades { volumes[0].shades() } else { slices.shades() };
+            write(canvas, (12, row * row_px + 10), caption)?;
+            let (extents, lengths_px) = (slices.extents(), lengths_px(slices));
+            let start = |axis: usize| origin[axis] - spacing[axis] / 2.0;
+            for (across, [down, right]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
+                let (left, top) = (across as i32 * column_px + LEFT_MARGIN_PX, row * row_px + 66);
+                let panel = Panel { left, top, width: lengths_px[right], height: lengths_px[down] };
+                let x = between(start(right), start(right) + extents[right]);
+                let y = between(start(down) + extents[down], start(down));
+                let title = format!("{} index {}", NAMES[across], shape[across] / 2);
+                panel.chart(canvas, &title, (&label(right), x), (&label(down), y))?;
+                let value = |row, column| values[across][row * shape[right] + column];
+                shades.draw(canvas, panel, [shape[down], shape[right]], value)?;
+                if across == 2 {
+                    shades.draw_bar(canvas, panel)?;
+                }
             }
         }
-    }
-    canvas
+        Ok(())
+    })
 }

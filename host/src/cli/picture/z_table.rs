@@ -1,12 +1,22 @@
 //! One bead's Z table, with its bad planes and its usable range.
 
 use beadvox::tracking::ZTable;
+use plotters::prelude::*;
 
-use super::axis::Axis;
-use super::canvas::{Canvas, PALETTE, Rectangle};
-use super::plot::{BOTTOM_MARGIN, COLOUR_BAR_WIDTH, LEFT_MARGIN, Plot, Shades};
+use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, between};
+use super::shades::{BAR_WIDTH_PX, Shades};
+use super::{Canvas, PALETTE, Picture, legend};
+use crate::Outcome;
 
-pub fn draw(table: &ZTable, bead: usize) -> beadvox::Result<Canvas> {
+const PROFILES: Panel = Panel { left: LEFT_MARGIN_PX, top: 94, width: 720, height: 560 };
+
+pub fn draw(table: &ZTable, bead: usize) -> Outcome<Picture> {
+    Picture::new(PROFILES.right() + BAR_WIDTH_PX, PROFILES.bottom() + BOTTOM_MARGIN_PX, |canvas| {
+        draw_profiles(canvas, table, bead)
+    })
+}
+
+fn draw_profiles(canvas: &Canvas, table: &ZTable, bead: usize) -> Outcome {
     let report = table.report(bead)?;
     let (rings, planes) = (table.rings(), table.stage_positions().len());
     let profiles = &table.profiles()[bead * planes * rings..][..planes * rings];
@@ -15,27 +25,31 @@ pub fn draw(table: &ZTable, bead: usize) -> beadvox::Result<Canvas> {
     let margin = (last - first).abs() / (2 * (planes - 1)) as f64;
     let (bottom, top) = (first.min(last) - margin, first.max(last) + margin);
 
-    let area = Rectangle { left: LEFT_MARGIN, top: 64, width: 720, height: 560 };
-    let mut canvas = Canvas::new(area.right() + COLOUR_BAR_WIDTH, area.bottom() + BOTTOM_MARGIN);
     let [good, bad] = [PALETTE[0], PALETTE[1]];
     let bad_count = crate::console::counted(report.bad_planes.len(), "bad plane");
-    canvas.legend(LEFT_MARGIN, 12, 1, &[("ends of the usable range".into(), good), (bad_count, bad)]);
-    let x = Axis::between("ring, from the centre outward", -0.5, rings as f64 - 0.5);
-    let y = Axis::between(format!("z ({:.24})", table.unit()), bottom, top);
-    let mut plot = Plot::new(&mut canvas, area, &format!("Normalised radial profiles of bead {bead}"), x, y);
+    legend(canvas, (PROFILES.left - 20, 12), [("ends of the usable range".into(), good), (bad_count, bad)])?;
+    let title = format!("Normalised radial profiles of bead {bead}");
+    let x = -0.5..rings as f64 - 0.5;
+    let y_label = format!("z ({:.24})", table.unit());
+    let mut chart = PROFILES.chart(
+        canvas,
+        &title,
+        ("ring, from the centre outward", x.clone()),
+        (&y_label, between(bottom, top)),
+    )?;
 
     // The planes may be unevenly spaced, so each row of pixels takes the nearest.
     let nearest_plane = |row: i32| {
-        let z = top - (top - bottom) * (f64::from(row) + 0.5) / f64::from(area.height);
+        let z = top - (top - bottom) * (f64::from(row) + 0.5) / f64::from(PROFILES.height);
         (0..planes).min_by(|&a, &b| (z_of(a) - z).abs().total_cmp(&(z_of(b) - z).abs())).unwrap_or(0)
     };
-    let rows: Vec<_> = (0..area.height).map(nearest_plane).collect();
+    let rows: Vec<_> = (0..PROFILES.height).map(nearest_plane).collect();
     let shades = Shades::spanning(profiles.iter().copied());
-    plot.image([rows.len(), rings], |row, ring| profiles[rows[row] * rings + ring], shades);
-    plot.colour_bar(shades);
+    shades.draw(canvas, PROFILES, [rows.len(), rings], |row, ring| profiles[rows[row] * rings + ring])?;
+    shades.draw_bar(canvas, PROFILES)?;
     let ends = report.usable_range.iter().flat_map(|range| [(*range.start(), good), (*range.end(), good)]);
     for (z, colour) in ends.chain(report.bad_planes.iter().map(|&plane| (z_of(plane), bad))) {
-        plot.curve([(-0.5, z), (rings as f64 - 0.5, z)], 3.0, colour);
+        chart.draw_series(LineSeries::new([(x.start, z), (x.end, z)], colour.stroke_width(3)))?;
     }
-    Ok(canvas)
+    Ok(())
 }

@@ -217,7 +217,7 @@ fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup, frame_rate_h
     let pixels = setup.with_frame(first, |frames| frames.values(0))?;
     let beads: Vec<_> = setup.listed_rois().into_iter().zip(plotted.first_frame.iter().copied()).collect();
     let width = setup.recording.layout().width();
-    frame::draw(&format!("{name}, frame {first}"), &pixels, width, setup.roi_size(), &beads)
+    frame::draw(&format!("{name}, frame {first}"), &pixels, width, setup.roi_size(), &beads)?
         .save(&paths[0])?;
 
     let correction = if setup.settings.references.is_empty() { "" } else { ", drift subtracted" };
@@ -228,6 +228,6 @@ fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup, frame_rate_h
         beads: &plotted.series,
         z_unit: setup.settings.z_unit.as_deref().unwrap_or_default(),
     };
-    curves.traces().save(&paths[1])?;
-    Ok(curves.allan_deviations(frame_rate_hz)?.save(&paths[2])?)
+    curves.traces()?.save(&paths[1])?;
+    curves.allan_deviations(frame_rate_hz)?.save(&paths[2])
 }

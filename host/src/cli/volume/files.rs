@@ -162,7 +162,7 @@ impl Step<'_> {
         written.set_spacing(written.spacing().map(|step| step * scale))?;
         written.set_origin(written.origin().map(|position| position * scale))?;
         let after = Slices::of(&written, format!("After: {}", file_name(path)))?;
-        Ok(slices::draw(&[before, after], unit, self.keeps_level).save(picture)?)
+        slices::draw(&[before, after], unit, self.keeps_level)?.save(picture)
     }
 }
 

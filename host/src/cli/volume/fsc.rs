@@ -60,7 +60,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     if let Some(path) = &options.picture {
         let shown = &curves[curves.len() / 2];
         let marks = THRESHOLDS.map(|threshold| (threshold, resolution_as_text(shown, threshold, &unit)));
-        picture::fsc::draw(shown, &marks, &unit).save(path)?;
+        picture::fsc::draw(shown, &marks, &unit)?.save(path)?;
     }
     Ok(())
 }

@@ -104,7 +104,7 @@ pub fn run(command: Command, device: &Device) -> Outcome {
             outputs::check([&input.path], &[Kind::Picture.at([&output])])?;
             let input = input.open()?;
             let slices = Slices::of(&input.sample_for_picture(&host_of(device)?)?, input.caption())?;
-            Ok(slices::draw(&[slices], input.file.unit(), false).save(&output)?)
+            slices::draw(&[slices], input.file.unit(), false)?.save(&output)
         }
         Command::Convert { files, dtype } => voxels::convert(&files, dtype, device),
         Command::Normalize(files) => voxels::normalize(&files, device),
