@@ -37,6 +37,17 @@ from_pypi() {
     [ -e "$folder/$proof" ] || python3 -m pip install --quiet --upgrade --target "$folder" "$@"
 }
 
+# from_debian COMMAND PACKAGE...: installs the packages unless the command exists.
+from_debian() {
+    local proof=$1 as_root=()
+    shift
+    ! command -v "$proof" > /dev/null || return 0
+    command -v apt-get > /dev/null || fail "install $proof, which on Debian comes with: $*"
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update --quiet
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "$@"
+}
+
 need_rust_src() {
     local sources
     sources=$(rustc --print sysroot)/lib/rustlib/src
@@ -62,6 +73,39 @@ need_python_packages() {
     python3 -c 'import mrcfile, numpy, tifffile' 2> /dev/null && return 0
     from_pypi python tifffile mrcfile numpy tifffile
     export PYTHONPATH=$TOOLS/python
+}
+
+# cargo_for TARGET COMMAND ARGUMENT...: Cargo for another platform. It builds that platform's standard library from
+# rust-src, so rustup is not needed.
+cargo_for() {
+    local target=$1 command=$2
+    shift 2
+    need_rust_src
+    RUSTC_BOOTSTRAP=1 cargo "$command" --locked -Zbuild-std --target "$target" "$@"
+}
+
+# The glibc of CentOS 7, which is the oldest that Rust supports, and a libgcc that was built for it.
+need_old_glibc() {
+    OLD_GLIBC=2.17
+    from_conda old-glibc lib/libgcc_s.so.1 sysroot_linux-64=$OLD_GLIBC libgcc=14
+    OLD_SYSROOT=$TOOLS/old-glibc/x86_64-conda-linux-gnu/sysroot
+    OLD_LIBGCC=$TOOLS/old-glibc/lib
+}
+
+need_windows_linker() {
+    from_debian x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64
+}
+
+# Starts Wine with a prefix of our own, and stops it when the script ends.
+use_wine() {
+    need_windows_linker
+    from_debian wine wine wine64
+    export WINEPREFIX=$TOOLS/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=" LC_ALL=C.UTF-8
+    local random_library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+    mkdir -p "$WINEPREFIX"
+    trap 'wineserver --kill || true' EXIT
+    [ -d "${random_library%/*}" ] || wine wineboot --init
+    [ -e "$random_library" ] || x86_64-w64-mingw32-gcc -shared -o "$random_library" scripts/bcryptprimitives.c -ladvapi32
 }
 
 # Lets the feature `cust` link, against NVIDIA's stub unless CUDA_LIBRARY_PATH names a toolkit.

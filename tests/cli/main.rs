@@ -15,4 +15,6 @@ mod volume;
 mod volume_headers;
 mod volume_jobs;
 mod volume_stacks;
+#[cfg(windows)]
+mod windows;
 mod z_tables;
