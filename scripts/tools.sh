@@ -37,15 +37,18 @@ from_pypi() {
     [ -e "$folder/$proof" ] || python3 -m pip install --quiet --upgrade --target "$folder" "$@"
 }
 
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
 # from_debian COMMAND PACKAGE...: installs the packages unless the command exists.
 from_debian() {
-    local proof=$1 as_root=()
+    local proof=$1
     shift
     ! command -v "$proof" > /dev/null || return 0
     command -v apt-get > /dev/null || fail "install $proof, which on Debian comes with: $*"
-    [ "$(id -u)" = 0 ] || as_root=(sudo)
-    "${as_root[@]}" apt-get update --quiet
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "$@"
+    as_root apt-get update --quiet
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "$@"
 }
 
 need_rust_src() {
@@ -92,20 +95,62 @@ need_old_glibc() {
     OLD_LIBGCC=$TOOLS/old-glibc/lib
 }
 
+# Puts first on the path a Python that has the tools for building, linting and testing the wheel.
+use_python_tools() {
+    local folder=$TOOLS/python-tools
+    if [ ! -e "$folder/bin/ruff" ]; then
+        python3 -m venv "$folder"
+        "$folder/bin/pip" install --quiet maturin==1.17.1 mypy==2.5.0 pytest==9.2.0 magtrack==1.0.0 \
+            matplotlib numpy pandas scipy ruff==0.17.8
+    fi
+    PATH=$folder/bin:$PATH
+}
+
+# c_header: prints the header of the C library.
+c_header() {
+    local folder=$TOOLS/cbindgen
+    [ -e "$folder/bin/cbindgen" ] || cargo install --quiet --locked --debug --root "$folder" cbindgen@0.29.4
+    "$folder/bin/cbindgen" --quiet --config bindings/c/cbindgen.toml bindings/c/src/api/mod.rs
+}
+
+# run_c_tests COMPILER LIBRARY [RUNNER]: builds the C programs of the tests and the manual, and runs them.
+run_c_tests() {
+    local compiler=$1 library=$2 runner=${3:-env} root=$PWD folder name
+    folder=$(scratch "c-$compiler")
+    cp "$library" bindings/c/tests/* bindings/c/include/beadvox.h "$folder"
+    sed -n '/^```c$/,/^```$/{/^```/!p}' docs/c.md > "$folder/manual.c"
+    (
+        cd "$folder"
+        for name in api manual qtrk; do
+            "$compiler" -std=c11 -Wall -Wextra -Werror $name.c "./${library##*/}" -lm -o $name.exe
+            "$runner" ./$name.exe "$root/tests/data/tracking"
+        done
+        BEADVOX_QTRK_PRESET=default "$runner" ./qtrk.exe "$root/tests/data/tracking"
+    )
+}
+
 need_windows_linker() {
     from_debian x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64
 }
 
-# Starts Wine with a prefix of our own, and stops it when the script ends.
+# use_wine [32]: starts Wine with a prefix of our own, for 64 bits or for 32, and stops it when the script ends.
 use_wine() {
-    need_windows_linker
+    local bits=${1:-64} compiler=x86_64-w64-mingw32-gcc
     from_debian wine wine wine64
-    export WINEPREFIX=$TOOLS/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=" LC_ALL=C.UTF-8
+    if [ "$bits" = 32 ]; then
+        compiler=i686-w64-mingw32-gcc
+        from_debian $compiler gcc-mingw-w64-i686
+        [ -e /usr/lib/wine/wine ] || as_root dpkg --add-architecture i386
+        from_debian /usr/lib/wine/wine wine32:i386
+    else
+        need_windows_linker
+    fi
+    export WINEPREFIX=$TOOLS/wine-$bits WINEARCH=win$bits WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=" LC_ALL=C.UTF-8
     local random_library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
     mkdir -p "$WINEPREFIX"
     trap 'wineserver --kill || true' EXIT
     [ -d "${random_library%/*}" ] || wine wineboot --init
-    [ -e "$random_library" ] || x86_64-w64-mingw32-gcc -shared -o "$random_library" scripts/bcryptprimitives.c -ladvapi32
+    [ -e "$random_library" ] || $compiler -shared -Wl,--kill-at -o "$random_library" scripts/bcryptprimitives.c -ladvapi32
 }
 
 # Lets the feature `cust` link, against NVIDIA's stub unless CUDA_LIBRARY_PATH names a toolkit.

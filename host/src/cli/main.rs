@@ -16,6 +16,7 @@ mod track;
 mod values;
 mod volume;
 
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
@@ -83,14 +84,20 @@ fn run(arguments: &ArgMatches) -> Outcome {
     hardware.run(arguments, |device| Command::from_arg_matches(arguments)?.run(device))
 }
 
-fn main() -> ExitCode {
-    let Err(error) = run(&Program::command().get_matches()) else { return ExitCode::SUCCESS };
+/// Runs the program. The first argument is its name. The Python wheel starts it through this function.
+pub fn exit_status(arguments: Vec<OsString>) -> u8 {
+    let Err(error) = run(&Program::command().get_matches_from(arguments)) else { return 0 };
     // A reader such as `head` has seen enough.
     let of_output = error.downcast_ref::<beadvox::Error>().filter(|_| console::is_standard_output_reserved());
     let io_kind = error.downcast_ref().map(io::Error::kind).or(of_output.and_then(beadvox::Error::io_kind));
     if io_kind == Some(io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
+        return 0;
     }
     console::note(format_args!("error: {error}"));
-    ExitCode::from(if error.is::<console::WrongUsage>() { 2 } else { 1 })
+    if error.is::<console::WrongUsage>() { 2 } else { 1 }
+}
+
+/// Runs the program on the arguments of this process.
+pub fn main() -> ExitCode {
+    exit_status(std::env::args_os().collect()).into()
 }

@@ -40,6 +40,17 @@ impl Status {
         (Self::Z_OUTSIDE_TABLE, "z_outside_table"),
     ];
 
+    /// A bit for each problem, for programs in other languages. The values never change.
+    pub const fn bits(self) -> u32 {
+        self.0
+    }
+
+    /// The status with these [`bits`](Self::bits), if they are one.
+    pub fn from_bits(bits: u32) -> Option<Self> {
+        (Self::NAMES.into_iter().fold(bits, |rest, (problem, _)| rest & !problem.0) == 0)
+            .then_some(Self(bits))
+    }
+
     /// Whether nothing is wrong.
     pub fn is_ok(self) -> bool {
         self == Self::OK

@@ -17,6 +17,8 @@ mod inspection;
 mod layout;
 mod localization;
 mod lost_beads;
+mod parts;
+pub mod peers;
 mod pipeline;
 mod plan;
 mod reasons;

@@ -113,6 +113,16 @@ impl Reasons {
         ),
     ];
 
+    /// A bit for each reason, for programs in other languages. The values may change between versions.
+    pub const fn bits(self) -> u32 {
+        self.0
+    }
+
+    /// The reasons with these [`bits`](Self::bits), if they are some.
+    pub fn from_bits(bits: u32) -> Option<Self> {
+        (Self(bits).each().fold(bits, |rest, reason| rest & !reason.0) == 0).then_some(Self(bits))
+    }
+
     /// Whether there is no reason.
     pub fn is_empty(self) -> bool {
         self == Self::NONE

@@ -42,7 +42,7 @@ pub struct Tracker {
     devices: Vec<Device>,
     pub(super) model: Arc<Model>,
     pub(super) engine: Engine,
-    placement: Placement,
+    pub(super) placement: Placement,
 }
 
 impl Tracker {
@@ -200,8 +200,8 @@ impl Engine {
             .try_reserve(work.count)
             .map_err(|_| error!(OutOfMemory, "no memory for {} results", work.count))?;
         match self {
-            Self::Cpu(engine) => engine.run(work, work.memory.host_bytes()?, results),
-            Self::Gpu(engine) => engine.run(work, results)?,
+            Self::Cpu(engine) => engine.run(work, 0..work.count, work.memory.host_bytes()?, results),
+            Self::Gpu(engine) => engine.run(work, results, &mut |_| true)?,
         }
         Ok(())
     }

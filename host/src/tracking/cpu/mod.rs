@@ -109,11 +109,18 @@ impl CpuEngine {
         });
     }
 
-    /// Appends the results of `work`, whose frames are `bytes`.
-    pub fn run(&mut self, work: &Work, bytes: &[u8], results: &mut Vec<Localization>) {
+    /// Appends the results for some ROIs of `work`, whose frames are `bytes`.
+    pub fn run(
+        &mut self,
+        work: &Work,
+        rois: std::ops::Range<usize>,
+        bytes: &[u8],
+        results: &mut Vec<Localization>,
+    ) {
         let first = results.len();
-        results.resize(first + work.count, Localization::failed(0, Status::LOST, Reasons::NONE));
-        self.for_each(work.model, &mut results[first..], 1, |worker, roi, result| {
+        results.resize(first + rois.len(), Localization::failed(0, Status::LOST, Reasons::NONE));
+        self.for_each(work.model, &mut results[first..], 1, |worker, index, result| {
+            let roi = rois.start + index;
             *result = work.placement.localization(
                 work.model,
                 work.job_index(roi),

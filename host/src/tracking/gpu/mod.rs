@@ -108,8 +108,13 @@ impl GpuEngine {
         Ok(Self { residents, lanes })
     }
 
-    /// Appends the results of `work`.
-    pub fn run(&mut self, work: &Work, results: &mut Vec<Localization>) -> Result<()> {
+    /// Appends the results of `work`, chunk by chunk, for as long as `goes_on` says so.
+    pub fn run(
+        &mut self,
+        work: &Work,
+        results: &mut Vec<Localization>,
+        goes_on: &mut dyn FnMut(&mut Vec<Localization>) -> bool,
+    ) -> Result<()> {
         let holds_frames = |lane: &&mut Lane| match work.memory {
             Memory::Device(frames) => frames.device == *lane.device(),
             Memory::Host(_) => true,
@@ -133,6 +138,9 @@ impl GpuEngine {
             if index < chunks {
                 // SAFETY: `Finishing` waits for the lane before the frames' borrow ends.
                 unsafe { lane.start(work, range(index)) }?;
+            }
+            if index >= width && !goes_on(results) {
+                break;
             }
         }
         Ok(())

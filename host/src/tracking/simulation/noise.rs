@@ -3,7 +3,7 @@
 /// Below this mean, counts are drawn exactly.
 const EXACT_BELOW: f64 = 50.0;
 
-pub(super) struct ShotNoise {
+pub struct ShotNoise {
     random: fastrand::Rng,
     spare_normal: Option<f64>,
 }
@@ -30,7 +30,7 @@ impl ShotNoise {
     }
 
     /// Marsaglia's polar method.
-    fn normal(&mut self) -> f64 {
+    pub fn normal(&mut self) -> f64 {
         if let Some(spare) = self.spare_normal.take() {
             return spare;
         }

@@ -5,7 +5,7 @@
 
 use crate::tracking::statistics::quantile;
 
-pub(super) const LEAST_PLANES: usize = 5;
+pub const LEAST_PLANES: usize = 5;
 /// The planes on each side that a fit may draw on.
 const REACHES: [usize; 7] = [2, 3, 5, 8, 12, 18, 27];
 const TERMS: usize = 5;
@@ -13,7 +13,7 @@ const TERMS: usize = 5;
 const OUTLIER_RATIO: f64 = 25.0;
 const OUTLIER_MISS: f64 = 0.02;
 
-pub(super) struct Smoother<'a> {
+pub struct Smoother<'a> {
     positions: &'a [f64],
     profiles: &'a [Vec<f32>],
     ring_weights: &'a [f32],

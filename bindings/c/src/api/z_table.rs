@@ -1,0 +1,143 @@
+//! Z tables: building, storing and using them.
+
+use std::ffi::{c_char, c_void};
+use std::sync::{Arc, Mutex};
+
+use beadvox::io::ZTableFile;
+use beadvox::tracking::ZTableBuilder;
+
+use super::pipeline::pipeline_of;
+use super::tracker::tracker_of;
+use super::{BeadvoxHandle, code_of, create, input};
+use crate::failure::Outcome;
+use crate::handles::{self, lock};
+use crate::pointers::{self, count};
+
+fn builder_of(handle: BeadvoxHandle) -> Outcome<Arc<Mutex<ZTableBuilder>>> {
+    handles::get(handle, "builder of a Z table")
+}
+
+fn table_of(handle: BeadvoxHandle) -> Outcome<Arc<ZTableFile>> {
+    handles::get(handle, "Z table")
+}
+
+/// Starts a Z table for trackers with the settings and the calibration of `tracker`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_builder_create(
+    tracker: BeadvoxHandle,
+    builder: *mut BeadvoxHandle,
+) -> i32 {
+    let make = || {
+        let object = tracker_of(tracker)?;
+        let calibrated = lock(&object);
+        let mut builder =
+            ZTableBuilder::new(&calibrated.tracker.devices()[0], calibrated.tracker.settings())?;
+        builder.set_calibration(calibrated.calibration.as_ref());
+        Ok(Mutex::new(builder))
+    };
+    // SAFETY: `builder` can be written.
+    unsafe { create(builder, make) }
+}
+
+/// Adds frames that were taken at one measured stage position, in any unit. The other arguments are those of
+/// beadvox_track_frames.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_builder_add(
+    builder: BeadvoxHandle,
+    pixels: *const c_void,
+    size_bytes: u64,
+    format: i32,
+    width: i32,
+    height: i32,
+    row_stride_bytes: i32,
+    rois: *const i32,
+    rois_length: u64,
+    stage_position: f64,
+) -> i32 {
+    code_of(|| {
+        let layout = input::layout(format, width, height, row_stride_bytes)?;
+        // SAFETY: each array has its stated length.
+        let (frames, rois) =
+            unsafe { (input::frames(layout, pixels, size_bytes)?, input::rois(rois, rois_length)?) };
+        Ok(lock(&*builder_of(builder)?).add(&frames, &rois, stage_position)?)
+    })
+}
+
+/// Makes the table of what has been added. It fails, naming the cause, if the frames do not fit their stage positions.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_builder_finish(builder: BeadvoxHandle, table: *mut BeadvoxHandle) -> i32 {
+    let make = || {
+        let object = builder_of(builder)?;
+        let builder = lock(&object);
+        builder.check()?;
+        Ok(ZTableFile::new(builder.finish()?))
+    };
+    // SAFETY: `table` can be written.
+    unsafe { create(table, make) }
+}
+
+/// Reads a table that this library, the program or the Python module has written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_table_read(path: *const c_char, table: *mut BeadvoxHandle) -> i32 {
+    // SAFETY: `path` ends in a zero, and `table` can be written.
+    unsafe { create(table, || Ok(ZTableFile::read(input::path(path)?)?)) }
+}
+
+/// Writes a table. The usual extension is .zlut.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_table_write(table: BeadvoxHandle, path: *const c_char) -> i32 {
+    // SAFETY: `path` ends in a zero.
+    code_of(|| Ok(table_of(table)?.write(unsafe { input::path(path) }?)?))
+}
+
+/// Writes the number of beads and of planes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_table_size(
+    table: BeadvoxHandle,
+    beads: *mut i32,
+    planes: *mut i32,
+) -> i32 {
+    code_of(|| {
+        let table = &table_of(table)?.table;
+        // SAFETY: both can be written.
+        unsafe {
+            pointers::write("beads", beads, table.beads() as i32)?;
+            pointers::write("planes", planes, table.stage_positions().len() as i32)
+        }
+    })
+}
+
+/// Writes the range of z that one bead's table serves, and its error when each plane is matched with the others.
+/// All three are NaN if the bead has no usable table.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn beadvox_z_table_report(
+    table: BeadvoxHandle,
+    bead: i32,
+    lowest_z: *mut f64,
+    highest_z: *mut f64,
+    error_z: *mut f64,
+) -> i32 {
+    code_of(|| {
+        let report = table_of(table)?.table.report(count("bead", bead)?)?;
+        let (lowest, highest) = report.usable_range.unwrap_or(f64::NAN..=f64::NAN).into_inner();
+        // SAFETY: all three can be written.
+        unsafe {
+            pointers::write("lowest_z", lowest_z, lowest)?;
+            pointers::write("highest_z", highest_z, highest)?;
+            pointers::write("error_z", error_z, report.held_out_error)
+        }
+    })
+}
+
+/// Has a tracker or a pipeline find z from now on, or with the table 0 no longer. It keeps its own copy.
+#[unsafe(no_mangle)]
+pub extern "C" fn beadvox_set_z_table(tracker_or_pipeline: BeadvoxHandle, table: BeadvoxHandle) -> i32 {
+    code_of(|| {
+        let file = (table != 0).then(|| table_of(table)).transpose()?;
+        let table = file.as_ref().map(|file| &file.table);
+        Ok(match pipeline_of(tracker_or_pipeline) {
+            Ok(queue) => lock(&queue).pipeline.set_z_table(table),
+            Err(_) => lock(&*tracker_of(tracker_or_pipeline)?).tracker.set_z_table(table),
+        }?)
+    })
+}

@@ -1,0 +1,85 @@
+"""Arrays of CuPy and PyTorch."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import beadvox
+from beadvox import volume
+
+
+def upload(library, array):
+    return library.asarray(array) if library.__name__ == "cupy" else library.from_numpy(array).cuda()
+
+
+def fetch(array):
+    return array.get() if hasattr(array, "get") else array.cpu().numpy()
+
+
+def own_stream(library):
+    return (
+        library.cuda.Stream(non_blocking=True)
+        if library.__name__ == "cupy"
+        else library.cuda.stream(library.cuda.Stream())
+    )
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2", "f4", "i4", "f8"])
+def test_any_type_and_stride_is_tracked_on_its_gpu(gpu_library, golden, kind):
+    rois, tracker = golden("syn32.npy").astype(kind), beadvox.Tracker(32)
+    on_gpu, expected = upload(gpu_library, rois), tracker.track_rois(rois)
+    assert_array_equal(tracker.track_rois(on_gpu[1:])["x"], expected["x"][1:])
+    assert_allclose(tracker.track_rois(on_gpu.swapaxes(1, 2))["x"], expected["y"], atol=1e-3, equal_nan=False)
+    assert_allclose(beadvox.BeadSet(tracker, [(0, 0)]).track(on_gpu[:1])["x"], expected["x"][0], atol=1e-3)
+    assert len(tracker.track_rois(on_gpu[:0])) == 0
+    with pytest.raises(beadvox.InputError, match="is on cuda:0, but the tracker is on cpu"):
+        beadvox.Tracker(32, device="cpu").track_rois(on_gpu)
+
+
+@pytest.mark.parametrize("is_default_stream", [True, False])
+def test_work_waits_for_the_arrays_stream(gpu_library, golden, is_default_stream):
+    rois, tracker = golden("syn32.npy"), beadvox.Tracker(32)
+    expected, source = tracker.track_rois(rois), upload(gpu_library, rois)
+    ballast = upload(gpu_library, np.zeros(1 << 27, np.float32))
+
+    def written_late():
+        late = source * 0
+        for _ in range(100):
+            ballast.__iadd__(1)
+        late += source
+        return late
+
+    def check():
+        for _ in range(2):
+            assert_array_equal(tracker.track_rois(written_late())["x"], expected["x"])
+            assert_array_equal(fetch(volume.gaussian(written_late(), 0)), rois)
+
+    if is_default_stream:
+        check()
+    else:
+        fetch(source)
+        with own_stream(gpu_library):
+            check()
+
+
+def test_volumes_come_back_as_the_same_kind_of_array(gpu_library):
+    voxels = np.random.default_rng(0).random((20, 22, 25))
+    on_gpu = upload(gpu_library, voxels)
+    for operation in [
+        lambda array: volume.lowpass(array, 1.5),
+        lambda array: volume.gaussian(array[:, ::2], 1),
+        lambda array: volume.transform(array, volume.rotation((10, 20, 30)), border="mirror"),
+        lambda array: volume.project(array, [(0, 0, 0), (0, 90, 0)]),
+        lambda array: volume.pad(array[3], 31, border="edge_mean"),
+        lambda array: volume.resize(array, 15),
+        lambda array: volume.bin(array, 2),
+        lambda array: volume.threshold_mask(array, 0.99),
+        volume.median,
+        volume.normalize,
+        volume.denoise,
+    ]:
+        result = operation(on_gpu)
+        assert type(result) is type(on_gpu) and result.device == on_gpu.device
+        assert_allclose(fetch(result), operation(voxels), atol=2e-3, equal_nan=False)
+    assert volume.statistics(on_gpu).mean == pytest.approx(voxels.mean())
+    assert volume.fsc(on_gpu, on_gpu).correlations == pytest.approx(1, abs=1e-4)

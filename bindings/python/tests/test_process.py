@@ -1,0 +1,85 @@
+"""What needs an interpreter of its own: the program, Ctrl-C, NVIDIA's wheel, and the manual's code."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import beadvox
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals, or a C compiler")
+
+
+def test_the_program_is_installed_and_takes_our_table(golden, tmp_path):
+    np.save(tmp_path / "beads.npy", golden("syn64.npy"))
+    beadvox.build_z_table(beadvox.Tracker(64), golden("syn64_zstack.npy")).write(tmp_path / "t.zlut")
+
+    def run(arguments):
+        program = Path(sysconfig.get_path("scripts")) / "beadvox"
+        return subprocess.run([program, *arguments.split()], cwd=tmp_path, capture_output=True, text=True)
+
+    assert run("--version").stdout.split() == ["beadvox", beadvox.__version__]
+    assert (run("track").returncode, run("track absent.tif -o t.csv").returncode) == (2, 1)
+    assert run("track beads.npy --lut t.zlut -o t.csv").returncode == 0
+    trace = np.genfromtxt(tmp_path / "t.csv", delimiter=",", names=True)
+    assert np.abs(trace["z"] - golden("syn64.csv")["true_z"]).max() < 0.25
+
+
+LONG_CALLS = {
+    "tracking": "beadvox.Tracker(64, device='cpu', preset='qtrk', iterations=20).track_frames("
+    "np.random.rand(3000, 64, 64).astype('f4'), [(0, 0)] * 2000)",
+    "volume": "beadvox.volume.median(np.random.rand(250, 250, 250), 15, device='cpu')",
+}
+
+
+@posix_only
+@pytest.mark.parametrize("call", LONG_CALLS)
+def test_another_thread_runs_during_a_long_call_and_ctrl_c_ends_it(python, call):
+    """Each call would take far longer than the time limit. The timer can send the signal only if the GIL is free."""
+    code = f"""
+import os, signal, threading, beadvox, numpy as np
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.alarm(60)
+threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    {LONG_CALLS[call]}
+except KeyboardInterrupt as interrupt:
+    print(beadvox.volume.statistics([[1, 3]]).mean)
+"""
+    run = python("-c", code)
+    assert (run.returncode, run.stdout, run.stderr) == (0, "2.0\n", "")
+
+
+@posix_only
+def test_cufft_is_taken_from_nvidias_wheel(python, tmp_path):
+    folder = tmp_path / "nvidia/cufft/lib"
+    folder.mkdir(parents=True)
+    (tmp_path / "nvidia/__init__.py").touch()
+    compile_it = ["cc", "-shared", "-xc", "-", "-Wl,-soname,libcufft.so.11", "-o", folder / "libcufft.so.11"]
+    subprocess.run(compile_it, input=b"int mark(void) { return 77; }", check=True)
+    code = "import ctypes, beadvox._cufft as c; c.load_from_wheel(); print(ctypes.CDLL('libcufft.so.11').mark())"
+    assert python("-c", code).stdout == "77\n"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tutorial.md"])
+def test_the_manuals_code_runs(python, repository, page):
+    blocks = re.findall(r"^```python\n(.*?)^```", (repository / page).read_text(encoding="utf-8"), re.S | re.M)
+    assert blocks
+    run = python("-c", "\n".join(blocks), env={**os.environ, "MPLBACKEND": "agg"})
+    assert run.returncode == 0, run.stderr
+
+
+@posix_only
+def test_the_tutorials_commands_run(python, repository, tmp_path):
+    page = (repository / "docs/tutorial.md").read_text(encoding="utf-8")
+    recording = re.search(r"^```python\n(.*?)^```", page, re.S | re.M)[1]
+    assert python("-c", recording).returncode == 0
+    commands = re.findall(r"^beadvox .*", page, re.M)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    assert commands
+    subprocess.run(["sh", "-ec", "\n".join(commands)], cwd=tmp_path, env={**os.environ, "PATH": path}, check=True)
