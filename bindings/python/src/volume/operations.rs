@@ -112,7 +112,7 @@ impl VolumeJob {
     }
 
     fn denoise(&self, py: Python, target: &Array, denoiser: &Denoiser) -> Outcome {
-        let (filter, job, target) = (denoiser.0.clone(), self.clone(), target.clone());
+        let (filter, job, target) = (denoiser.0, self.clone(), target.clone());
         // The plan fetches tiles by itself, so arrays on the host stay there.
         let on_own_device = Self { device: self.device_of(&self.source), ..self.clone() };
         on_own_device.fill(py, &target, move |source, target, caller| {
