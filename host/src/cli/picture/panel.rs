@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use plotters::coord::combinators::WithKeyPoints;
 use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
@@ -9,7 +10,7 @@ use super::{Canvas, FONT, write};
 use crate::Outcome;
 
 /// The room that a panel's axes need to its left and below it.
-pub const LEFT_MARGIN_PX: i32 = 112;
+pub const LEFT_MARGIN_PX: i32 = 124;
 pub const BOTTOM_MARGIN_PX: i32 = 60;
 
 pub type Chart<'a, 'b, X, Y> = ChartContext<'a, BitMapBackend<'b>, Cartesian2d<X, Y>>;
@@ -45,12 +46,15 @@ impl Panel {
         Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
     {
         write(canvas, (self.left, self.top - 24), title)?;
-        let size = (LEFT_MARGIN_PX + self.width, self.height + BOTTOM_MARGIN_PX);
-        let mut chart =
-            ChartBuilder::on(&canvas.clone().shrink((self.left - LEFT_MARGIN_PX, self.top), size))
-                .x_label_area_size(BOTTOM_MARGIN_PX)
-                .y_label_area_size(LEFT_MARGIN_PX)
-                .build_cartesian_2d(x, y)?;
+        // An axis has its label at the very edge of its room.
+        let [left_px, bottom_px] = [LEFT_MARGIN_PX - 20, BOTTOM_MARGIN_PX - 8];
+        let area = canvas
+            .clone()
+            .shrink((self.left - left_px, self.top), (left_px + self.width, self.height + bottom_px));
+        let mut chart = ChartBuilder::on(&area)
+            .x_label_area_size(bottom_px)
+            .y_label_area_size(left_px)
+            .build_cartesian_2d(x, y)?;
         let (x_text, y_text) = (tick_text(chart.x_range()), tick_text(chart.y_range()));
         (chart.configure_mesh().max_light_lines(0).label_style(FONT))
             .x_desc(x_label)
@@ -88,9 +92,13 @@ pub fn around(values: impl IntoIterator<Item = f64>) -> Range<f64> {
 }
 
 /// A logarithmic range of at least one decade, with room for the positive ones among `values`.
-pub fn decades_around(values: impl IntoIterator<Item = f64>) -> LogCoord<f64> {
+pub fn decades_around(values: impl IntoIterator<Item = f64>) -> WithKeyPoints<LogCoord<f64>> {
     let Range { start, end } = around(values.into_iter().map(f64::log10));
     let widening = (1.0 - (end - start)).max(0.0) / 2.0;
-    let power = |exponent: f64| 10_f64.powf(exponent.clamp(-300.0, 300.0));
-    (power(start - widening)..power(end + widening)).log_scale().into()
+    let [low, high] = [start - widening, end + widening].map(|exponent| exponent.clamp(-300.0, 300.0));
+    let range = 10_f64.powf(low)..10_f64.powf(high);
+    let digits = if high - low < 2.5 { &[1.0, 2.0, 5.0][..] } else { &[1.0] };
+    let decades = (low.floor() as i32..=high as i32).step_by(1 + (high - low) as usize / 6);
+    let ticks = decades.flat_map(|decade| digits.iter().map(move |digit| digit * 10_f64.powi(decade)));
+    range.clone().log_scale().with_key_points(ticks.filter(|tick| range.contains(tick)).collect())
 }

@@ -67,7 +67,7 @@ impl Shades {
             .build_cartesian_2d(0.0..1.0, range.clone())?;
         (chart.configure_mesh().disable_mesh().label_style(FONT))
             .y_labels((bar.height as usize / 30).clamp(2, 12))
-            .y_label_formatter(&tick_text(range))
+            .y_label_formatter(&|value| format!("  {}", tick_text(range.clone())(value)))
             .draw()?;
         Self { black: 255.0, white: 0.0 }.draw(canvas, bar, [256, 1], |row, _| row as f32)
     }
