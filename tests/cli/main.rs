@@ -9,6 +9,7 @@ mod shared_recordings;
 #[allow(dead_code)]
 #[path = "../files/support.rs"]
 mod support;
+mod traces;
 mod track;
 mod usage;
 mod volume;

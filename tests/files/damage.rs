@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use beadvox::io::ZTableFile;
+use beadvox::io::{TraceConverter, TraceReader, ZTableFile};
 
 use crate::parsers::parse_in_every_way;
 use crate::support::{Scratch, data};
@@ -12,9 +12,8 @@ use crate::volumes::{SAMPLES, read, sample_values};
 fn files_in(folder: &str) -> impl Iterator<Item = PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(data(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    paths
-        .into_iter()
-        .filter(|path| path.is_file() && path.extension().is_some_and(|extension| extension != "py"))
+    let is_sample = |name: &str| !name.ends_with(".py") && !name.ends_with("_motors.txt");
+    paths.into_iter().filter(move |path| path.is_file() && path.to_str().is_some_and(is_sample))
 }
 
 fn damage(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
@@ -67,6 +66,28 @@ fn damaged_files_are_read_or_refused() {
         }
     }
     assert!(accepted > 500 && refused > 500, "{accepted} accepted, {refused} refused");
+}
+
+#[test]
+fn a_damaged_trace_is_converted_to_a_readable_one_or_refused() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(8));
+    let mut converted_count = 0;
+    for name in ["trace-v1.csv", "trace-v1.arrow", "qtrk-v3.bin", "qtrk.txt"] {
+        for output in ["t.csv", "t.arrow", "t.bin", "t.txt"].repeat(10) {
+            let mut bytes = fs::read(data("formats").join(name)).unwrap();
+            damage(&mut bytes, &mut random);
+            if let Ok(converted) =
+                TraceConverter::new().convert(scratch.file("damaged", bytes), scratch.path(output))
+            {
+                assert_eq!(
+                    TraceReader::open(scratch.path(output)).unwrap().flatten().count() as u64,
+                    converted.rows
+                );
+                converted_count += 1;
+            }
+        }
+    }
+    assert!(converted_count > 20, "{converted_count}");
 }
 
 #[test]

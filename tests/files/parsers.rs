@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use beadvox::io::{Recording, RoiList, StagePositions, TraceReader, TraceSettings, VolumeFile, ZTableFile};
+use beadvox::io::{
+    FrameValues, Recording, RoiList, StagePositions, TraceReader, TraceSettings, VolumeFile, ZTableFile,
+};
 use beadvox::tracking::{Preset, Settings};
 use beadvox::{Device, Result};
 
@@ -35,6 +37,7 @@ pub fn parse_in_every_way(path: &Path) -> usize {
             .map(|stage| assert!(stage.positions.iter().all(|position| position.is_finite()))),
         TraceSettings::read(path).map(drop),
         TraceReader::open(path).and_then(|mut rows| rows.try_for_each(|row| row.map(drop))),
+        FrameValues::read(path).map(|table| assert!(table.of(table.frames()[0]).is_some())),
         ZTableFile::read(path).map(drop),
         ZTableFile::import_radialzlut(path, &Settings::new(16, 16).with_preset(Preset::Qtrk), None).map(drop),
     ];

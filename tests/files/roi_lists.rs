@@ -101,7 +101,8 @@ fn lengths_are_not_pixels() {
         "left,top\num,um\n1,20\n",
     ] {
         assert_fails(read(text), ErrorKind::Malformed, "is a length, not pixels; give the pixel size");
-        let list = RoiList::read_scaled(Scratch::new().file("rois.csv", text), Some([64, 32]), Some(100.0));
+        let list =
+            RoiList::read_scaled(Scratch::new().file("rois.csv", text), Some([64, 32]), Some([100.0; 2]));
         assert_eq!(list.unwrap().rois, [ListedRoi::new(0, 10, 200)], "{text}");
     }
     assert_fails(read("left (10 nm),top (10 nm)\n1,2\n"), ErrorKind::Malformed, "give it a plain unit");

@@ -88,6 +88,27 @@ fn trace_of_version_1() {
 }
 
 #[test]
+fn arrow_trace_of_version_1() {
+    let path = data("formats/trace-v1.arrow");
+    let settings = TraceSettings::read(&path).unwrap();
+    assert_eq!((settings.pixel_size_nm, settings.frame_rate_hz), (Some([92.5; 2]), Some(400.0)));
+    assert_eq!(settings.frame_columns, ["magnet_mm"]);
+    let rows: Vec<_> = TraceReader::open(&path).unwrap().map(Result::unwrap).collect();
+    assert_eq!(
+        rows.iter().map(|row| row.localization.status).collect::<Vec<_>>(),
+        [Status::OK, Status::LOST]
+    );
+    let first = rows[0];
+    assert_eq!((first.frame, first.localization.x, first.localization.z), (7, 31.5, -1234.5));
+    assert_eq!((first.position_nm, first.time_s), (Some([2913.75, 23.125, -1234.5]), Some(0.0175)));
+
+    let mut newer = fs::read(path).unwrap();
+    let version = newer.windows(6).position(|bytes| bytes == b"\x01\0\0\x001\0").unwrap();
+    newer[version + 4] = b'2';
+    assert_fails(TraceReader::open(Scratch::new().file("newer", newer)), ErrorKind::Unsupported, "version 2");
+}
+
+#[test]
 fn roi_list_and_npy_geometry_of_version_1() {
     assert_eq!(RoiList::read(data("formats/rois-v1.csv"), None).unwrap(), RoiList::new([16, 16], rois()));
     let volume = crate::volumes::read::<u8>(&data("formats/geometry-v1.npy")).unwrap();

@@ -12,6 +12,7 @@ mod outputs;
 mod picture;
 mod provenance;
 mod setup;
+mod trace;
 mod track;
 mod values;
 mod volume;
@@ -52,7 +53,10 @@ enum Command {
     /// Build, import or describe a Z lookup table
     #[command(subcommand)]
     Lut(lut::Command),
-    /// Compute the Allan deviation of every bead in a trace
+    /// Convert traces
+    #[command(subcommand)]
+    Trace(trace::Command),
+    /// Compute the Allan deviation and the power spectrum of every bead in a trace
     Allan(allan::Options),
     /// Measure, convert, transform and filter volumes
     #[command(subcommand)]
@@ -68,6 +72,7 @@ impl Command {
             Self::Devices => devices::say_which_is_used(device),
             Self::Track(options) => track::run(&options, device),
             Self::Lut(command) => lut::run(command, device),
+            Self::Trace(command) => trace::run(command),
             Self::Allan(options) => allan::run(&options),
             Self::Bench(options) => bench::run(&options, device),
             Self::Volume(command) => volume::run(command, device),

@@ -27,6 +27,7 @@ impl Kind {
             (_, extension) if extension.starts_with("partial") => Some(Self::Foreign),
             _ if TraceSettings::path_beside(path).is_file() => Some(Self::Trace),
             (stem, "json") if stem.ends_with(".settings") => Some(Self::Settings),
+            (_, "arrow" | "feather") => Some(Self::Trace),
             (_, "csv") => Some(Self::Csv),
             (_, "png") => Some(Self::Picture),
             (_, "zlut") => Some(Self::ZTable),

@@ -13,9 +13,9 @@ use crate::console::{file_name, warn};
 pub const Z_TABLE: &str = "z_table";
 
 /// The files that shape a trace's numbers, by their names in the settings.
-fn files(settings: &TraceSettings) -> [(&'static str, Option<&PathBuf>); 4] {
-    let TraceSettings { dark, offset, gain, z_table, .. } = settings;
-    [("dark", dark), ("offset", offset), ("gain", gain), (Z_TABLE, z_table)]
+fn files(settings: &TraceSettings) -> [(&'static str, Option<&PathBuf>); 5] {
+    let TraceSettings { dark, offset, gain, z_table, frame_values, .. } = settings;
+    [("dark", dark), ("offset", offset), ("gain", gain), (Z_TABLE, z_table), ("frame_values", frame_values)]
         .map(|(name, path)| (name, path.as_ref()))
 }
 
@@ -70,14 +70,14 @@ pub fn is_same_file(stored: &Path, given: &Path) -> bool {
     same_file::is_same_file(stored, given).unwrap_or_else(|_| stored.file_name() == given.file_name())
 }
 
-/// The settings beside a trace. If there are none, it warns.
+/// The settings inside a trace or beside it. If there are none, it warns.
 pub fn settings_of(trace: &Path) -> Outcome<Option<TraceSettings>> {
-    let path = TraceSettings::path_beside(trace);
-    if !path.exists() {
+    let settings = TraceSettings::of_trace(trace)?;
+    if settings.is_none() {
+        let path = TraceSettings::path_beside(trace);
         warn(format_args!("{} is missing; make sure that the settings are the same", path.display()));
-        return Ok(None);
     }
-    Ok(Some(TraceSettings::read(&path)?))
+    Ok(settings)
 }
 
 /// Lists the settings that give the numbers of two traces different meanings, if there are any.
@@ -103,6 +103,9 @@ pub fn differences(then: &TraceSettings, now: &TraceSettings) -> Option<String> 
         ("z_table_bead", then.z_table_bead == now.z_table_bead),
         ("z_unit", then.z_unit == now.z_unit),
         ("focal_shift", then.focal_shift == now.focal_shift),
+        // A scale that only one of them has adds columns, and changes none.
+        ("pixel_size_nm", then.pixel_size_nm.zip(now.pixel_size_nm).is_none_or(|(then, now)| then == now)),
+        ("frame_rate_hz", then.frame_rate_hz.zip(now.frame_rate_hz).is_none_or(|(then, now)| then == now)),
         ("follow", then.follow == now.follow),
         ("refind_every_frames", then.refind_every_frames == now.refind_every_frames),
         ("references", then.references == now.references),

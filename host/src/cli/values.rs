@@ -37,6 +37,19 @@ pub fn each_positive(text: &str) -> Result<[f64; 3], String> {
     are_positive.then_some(numbers).ok_or("the numbers must be positive".into())
 }
 
+/// A width and a height, or one size for both.
+pub fn pixel_size(text: &str) -> Result<[f64; 2], String> {
+    let size @ [width, height]: [f64; 2] = each(text)?;
+    if !size.iter().all(|&length| length > 0.0 && length.is_normal()) {
+        return Err("it must be a positive number of nanometres".into());
+    }
+    // `92,5` is far likelier to have a decimal comma than to mean such a pixel.
+    if text.contains(',') {
+        return Err(format!("write a decimal point, or for a width and a height {width}x{height}"));
+    }
+    Ok(size)
+}
+
 /// `A:B`, where either may be left out.
 pub fn range(text: &str) -> Result<std::ops::Range<usize>, &'static str> {
     let bound = |word: &str, default| if word.is_empty() { Some(default) } else { word.parse().ok() };

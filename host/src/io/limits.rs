@@ -14,3 +14,7 @@ pub const MAX_TEXT_BYTES: u64 = 64 << 20;
 pub const MAX_NAME_BYTES: usize = 200;
 /// The most values in a ROI list or a list of stage positions.
 pub const MAX_LIST_VALUES: usize = 1 << 23;
+/// The most values that a frame can add to its rows in a trace.
+pub const MAX_FRAME_COLUMNS: usize = 48;
+/// The most columns of a trace that is read.
+pub const MAX_TRACE_COLUMNS: usize = 1024;

@@ -3,8 +3,8 @@
 //! | For | Use |
 //! |---|---|
 //! | Frames, streamed | [`Recording`] |
-//! | ROIs and stage positions | [`RoiList`] and [`StagePositions`] |
-//! | Results | [`TraceWriter`], [`TraceReader`] and [`TraceSettings`] |
+//! | ROIs, stage positions and values for each frame | [`RoiList`], [`StagePositions`] and [`FrameValues`] |
+//! | Results | [`TraceWriter`], [`TraceReader`], [`TraceConverter`] and [`TraceSettings`] |
 //! | Z tables | [`ZTableFile`] |
 //! | Volumes | [`VolumeFile`], [`write_volume`] and [`VolumeWriter`] |
 //! | Directions of projections | [`AngleList`] |
@@ -13,6 +13,7 @@
 
 mod angle_list;
 mod destination;
+mod frame_values;
 pub mod limits;
 mod output;
 mod recording;
@@ -32,13 +33,16 @@ mod z_table_file;
 
 pub use angle_list::{AngleList, EulerConvention};
 pub use destination::Destination;
+pub use frame_values::FrameValues;
 pub use output::{protect_input, write_atomically};
 pub use recording::{RawLayout, Recording};
 pub use roi_list::{ListedRoi, RoiList};
 pub use sample::SampleType;
 pub use stack::Selection;
 pub use stage_positions::StagePositions;
-pub use trace::{TraceReader, TraceRow, TraceSettings, TraceWriter};
+pub use trace::{
+    ConvertedTrace, TraceConverter, TraceFormat, TraceReader, TraceRow, TraceSettings, TraceWriter,
+};
 pub use unit::LengthUnit;
 pub use volume_file::VolumeFile;
 pub use volume_writer::{VolumeFormat, VolumeWriter, write_volume};

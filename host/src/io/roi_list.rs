@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_NAME_BYTES, MAX_SIDE};
 use super::table::{Row, Table, mentions_length};
-use super::text::from_xml;
+use super::text::{FORMULA_STARTS, from_xml, without_formula_guard};
 use super::{LengthUnit, write_atomically};
 use crate::error::{ensure, error};
 use crate::tracking::{Roi, Tracker};
@@ -33,9 +33,6 @@ const ID: [&str; 3] = ["bead", "id", "beadid"];
 const NAME: [&str; 3] = ["name", "label", "beadname"];
 
 const FARTHEST: i64 = MAX_SIDE as i64;
-
-/// A spreadsheet would run a cell that starts with one of these.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// One entry of a [`RoiList`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,11 +94,11 @@ impl RoiList {
         Self::read_scaled(path, size, None)
     }
 
-    /// Like [`read`](Self::read). With the size of a pixel, columns may have a unit of length: `centre_x (um)`.
+    /// Like [`read`](Self::read). With the width and height of a pixel, columns may have a unit of length: `centre_x (um)`.
     pub fn read_scaled(
         path: impl AsRef<Path>,
         size: Option<[usize; 2]>,
-        pixel_size_nm: Option<f64>,
+        pixel_size_nm: Option<[f64; 2]>,
     ) -> Result<Self> {
         let path = path.as_ref();
         let is_header =
@@ -146,7 +143,11 @@ impl RoiList {
         Ok(Self::new(size, centres.into_iter().zip(0..).map(roi).collect()))
     }
 
-    fn from_table(table: &Table, given_size: Option<[usize; 2]>, pixel_size_nm: Option<f64>) -> Result<Self> {
+    fn from_table(
+        table: &Table,
+        given_size: Option<[usize; 2]>,
+        pixel_size_nm: Option<[f64; 2]>,
+    ) -> Result<Self> {
         let header = table.header.as_ref();
         let find = |pair| header.and_then(|row| columns(row, pair));
         let column = |names: &[&str]| header.and_then(|row| row.column(names));
@@ -174,7 +175,13 @@ impl RoiList {
             let offset = |number: f64| {
                 if are_centres { (number - (size[axis] as f64 - 1.0) / 2.0 + 0.5).floor() } else { number }
             };
-            let numbers = pixels(table, position_columns[axis], name, pixel_size_nm, !are_centres)?;
+            let numbers = pixels(
+                table,
+                position_columns[axis],
+                name,
+                pixel_size_nm.map(|size| size[axis]),
+                !are_centres,
+            )?;
             whole_numbers(table, numbers.into_iter().map(offset), name, -FARTHEST..=FARTHEST)
         };
         let (lefts, tops) = (corners(0)?, corners(1)?);
@@ -200,9 +207,7 @@ impl RoiList {
             if let Some(earlier) = lines.insert(ids[index], row.line) {
                 return Err(row.error(format_args!("bead {} is already on line {earlier}", ids[index])));
             }
-            let name = name_column.map_or("", |column| row.cell(column));
-            let name =
-                name.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(name);
+            let name = without_formula_guard(name_column.map_or("", |column| row.cell(column)));
             let line = row.line;
             ensure!(
                 name.len() <= MAX_NAME_BYTES,
@@ -279,13 +284,18 @@ fn roi_size(
     table: &Table,
     columns: Option<[usize; 2]>,
     given: Option<[usize; 2]>,
-    pixel_size_nm: Option<f64>,
+    pixel_size_nm: Option<[f64; 2]>,
 ) -> Result<[usize; 2]> {
     let Some(columns) = columns else {
         return given.ok_or_else(size_is_needed);
     };
     let lengths = |axis: usize, name| {
-        whole_numbers(table, pixels(table, columns[axis], name, pixel_size_nm, true)?, name, 1..=FARTHEST)
+        whole_numbers(
+            table,
+            pixels(table, columns[axis], name, pixel_size_nm.map(|size| size[axis]), true)?,
+            name,
+            1..=FARTHEST,
+        )
     };
     let (widths, heights) = (lengths(0, "the width")?, lengths(1, "the height")?);
     let size @ [width, height] = given.unwrap_or([widths[0] as usize, heights[0] as usize]);

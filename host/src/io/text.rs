@@ -10,6 +10,13 @@ use crate::error::{ensure, error};
 /// The encoding is told from this much, counted from the first byte that is not ASCII.
 const GUESSING_BYTES: usize = 1 << 16;
 
+/// A spreadsheet would run a cell that starts with one of these, so we write a `'` before it.
+pub(super) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+pub(super) fn without_formula_guard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
+}
+
 /// The likeliest encoding of text that has no byte order mark.
 pub(super) fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
     // A lone `µ` fits many encodings. The domain of a western country makes Windows-1252 the likeliest.

@@ -51,6 +51,12 @@ impl Status {
             .then_some(Self(bits))
     }
 
+    /// Each problem on its own.
+    #[cfg(feature = "io")]
+    pub(crate) fn problems() -> impl Iterator<Item = Self> {
+        Self::NAMES.into_iter().map(|(problem, _)| problem)
+    }
+
     /// Whether nothing is wrong.
     pub fn is_ok(self) -> bool {
         self == Self::OK

@@ -32,7 +32,9 @@ mod work;
 mod z;
 mod z_match;
 
-pub use analysis::{AllanPoint, BeadFinder, Drift, FoundBead, allan_deviation, drift_by_frame};
+pub use analysis::{
+    AllanPoint, BeadFinder, Drift, FoundBead, PowerSpectrum, allan_deviation, drift_by_frame, power_spectrum,
+};
 pub use calibration::Calibration;
 pub use following::BeadSet;
 pub use foreign::DeviceFramesView;

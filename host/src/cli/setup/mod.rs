@@ -21,7 +21,7 @@ use crate::{Outcome, provenance};
 pub struct SetupOptions {
     /// An NPY, TIFF, PNG, JPEG, MRC or raw file, or a folder of frames or of a data set's parts
     pub input: PathBuf,
-    /// Start from the settings that are stored beside an earlier trace
+    /// Start from the settings that are stored beside an earlier trace, or inside one in Arrow
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
     #[command(flatten)]
@@ -62,6 +62,7 @@ impl SetupOptions {
             &settings.offset,
             &settings.gain,
             &settings.z_table,
+            &settings.frame_values,
         ];
         optional.into_iter().flatten().chain([&self.input]).collect()
     }

@@ -64,8 +64,13 @@ impl Options {
 
         let mut rois = std::mem::take(&mut setup.settings.rois);
         let size = if let Some(path) = &self.rois {
-            let list = RoiList::read(path, known_size)
-                .map_err(|error| error.to_string().replace("give it", "give --roi-size"))?;
+            let list =
+                RoiList::read_scaled(path, known_size, setup.settings.pixel_size_nm).map_err(|error| {
+                    error
+                        .to_string()
+                        .replace("give it,", "give --roi-size,")
+                        .replace("give the pixel size", "give --pixel-size")
+                })?;
             warn_about(path, &list.warnings);
             rois = list.rois;
             list.size

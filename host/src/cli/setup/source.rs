@@ -27,6 +27,9 @@ pub struct Options {
     /// The channel to read, counted from 0. In colour, 0, 1 and 2 are red, green and blue [default: grey]
     #[arg(long, value_name = "N", conflicts_with = "raw_size")]
     channel: Option<usize>,
+    /// The size of a pixel in the sample, or WxH. A trace then has x_nm, y_nm and z_nm
+    #[arg(long, value_name = "NM", value_parser = values::pixel_size)]
+    pixel_size: Option<[f64; 2]>,
     /// Read bare pixels, in frames of this size
     #[arg(long, value_name = "WxH", value_parser = values::each::<usize, 2>, requires = "raw_format")]
     raw_size: Option<[usize; 2]>,
@@ -88,6 +91,7 @@ impl Options {
         }
         settings.signed_bytes =
             self.bytes.map(|bytes| bytes == values::Bytes::Signed).or(settings.signed_bytes);
+        settings.pixel_size_nm = self.pixel_size.or(settings.pixel_size_nm);
         settings.selection = settings.selection.with_position(self.position).with_channel(self.channel);
         let recording = match &settings.raw_layout {
             Some(raw) => Recording::open_raw(path, raw, device)?,

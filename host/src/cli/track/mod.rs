@@ -7,6 +7,7 @@ mod references;
 mod results;
 mod resume;
 mod tally;
+mod units;
 mod z;
 
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use beadvox::io::{Destination, TraceSettings, TraceWriter, write_atomically};
+use beadvox::io::{Destination, FrameValues, TraceSettings, TraceWriter, write_atomically};
 use beadvox::tracking::{QiIteration, Tracker};
 use beadvox::{Device, DeviceChoice, ErrorKind};
 use clap::Args;
@@ -26,14 +27,14 @@ use crate::outputs::{self, Kind};
 use crate::picture::curves::Curves;
 use crate::picture::{frame, z_table};
 use crate::setup::{self, Setup, SetupOptions};
-use crate::{Outcome, provenance, values};
+use crate::{Outcome, provenance};
 
 pub const PICTURES: [&str; 4] = ["frame.png", "traces.png", "allan.png", "z_table.png"];
 
 #[derive(Args)]
 #[group(id = "track")]
 pub struct Options {
-    /// The trace to write, as CSV. Its settings are stored beside it
+    /// The trace to write: in Arrow if it is named .arrow or .feather, and otherwise as CSV. Its settings are stored beside it
     #[arg(short, long, value_name = "OUT.csv")]
     output: PathBuf,
     #[command(flatten)]
@@ -46,6 +47,8 @@ pub struct Options {
     after: Vec<PathBuf>,
     #[command(flatten)]
     z: z::Options,
+    #[command(flatten)]
+    units: units::Options,
 
     /// Move the ROIs with their beads
     #[arg(long, help_heading = "Drift")]
@@ -66,16 +69,13 @@ pub struct Options {
     /// The beads to draw or to debug, at most 6 [default: the first]
     #[arg(long, value_name = "BEAD,...", value_delimiter = ',', help_heading = "More output")]
     show: Vec<u32>,
-    /// Draw the Allan deviation against seconds
-    #[arg(long, value_name = "HZ", value_parser = values::positive, help_heading = "More output")]
-    frame_rate: Option<f64>,
     /// Write the quadrants, profiles and correlations of one bead in the first frame. Needs --preset qtrk
     #[arg(long, value_name = "FILE", help_heading = "More output")]
     debug_csv: Option<PathBuf>,
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
-    let settings = options.settings()?;
+    let (settings, frame_values) = options.settings()?;
     let pictures = options.check_outputs(&settings)?;
     let table_file = z::read(&settings)?;
     let mut setup = options.setup.open(settings, table_file.as_ref(), 0.0, device)?;
@@ -90,6 +90,9 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     let table = table_file.map(|file| z::prepare(file, &mut setup.settings)).transpose()?;
     let (followed, references) = resume::start(&mut setup, &options.after)?;
+
+    units::tell_of_stated_scales(&setup);
+    frame_values.iter().for_each(|table| units::check_table(table, &setup));
 
     let others = options.also_device.iter().map(|&choice| Device::open(choice));
     let devices: Vec<_> = [Ok(device.clone())].into_iter().chain(others).collect::<Result<_, _>>()?;
@@ -116,11 +119,12 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
             partial.display()
         ));
     }
-    let mut results = Results::new(trace, &setup, references, pictures.as_ref().map(|_| &shown[..]));
+    let mut results =
+        Results::new(trace, &setup, references, frame_values, pictures.as_ref().map(|_| &shown[..]));
     let truncation = track_all(tracker, followed, &mut setup, &mut results)?;
     let plotted = results.finish()?;
     if let Some((paths, plotted)) = pictures.zip(plotted).filter(|_| setup.frame_count() > 0) {
-        draw(&paths, &plotted, &mut setup, options.frame_rate)?;
+        draw(&paths, &plotted, &mut setup)?;
         if let Some(table) = table.filter(|table| (shown[0] as usize) < table.beads()) {
             z_table::draw(&table, shown[0] as usize)?.save(&paths[3])?;
         }
@@ -130,9 +134,10 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
 }
 
 impl Options {
-    fn settings(&self) -> Outcome<TraceSettings> {
+    fn settings(&self) -> Outcome<(TraceSettings, Option<FrameValues>)> {
         let mut settings = self.setup.load()?;
         self.z.apply(&mut settings)?;
+        let frame_values = self.units.apply(&mut settings)?;
         provenance::record_checksums(&mut settings)?;
         settings.refind_every_frames =
             self.refind.or(settings.refind_every_frames).filter(|&every| every > 0);
@@ -146,7 +151,7 @@ impl Options {
         if self.show.len() > crate::picture::curves::MAX_BEADS {
             fail!(usage: "--show takes at most {} beads", crate::picture::curves::MAX_BEADS);
         }
-        Ok(settings)
+        Ok((settings, frame_values))
     }
 
     /// Returns the paths of the pictures.
@@ -212,7 +217,7 @@ fn track_all(
     Ok(truncation)
 }
 
-fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup, frame_rate_hz: Option<f64>) -> Outcome {
+fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup) -> Outcome {
     let (name, first) = (file_name(setup.settings.recording.as_ref()), setup.frames.start);
     let pixels = setup.with_frame(first, |frames| frames.values(0))?;
     let beads: Vec<_> = setup.listed_rois().into_iter().zip(plotted.first_frame.iter().copied()).collect();
@@ -229,5 +234,5 @@ fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup, frame_rate_h
         z_unit: setup.settings.z_unit.as_deref().unwrap_or_default(),
     };
     curves.traces()?.save(&paths[1])?;
-    curves.allan_deviations(frame_rate_hz)?.save(&paths[2])
+    curves.allan_deviations(setup.settings.frame_rate_hz)?.save(&paths[2])
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use beadvox::io::TraceWriter;
+use beadvox::io::{FrameValues, TraceWriter};
 use beadvox::tracking::Localization;
 
 use super::references::References;
@@ -23,6 +23,7 @@ pub struct Results {
     pub frames: usize,
     rows_per_frame: usize,
     references: References,
+    frame_values: Option<FrameValues>,
     frames_without_drift: usize,
     tally: Tally,
     plotted: Option<Plotted>,
@@ -50,7 +51,13 @@ impl Plotted {
 }
 
 impl Results {
-    pub fn new(trace: TraceWriter, setup: &Setup, references: References, shown: Option<&[u32]>) -> Self {
+    pub fn new(
+        trace: TraceWriter,
+        setup: &Setup,
+        references: References,
+        frame_values: Option<FrameValues>,
+        shown: Option<&[u32]>,
+    ) -> Self {
         let rois = setup.listed_rois();
         let places = |beads: &[u32]| -> Vec<_> { beads.iter().map(|&bead| setup.place_of(bead)).collect() };
         let series = |&place: &usize| {
@@ -72,6 +79,7 @@ impl Results {
             frames: 0,
             rows_per_frame: rois.len(),
             references,
+            frame_values,
             frames_without_drift: 0,
             tally: Tally::new(),
             plotted,
@@ -88,7 +96,8 @@ impl Results {
             let frame = (self.first_frame + self.frames) as u64;
             let drift = self.references.update(frame, rows)?;
             self.frames_without_drift += usize::from(drift.is_some_and(|drift| drift[0].is_nan()));
-            self.trace.push(frame, rows, drift);
+            let values = self.frame_values.as_ref().and_then(|table| table.of(frame));
+            self.trace.push_with_values(frame, rows, drift, values.unwrap_or_default());
             self.tally.add(rows);
             if let Some(plotted) = self.plotted.as_mut().filter(|_| self.frames < MAX_PLOTTED_FRAMES) {
                 if self.frames == 0 {

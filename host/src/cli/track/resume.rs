@@ -7,7 +7,7 @@ use beadvox::tracking::BeadSet;
 
 use super::following::Following;
 use super::references::References;
-use crate::console::{fail, note, warn};
+use crate::console::{fail, note, warn, warn_about};
 use crate::setup::Setup;
 use crate::{Outcome, provenance};
 
@@ -34,9 +34,9 @@ pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(Following, Refe
 
     let (mut origin_frame, mut next_frame) = (None, None);
     for path in earlier {
-        let (trace, mut rows) = (TraceReader::open(path)?, Vec::new());
+        let (mut trace, mut rows) = (TraceReader::open(path)?, Vec::new());
         check_settings(path, settings)?;
-        for row in trace {
+        for row in &mut trace {
             let TraceRow { frame, localization, .. } = row?;
             let (due_frame, due_bead) = (*next_frame.get_or_insert(frame), rois[rows.len()].bead);
             if (frame, localization.bead) != (due_frame, due_bead) {
@@ -55,6 +55,7 @@ pub fn start(setup: &mut Setup, earlier: &[PathBuf]) -> Outcome<(Following, Refe
                 next_frame = Some(frame.saturating_add(1));
             }
         }
+        warn_about(path, trace.warnings());
     }
 
     match next_frame {

@@ -7,12 +7,11 @@ mod separator;
 use std::path::Path;
 
 use csv::StringRecord;
-use heading::BRACKETS;
 use heading::is_unit;
-pub(super) use heading::{heading, mentions_length};
-pub(super) use number::looks_numeric;
-use number::{decimal_mark, is_missing, parse_number};
-use separator::{csv_reader, is_comment, separator};
+pub(super) use heading::{BRACKETS, heading, mentions_length};
+pub(super) use number::{decimal_mark, is_missing, looks_numeric, parse_number};
+pub(super) use separator::{SEPARATORS, csv_reader};
+use separator::{is_comment, separator};
 
 use super::LengthUnit;
 use super::limits::{MAX_LIST_VALUES, MAX_TEXT_BYTES};

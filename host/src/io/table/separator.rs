@@ -6,12 +6,12 @@ use super::number::{is_missing, looks_numeric, parse_number};
 use crate::Result;
 use crate::error::ensure;
 
-const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
+pub(in crate::io) const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
 /// The separator is told from this many rows.
 const SAMPLE_ROWS: usize = 1000;
 
 /// A reader of rows of any length, which does not set the first one apart.
-pub(super) fn csv_reader(separator: char) -> ReaderBuilder {
+pub(in crate::io) fn csv_reader(separator: char) -> ReaderBuilder {
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator as u8).has_headers(false).flexible(true);
     builder

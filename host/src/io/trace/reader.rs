@@ -1,16 +1,14 @@
 //! Reading a trace back.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::fmt;
+use std::path::Path;
 
-use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS, ERROR_Z_COLUMN, REASON_COLUMN};
+use super::batch::{Batch, Values};
+use super::input::{Input, Wanted};
+use super::name;
 use crate::Result;
-use crate::error::{ensure, error};
-use crate::tracking::Localization;
-
-const MAX_LINE_BYTES: u64 = 1 << 16;
+use crate::error::error;
+use crate::tracking::{Localization, Status};
 
 /// One bead in one frame of a trace.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,94 +16,130 @@ const MAX_LINE_BYTES: u64 = 1 << 16;
 pub struct TraceRow {
     /// The frame's number.
     pub frame: u64,
-    /// What the tracker found.
+    /// What the tracker found. In a trace without statuses, such as qtrk's, it is `ok` wherever x and y are known.
     pub localization: Localization,
     /// x, y and z less the drift, if the trace has them.
     pub corrected: Option<[f64; 3]>,
+    /// x, y and z in nanometres, if the trace has them. z is NaN if it has no unit.
+    pub position_nm: Option<[f64; 3]>,
+    /// Likewise, less the drift.
+    pub corrected_nm: Option<[f64; 3]>,
+    /// The frame's time, if the trace has it in seconds.
+    pub time_s: Option<f64>,
 }
 
-/// The rows of a trace that a [`TraceWriter`](super::TraceWriter) wrote, one at a time. It ends after an error.
+/// The rows of a trace in any [format](super::TraceFormat), one at a time. It ends after an error.
 ///
-/// Columns are found by their names, and others are passed over.
-#[derive(Debug)]
+/// Columns are found by their names, and others are passed over. CSV may have been saved again by a spreadsheet.
+/// What a killed run has left incomplete at the end is left out, with a [warning](Self::warnings).
 pub struct TraceReader {
-    path: PathBuf,
-    file: BufReader<File>,
-    line_number: u64,
-    line: Vec<u8>,
-    headings: Vec<String>,
-    failed: bool,
+    input: Input,
+    places: Places,
+    /// The rows of the batch that are still to come.
+    rows: std::ops::Range<usize>,
+    has_failed: bool,
+}
+
+/// Where the batch has each column.
+struct Places {
+    frame: Option<usize>,
+    bead: Option<usize>,
+    position: [Option<usize>; 3],
+    status: Option<usize>,
+    quality: Option<usize>,
+    corrected: [Option<usize>; 3],
+    error_px: Option<usize>,
+    z_mismatch: Option<usize>,
+    iterations: Option<usize>,
+    error_z: Option<usize>,
+    reason: Option<usize>,
+    position_nm: [Option<usize>; 3],
+    corrected_nm: [Option<usize>; 3],
+    time_s: Option<usize>,
 }
 
 impl TraceReader {
     /// Reads the header.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let open = || {
-            let file = BufReader::new(File::open(path)?);
-            let mut reader = Self {
-                path: path.into(),
-                file,
-                line_number: 0,
-                line: Vec::new(),
-                headings: Vec::new(),
-                failed: false,
-            };
-            reader.next_line()?;
-            let headings: Vec<_> =
-                cells(&String::from_utf8_lossy(&reader.line)).map(str::to_lowercase).collect();
-            let is_trace = COLUMNS.iter().all(|name| headings.iter().any(|heading| heading == name));
-            ensure!(
-                is_trace,
-                Malformed,
-                "this is not a trace: its first line must name the columns {}",
-                COLUMNS.join(",")
-            );
-            Ok(Self { headings, ..reader })
+        let input = Input::open(path.as_ref(), Wanted::Known)?;
+        Ok(Self { places: Places::of(&input.batch), input, rows: 0..0, has_failed: false })
+    }
+
+    /// What is odd about the file. The list is complete once the rows have ended.
+    pub fn warnings(&self) -> &[String] {
+        &self.input.warnings
+    }
+
+    fn next_row(&mut self) -> Result<Option<TraceRow>> {
+        if self.rows.is_empty() && self.input.advance()? {
+            self.rows = 0..self.input.batch.len();
+        }
+        let row = self.rows.next().map(|row| self.places.row(&self.input.batch, row));
+        row.transpose().map_err(|error| error.context(self.input.path.display()))
+    }
+}
+
+impl Places {
+    fn of(batch: &Batch) -> Self {
+        let place = |name| batch.place_of(name);
+        Self {
+            frame: place(name::FRAME),
+            bead: place(name::BEAD),
+            position: name::POSITION.map(place),
+            status: place(name::STATUS),
+            quality: place(name::QUALITY),
+            corrected: name::CORRECTED.map(place),
+            error_px: place(name::ERROR_PX),
+            z_mismatch: place(name::Z_MISMATCH),
+            iterations: place(name::ITERATIONS),
+            error_z: place(name::ERROR_Z),
+            reason: place(name::REASON),
+            position_nm: name::POSITION_NM.map(place),
+            corrected_nm: name::CORRECTED_NM.map(place),
+            time_s: place(name::TIME_S),
+        }
+    }
+
+    fn row(&self, batch: &Batch, row: usize) -> Result<TraceRow> {
+        let values = |place: Option<usize>| place.map(|place| &batch.columns[place].values);
+        let whole = |place| if let Some(Values::Whole(values)) = values(place) { values[row] } else { 0 };
+        let number = |place: Option<usize>| {
+            place.and_then(|place| batch.columns[place].number(row)).unwrap_or(f64::NAN)
         };
-        open().map_err(|error| error.context(path.display()))
-    }
+        let triple = |places: [Option<usize>; 3]| places[0].and(places[1]).map(|_| places.map(number));
 
-    /// Reads on to a line that is not empty, and says whether there is one.
-    fn next_line(&mut self) -> Result<bool> {
-        loop {
-            self.line.clear();
-            self.line_number += 1;
-            let length = (&mut self.file).take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line)?;
-            ensure!(
-                (length as u64) < MAX_LINE_BYTES,
-                Malformed,
-                "the line is longer than {MAX_LINE_BYTES} bytes"
-            );
-            if length == 0 || !self.line.iter().all(|byte| b", \r\n".contains(byte)) {
-                return Ok(length > 0);
-            }
+        let frame = whole(self.frame);
+        let small = |place, name| {
+            let number = whole(place);
+            u32::try_from(number)
+                .map_err(|_| error!(Malformed, "frame {frame}: {number} is not a valid {name}"))
+        };
+        let position @ [x, y, _] = self.position.map(number);
+        let status = match values(self.status) {
+            Some(Values::Statuses(statuses)) => statuses[row],
+            _ if x.is_finite() && y.is_finite() => Status::OK,
+            _ => Status::LOST,
+        };
+        let mut localization = Localization::new(small(self.bead, name::BEAD)?, position, status);
+        localization.quality = number(self.quality) as f32;
+        localization.error_px = number(self.error_px) as f32;
+        localization.z_mismatch = number(self.z_mismatch) as f32;
+        localization.iterations = small(self.iterations, name::ITERATIONS)?;
+        localization.error_z = number(self.error_z) as f32;
+        if let Some(Values::Texts(texts)) = values(self.reason) {
+            let text = &texts[row];
+            localization.reasons = text
+                .parse()
+                .map_err(|_| error!(Malformed, "frame {frame}: {text:.40?} is not a valid reason"))?;
         }
-    }
-
-    fn parse_row(&self) -> Result<TraceRow> {
-        let line = String::from_utf8_lossy(&self.line);
-        let row = Cells { headings: &self.headings, cells: cells(&line).collect() };
-        let (count, expected) = (row.cells.len(), self.headings.len());
-        ensure!(count == expected, Malformed, "it has {count} values, but the header has {expected}");
-        let [frame, bead, x, y, z, status, quality] = COLUMNS;
-        let [error_px, z_mismatch, iterations] = DIAGNOSTIC_COLUMNS;
-        let mut localization =
-            Localization::new(row.value(bead)?, row.position([x, y, z])?, row.value(status)?);
-        localization.quality = row.value(quality)?;
-        if row.has(DIAGNOSTIC_COLUMNS) {
-            localization.error_px = row.value(error_px)?;
-            localization.z_mismatch = row.value(z_mismatch)?;
-            localization.iterations = row.value(iterations)?;
-        }
-        if row.has([ERROR_Z_COLUMN]) {
-            localization.error_z = row.value(ERROR_Z_COLUMN)?;
-        }
-        if !row.cell(REASON_COLUMN).is_empty() {
-            localization.reasons = row.value(REASON_COLUMN)?;
-        }
-        let corrected = row.has(CORRECTED_COLUMNS).then(|| row.position(CORRECTED_COLUMNS)).transpose()?;
-        Ok(TraceRow { frame: row.value(frame)?, localization, corrected })
+        Ok(TraceRow {
+            frame,
+            localization,
+            corrected: triple(self.corrected),
+            position_nm: triple(self.position_nm),
+            corrected_nm: triple(self.corrected_nm),
+            time_s: self.time_s.map(|_| number(self.time_s)),
+        })
     }
 }
 
@@ -113,45 +147,15 @@ impl Iterator for TraceReader {
     type Item = Result<TraceRow>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.failed {
+        if self.has_failed {
             return None;
         }
-        let row =
-            self.next_line().and_then(|found| found.then(|| self.parse_row()).transpose()).transpose()?;
-        self.failed = row.is_err();
-        Some(row.map_err(|error| {
-            error.context(format_args!("{}: line {}", self.path.display(), self.line_number))
-        }))
+        self.next_row().inspect_err(|_| self.has_failed = true).transpose()
     }
 }
 
-fn cells(line: &str) -> impl Iterator<Item = &str> {
-    line.split(',').map(|cell| cell.trim_matches(['\u{feff}', '"', ' ', '\r', '\n']))
-}
-
-struct Cells<'a> {
-    headings: &'a [String],
-    cells: Vec<&'a str>,
-}
-
-impl Cells<'_> {
-    fn has<const N: usize>(&self, names: [&str; N]) -> bool {
-        names.iter().all(|name| self.headings.iter().any(|heading| heading == name))
-    }
-
-    /// Empty if there is no such column.
-    fn cell(&self, name: &str) -> &str {
-        self.headings.iter().position(|heading| heading == name).map_or("", |column| self.cells[column])
-    }
-
-    /// An empty cell, as pandas writes it, is NaN.
-    fn value<T: FromStr>(&self, name: &str) -> Result<T> {
-        let cell = self.cell(name);
-        let text = if cell.is_empty() { "nan" } else { cell };
-        text.parse().map_err(|_| error!(Malformed, "{cell:.40?} is not a valid {name}"))
-    }
-
-    fn position(&self, [x, y, z]: [&str; 3]) -> Result<[f64; 3]> {
-        Ok([self.value(x)?, self.value(y)?, self.value(z)?])
+impl fmt::Debug for TraceReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TraceReader({})", self.input.path.display())
     }
 }

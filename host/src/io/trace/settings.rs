@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
+use super::arrow;
+use super::input::{Input, Wanted};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::limits::MAX_TEXT_BYTES;
-use crate::io::source::read_whole;
+use crate::io::source::{Source, read_whole};
 use crate::io::stored_settings::{self, check_version};
 use crate::io::{ListedRoi, RawLayout, Selection, text, write_atomically};
 use crate::tracking::{FrameLayout, PixelFormat, Settings};
@@ -53,7 +55,10 @@ pub struct TraceSettings {
     pub gain: Option<PathBuf>,
     /// The Z table.
     pub z_table: Option<PathBuf>,
-    /// Checksums of those four files, by the names of their fields. They tell whether a file is still the same.
+    /// A table of [`FrameValues`](crate::io::FrameValues).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame_values: Option<PathBuf>,
+    /// Checksums of those five files, by the names of their fields. They tell whether a file is still the same.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub checksums: BTreeMap<String, String>,
     /// The bead of the Z table that serves all beads, if they do not each have their own.
@@ -73,6 +78,16 @@ pub struct TraceSettings {
     /// Whether the trace has `error_px`, `z_mismatch`, `iterations`, `error_z` and `reason`.
     #[serde(default)]
     pub diagnostics: bool,
+    /// The width and the height of a pixel. With them the trace has `x_nm` and `y_nm`, and `z_nm` if z has a unit of
+    /// length; likewise `x_corrected_nm` and so on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pixel_size_nm: Option<[f64; 2]>,
+    /// With it the trace has `time_s`, counted from frame 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame_rate_hz: Option<f64>,
+    /// The names of further columns that have one value a frame. Name time stamps in seconds `time_s`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frame_columns: Vec<String>,
     /// The ROIs in the first frame. Without any, each frame is one ROI.
     #[serde(default)]
     pub rois: Vec<ListedRoi>,
@@ -95,6 +110,7 @@ impl TraceSettings {
             offset: None,
             gain: None,
             z_table: None,
+            frame_values: None,
             checksums: BTreeMap::new(),
             z_table_bead: None,
             z_unit: None,
@@ -103,6 +119,9 @@ impl TraceSettings {
             refind_every_frames: None,
             references: Vec::new(),
             diagnostics: false,
+            pixel_size_nm: None,
+            frame_rate_hz: None,
+            frame_columns: Vec::new(),
             rois: Vec::new(),
         }
     }
@@ -114,39 +133,73 @@ impl TraceSettings {
         path.into()
     }
 
-    /// Reads a file of this version or an earlier one. A relative path in it starts at the file's folder.
+    /// Reads a file of this version or an earlier one, or the settings inside an Arrow trace. A relative path in them
+    /// starts at the file's folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        let json = match Self::inside(path)? {
+            Some(json) => Ok(json),
+            None => read_whole(path, MAX_TEXT_BYTES).and_then(|bytes| text::decode_file(&bytes)),
+        };
+        Self::from_json(&json.map_err(|error| error.context(path.display()))?, path)
+    }
+
+    /// The settings inside a trace or else beside it, if it has any.
+    pub fn of_trace(trace: impl AsRef<Path>) -> Result<Option<Self>> {
+        Self::of(trace.as_ref(), Self::inside(trace.as_ref())?.as_deref())
+    }
+
+    /// Likewise, given the JSON that the trace has `inside`.
+    pub(super) fn of(trace: &Path, inside: Option<&str>) -> Result<Option<Self>> {
+        match inside {
+            Some(json) => Self::from_json(json, trace).map(Some),
+            None => {
+                Some(Self::path_beside(trace)).filter(|beside| beside.exists()).map(Self::read).transpose()
+            }
+        }
+    }
+
+    /// The JSON in a file, if it is an Arrow trace that has any. A pipe is not looked into, since that would drain it.
+    fn inside(path: &Path) -> Result<Option<String>> {
+        let is_arrow = Source::open(path)
+            .and_then(|mut file| file.start(16))
+            .is_ok_and(|start| arrow::recognises(&start));
+        Ok(if is_arrow { Input::open(path, Wanted::Known)?.settings } else { None })
+    }
+
+    fn from_json(text: &str, path: &Path) -> Result<Self> {
         let malformed = |cause| error!(Malformed, "these are not valid settings: {cause}");
-        let read = read_whole(path, MAX_TEXT_BYTES).and_then(|bytes| {
-            let text = text::decode_file(&bytes)?;
-            let json: Value = serde_json::from_str(&text).map_err(malformed)?;
+        let parse = || {
+            let json: Value = serde_json::from_str(text).map_err(malformed)?;
             ensure!(json["format"] == FORMAT, Malformed, "this is not a settings file of beadvox");
             let version = &json["version"];
             let not_whole =
                 || error!(Malformed, "the version is {version}, but must be a whole number such as 1");
             check_version(version.as_u64().ok_or_else(not_whole)?, VERSION)?;
-            serde_json::from_str::<Self>(&text).map_err(malformed)
-        });
-        let mut settings = read.map_err(|error| error.context(path.display()))?;
+            serde_json::from_str::<Self>(text).map_err(malformed)
+        };
+        let mut settings = parse().map_err(|error| error.context(path.display()))?;
         settings.files_mut().for_each(|file| *file = path.with_file_name("").join(&file));
         Ok(settings)
     }
 
     /// Writes the file atomically, with its paths made absolute.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_atomically(path, |file| {
-            let mut settings = self.clone();
-            settings
-                .files_mut()
-                .try_for_each(|file| std::path::absolute(&file).map(|absolute| *file = absolute))?;
-            serde_json::to_writer_pretty(&mut *file, &settings).map_err(std::io::Error::from)?;
-            Ok(writeln!(file)?)
-        })
+        write_atomically(path, |file| Ok(writeln!(file, "{}", self.to_json()?)?))
+    }
+
+    pub(super) fn to_json(&self) -> Result<String> {
+        let mut settings = self.clone();
+        settings
+            .files_mut()
+            .try_for_each(|file| std::path::absolute(&file).map(|absolute| *file = absolute))?;
+        Ok(serde_json::to_string_pretty(&settings).map_err(std::io::Error::from)?)
     }
 
     fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.dark, &mut self.offset, &mut self.gain, &mut self.z_table].into_iter().flatten()
+        [&mut self.dark, &mut self.offset, &mut self.gain, &mut self.z_table, &mut self.frame_values]
+            .into_iter()
+            .flatten()
     }
 }
 

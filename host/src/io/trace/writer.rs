@@ -1,62 +1,76 @@
 //! Writing a trace as it is tracked.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::row_file::RowFile;
-use super::{COLUMNS, CORRECTED_COLUMNS, DIAGNOSTIC_COLUMNS, ERROR_Z_COLUMN, REASON_COLUMN, TraceSettings};
+use super::arrow::BatchFile;
+use super::csv::RowFile;
+use super::layout::{FrameRows, Layout};
+use super::{TraceFormat, TraceSettings};
+use crate::io::output::PartialFile;
 use crate::io::write_atomically;
 use crate::tracking::Localization;
 use crate::{Error, Result};
 
-const POSITION_DECIMALS: usize = 5;
-const QUALITY_DECIMALS: usize = 3;
-/// The unit of z can be anything, so it gets this many significant digits.
-const Z_DIGITS: usize = 8;
-const ERROR_Z_DIGITS: usize = 5;
-
-/// Writes a trace that survives a crash, a kill or a full disk.
+/// Writes a trace that survives a crash, a kill or a full disk: in Arrow if its
+/// [name says so](TraceFormat::of_path), and otherwise as CSV.
 ///
-/// Until [`finish`](Self::finish), the rows go to `PATH.partial`, which always ends with a whole row, and an older
-/// trace stays as it is. To that end `quality` has one more trailing zero in some rows.
+/// Until [`finish`](Self::finish), the rows go to `PATH.partial`, and an older trace stays as it is. As CSV that file
+/// always ends with a whole row; to that end `quality` has one more trailing zero in some rows. In Arrow, a
+/// [`TraceReader`](super::TraceReader) gets all its whole batches.
 ///
 /// ```
 /// use beadvox::io::{TraceReader, TraceSettings, TraceWriter};
 /// use beadvox::tracking::{Localization, Settings, Status};
 ///
 /// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("trace.csv");
-/// let mut trace = TraceWriter::create(&path, &TraceSettings::new(Settings::new(64, 64)))?;
-/// trace.push(0, &[Localization::new(7, [31.5, 30.25, f64::NAN], Status::OK)], None);
+/// # let path = folder.path().join("trace.arrow");
+/// let mut settings = TraceSettings::new(Settings::new(64, 64));
+/// settings.pixel_size_nm = Some([100.0; 2]);
+/// settings.frame_columns = vec!["time_s".into(), "magnet_mm".into()];
+/// let mut trace = TraceWriter::create(&path, &settings)?;
+/// let rows = [Localization::new(7, [31.5, 30.25, f64::NAN], Status::OK)];
+/// trace.push_with_values(0, &rows, None, &[0.002, 1.5]);
 /// trace.flush()?;
 /// trace.finish()?;
-/// assert_eq!(TraceReader::open(&path)?.next().unwrap()?.localization.y, 30.25);
+///
+/// let row = TraceReader::open(&path)?.next().unwrap()?;
+/// assert_eq!((row.position_nm.unwrap()[1], row.time_s), (3025.0, Some(0.002)));
 /// # Ok::<(), beadvox::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct TraceWriter {
     path: PathBuf,
-    rows: RowFile,
-    corrected: bool,
-    diagnostics: bool,
+    /// Holds the rows that are not yet encoded.
+    layout: Layout,
+    partial: PartialFile,
+    encoding: Encoding,
+    is_writable: bool,
+}
+
+#[derive(Debug)]
+enum Encoding {
+    Csv(RowFile),
+    Arrow(Box<BatchFile>),
 }
 
 impl TraceWriter {
     /// Starts a trace, and stores `settings` [beside](TraceSettings::path_beside) it unless it is a pipe.
+    ///
+    /// # Errors
+    /// If the pixel size or the frame rate is not positive, if two columns would have one name, or if the file cannot
+    /// be made.
     pub fn create(path: impl AsRef<Path>, settings: &TraceSettings) -> Result<Self> {
         let path = path.as_ref();
-        let (corrected, diagnostics) = (!settings.references.is_empty(), settings.diagnostics);
-        let mut columns = COLUMNS.to_vec();
-        if corrected {
-            columns.extend(CORRECTED_COLUMNS);
-        }
-        if diagnostics {
-            columns.extend(DIAGNOSTIC_COLUMNS.into_iter().chain([ERROR_Z_COLUMN, REASON_COLUMN]));
-        }
-        let header = columns.join(",") + "\n";
-        let rows = RowFile::create(path, &header).map_err(|error| cannot_write(path, error))?;
-        let writer = Self { path: path.into(), rows, corrected, diagnostics };
+        let layout = Layout::new(settings)?;
+        let encoding = match TraceFormat::of_path(path) {
+            TraceFormat::Arrow => Encoding::Arrow(Box::new(BatchFile::new(&layout.batch, Some(settings))?)),
+            TraceFormat::Csv | TraceFormat::QtrkBinary | TraceFormat::QtrkText => {
+                Encoding::Csv(RowFile::new(&layout.batch))
+            }
+        };
+        let partial = PartialFile::create(path).map_err(|error| cannot_write(path, error))?;
+        let writer = Self { path: path.into(), layout, partial, encoding, is_writable: true };
         writer
             .partial_path()
             .map_or(Ok(()), |partial| settings.write(TraceSettings::path_beside(partial)))?;
@@ -65,64 +79,87 @@ impl TraceWriter {
 
     /// Where the rows are until the trace is finished, unless they go straight to a pipe or a device.
     pub fn partial_path(&self) -> Option<&Path> {
-        self.rows.partial.paths().map(|(partial, _)| partial)
+        self.partial.paths().map(|(partial, _)| partial)
     }
 
     /// Adds the rows of one frame. `drift` counts only if the settings have references.
     pub fn push(&mut self, frame: u64, localizations: &[Localization], drift: Option<[f64; 3]>) {
-        let mut digits = itoa::Buffer::new();
-        let frame = digits.format(frame).as_bytes();
-        let drift = self.corrected.then(|| drift.unwrap_or([f64::NAN; 3]));
-        for localization in localizations {
-            let &Localization { x, y, z, bead, status, quality, .. } = localization;
-            self.rows.push(|row| {
-                row.extend_from_slice(frame);
-                push_integer(row, bead);
-                push_position(row, [x, y, z]);
-                match status.is_ok() {
-                    true => row.extend_from_slice(b",ok"),
-                    false => write!(row, ",{status}").expect("a vector takes any text"),
-                }
-                push_fixed(
-                    row,
-                    if quality.is_nan() { 0.0 } else { quality.clamp(0.0, 1.0).into() },
-                    QUALITY_DECIMALS,
-                );
-                let fraction_end = row.len();
-                if let Some([dx, dy, dz]) = drift {
-                    push_position(row, [x - dx, y - dy, z - dz]);
-                }
-                if self.diagnostics {
-                    push_diagnostics(row, localization);
-                }
-                row.push(b'\n');
-                fraction_end
-            });
-        }
+        self.push_with_values(frame, localizations, drift, &[]);
     }
 
-    /// Hands the rows to the operating system, but for at most the last 4 KiB. Call it after every few frames.
+    /// Like [`push`](Self::push), with a value for each of the settings'
+    /// [`frame_columns`](TraceSettings::frame_columns). One that is lacking is NaN.
+    pub fn push_with_values(
+        &mut self,
+        frame: u64,
+        localizations: &[Localization],
+        drift: Option<[f64; 3]>,
+        values: &[f64],
+    ) {
+        self.layout.push(FrameRows { frame, localizations, drift: drift.unwrap_or([f64::NAN; 3]), values });
+    }
+
+    /// Hands the rows to the operating system. Call it after every few frames.
+    ///
+    /// CSV holds back at most the last 4 KiB. Arrow waits until it has 65,536 rows, or for two seconds.
     pub fn flush(&mut self) -> Result<()> {
-        self.rows.flush().map_err(|error| cannot_write(&self.path, error))
+        self.write(|encoding, layout, partial| match encoding {
+            Encoding::Csv(rows) => rows.write_pages(&mut layout.batch, partial),
+            Encoding::Arrow(batches) if batches.is_due(&layout.batch) => {
+                batches.write(&mut layout.batch, &mut partial.file)
+            }
+            Encoding::Arrow(_) => Ok(()),
+        })
     }
 
     /// Writes the last rows, and puts the trace and its settings in the place of any older ones.
     pub fn finish(mut self) -> Result<()> {
-        let settings = self
-            .rows
-            .partial
-            .paths()
-            .map(|(partial, target)| [partial, target].map(TraceSettings::path_beside));
-        self.rows.finish().map_err(|error| cannot_write(&self.path, error))?;
+        let settings =
+            self.partial.paths().map(|(partial, target)| [partial, target].map(TraceSettings::path_beside));
+        self.write_all_rows()?;
+        self.is_writable = false;
+        self.partial.commit().map_err(|error| cannot_write(&self.path, error))?;
         settings.map_or(Ok(()), |[from, to]| move_settings(&from, &to))
+    }
+
+    fn write_all_rows(&mut self) -> Result<()> {
+        self.write(|encoding, layout, partial| match encoding {
+            Encoding::Csv(rows) => rows.write_rest(&mut layout.batch, partial),
+            Encoding::Arrow(batches) => {
+                batches.write(&mut layout.batch, &mut partial.file)?;
+                batches.finish(&mut partial.file)
+            }
+        })
+    }
+
+    /// After a failure nothing more is written, since it would leave a hole.
+    fn write(
+        &mut self,
+        write: impl FnOnce(&mut Encoding, &mut Layout, &mut PartialFile) -> Result<()>,
+    ) -> Result<()> {
+        let written = if self.is_writable {
+            write(&mut self.encoding, &mut self.layout, &mut self.partial)
+        } else {
+            Err(crate::error::error!(Io, "an earlier write failed"))
+        };
+        self.is_writable = written.is_ok();
+        self.partial.keep =
+            self.partial.keep || self.partial.file.metadata().is_ok_and(|file| file.len() > 0);
+        written.map_err(|error| cannot_write(&self.path, error))
     }
 }
 
 /// A trace that is not finished stays at its partial path with all its rows, if it has any.
 impl Drop for TraceWriter {
     fn drop(&mut self) {
-        self.rows.abandon();
-        if let Some(partial) = self.partial_path().filter(|_| !self.rows.partial.keep) {
+        let has_encoded_rows = match &self.encoding {
+            Encoding::Csv(rows) => rows.has_rows,
+            Encoding::Arrow(batches) => batches.has_rows,
+        };
+        if has_encoded_rows || self.layout.batch.len() > 0 {
+            self.write_all_rows().ok();
+        }
+        if let Some(partial) = self.partial_path().filter(|_| !self.partial.keep) {
             fs::remove_file(TraceSettings::path_beside(partial)).ok();
         }
     }
@@ -139,67 +176,4 @@ fn move_settings(from: &Path, to: &Path) -> Result<()> {
 
 fn cannot_write(path: &Path, error: Error) -> Error {
     error.context(format_args!("cannot write {}", path.display()))
-}
-
-fn push_integer(row: &mut Vec<u8>, number: u32) {
-    row.push(b',');
-    row.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-}
-
-fn push_diagnostics(row: &mut Vec<u8>, localization: &Localization) {
-    push_fixed(row, localization.error_px.into(), POSITION_DECIMALS);
-    push_fixed(row, localization.z_mismatch.into(), POSITION_DECIMALS);
-    push_integer(row, localization.iterations);
-    push_in_any_unit(row, localization.error_z.into(), ERROR_Z_DIGITS);
-    write!(row, ",{}", localization.reasons).expect("a vector takes any text");
-}
-
-#[inline]
-fn push_position(row: &mut Vec<u8>, [x, y, z]: [f64; 3]) {
-    push_fixed(row, x, POSITION_DECIMALS);
-    push_fixed(row, y, POSITION_DECIMALS);
-    push_in_any_unit(row, z, Z_DIGITS);
-}
-
-/// A comma and the number, with about so many significant digits.
-#[inline(always)]
-fn push_in_any_unit(row: &mut Vec<u8>, number: f64, digits: usize) {
-    match number.abs() {
-        size if size < 1e-2 && size > 0.0 => {
-            write!(row, ",{number:.*e}", digits - 1).expect("a vector takes any text")
-        }
-        size => {
-            push_fixed(row, number, digits.saturating_sub(1 + (size as u64).max(1).ilog10() as usize).max(1))
-        }
-    }
-}
-
-/// A comma and the number, several times faster than `write!`.
-#[inline(always)]
-fn push_fixed(row: &mut Vec<u8>, number: f64, decimals: usize) {
-    let scaled = number.abs() * 10_u64.pow(decimals as u32) as f64 + 0.5;
-    if number.is_nan() {
-        return row.extend_from_slice(b",nan");
-    } else if scaled >= 1e18 {
-        return write!(row, ",{number:e}").expect("a vector takes any text");
-    }
-    let (mut text, mut start, mut rest) = ([0; 24], 24, scaled as u64);
-    let mut prepend = |letter| {
-        start -= 1;
-        text[start] = letter;
-    };
-    for place in 0.. {
-        prepend(b'0' + (rest % 10) as u8);
-        rest /= 10;
-        if place + 1 == decimals {
-            prepend(b'.');
-        } else if place >= decimals && rest == 0 {
-            break;
-        }
-    }
-    if number < 0.0 && scaled >= 1.0 {
-        prepend(b'-');
-    }
-    prepend(b',');
-    row.extend_from_slice(&text[start..]);
 }

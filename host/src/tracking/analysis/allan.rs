@@ -1,7 +1,7 @@
 //! The overlapping Allan deviation of a series with gaps.
 
+use super::series::Series;
 use crate::Result;
-use crate::error::error;
 
 /// A window counts if it holds at least this share of its samples.
 const LEAST_FILL: f64 = 0.8;
@@ -30,18 +30,10 @@ pub struct AllanPoint {
 /// # Ok::<(), beadvox::Error>(())
 /// ```
 pub fn allan_deviation(samples: impl IntoIterator<Item = (u64, f64)>) -> Result<Vec<AllanPoint>> {
-    let mut samples: Vec<_> = samples.into_iter().collect();
-    samples.sort_by_key(|&(frame, _)| frame);
-    if let Some(pair) = samples.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(error!(InvalidInput, "frame {} comes twice in one series", pair[0].0));
-    }
-    let step = samples.windows(2).map(|pair| pair[1].0 - pair[0].0).fold(0, greatest_common_divisor).max(1);
-    samples.retain(|(_, value)| value.is_finite());
-    let Some(&(first_frame, first_value)) = samples.first() else { return Ok(Vec::new()) };
-    let times: Vec<_> = samples.iter().map(|(frame, _)| (frame - first_frame) / step).collect();
+    let Series { step_frames, times, values } = Series::new(samples)?;
     let mut sums = vec![0.0];
-    for (index, (_, value)) in samples.iter().enumerate() {
-        sums.push(sums[index] + (value - first_value));
+    for (index, value) in values.iter().enumerate() {
+        sums.push(sums[index] + (value - values[0]));
     }
 
     let windows = std::iter::successors(Some(1_u64), |window| Some(window * 2));
@@ -49,7 +41,7 @@ pub fn allan_deviation(samples: impl IntoIterator<Item = (u64, f64)>) -> Result<
         windows.take_while(|&window| 2.0 * LEAST_FILL * window as f64 <= times.len() as f64).map(|window| {
             let (squares, pairs) = squared_differences(&times, &sums, window);
             let deviation = (squares / (2 * pairs) as f64).sqrt();
-            AllanPoint { window_frames: window.saturating_mul(step), deviation, pairs }
+            AllanPoint { window_frames: window.saturating_mul(step_frames), deviation, pairs }
         });
     Ok(points.filter(|point| point.pairs > 0).collect())
 }
@@ -74,8 +66,4 @@ fn squared_differences(times: &[u64], sums: &[f64], window: u64) -> (f64, usize)
         }
     }
     (squares, pairs)
-}
-
-fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }

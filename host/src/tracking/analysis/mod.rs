@@ -4,8 +4,11 @@ mod allan;
 mod drift;
 mod finder;
 mod image;
+mod series;
+mod spectrum;
 mod symmetry;
 
 pub use allan::{AllanPoint, allan_deviation};
 pub use drift::{Drift, drift_by_frame};
 pub use finder::{BeadFinder, FoundBead};
+pub use spectrum::{PowerSpectrum, power_spectrum};

@@ -1,0 +1,86 @@
+//! Traces in nanometres and seconds, in Arrow, and on their way into analysis.
+
+use std::fmt::Write;
+
+use crate::support::Scratch;
+use crate::track::single_bead;
+
+#[test]
+fn scales_and_values_of_frames_reach_the_trace_and_its_analysis() {
+    let scratch = single_bead();
+    let plain = scratch.track("m.npy");
+    let scaled = scratch.track("m.npy --pixel-size 80x120 --frame-rate 50 --frames 1:");
+    for (row, expected) in scaled.iter().zip(&plain[1..]) {
+        assert_eq!(row.text("x"), expected.text("x"));
+        row.assert_near("x_nm", 80.0 * expected.number("x"), 1e-3);
+        row.assert_near("y_nm", 120.0 * expected.number("y"), 2e-3);
+        row.assert_near("time_s", expected.number("frame") / 50.0, 1e-12);
+    }
+    scratch.run("allan trace.csv -o allan.csv --spectrum spectrum.csv");
+    let (allan, spectrum) = (&scratch.rows("allan.csv")[0], &scratch.rows("spectrum.csv")[0]);
+    allan.assert_near("window_s", 0.02, 1e-9);
+    allan.assert_near("deviation_nm", 80.0 * allan.number("deviation"), 2e-3);
+    spectrum.assert_near("frequency_hz", 12.5, 1e-9);
+    let density = spectrum.number("density") / 50.0 * 80.0 * 80.0;
+    spectrum.assert_near("density_nm2_per_hz", density, 1e-2 * density);
+
+    scratch.file("log.csv", "Time (ms);magnet\n0;1,5\n20;1,5\n40;2\n100;2\n");
+    assert!(scratch.run("track m.npy --frame-values log.csv -o a.csv").err.contains("first for frame 4"));
+    let rows = scratch.track("m.npy --settings a.csv.settings.json");
+    assert_eq!(
+        [3, 4].map(|row| ["time_s", "magnet"].map(|name| rows[row].text(name))),
+        [["0.1", "2.0"], ["nan"; 2]]
+    );
+    assert!(scratch.run("allan a.csv -o allan.csv").err.contains("0.02 to 0.06 s apart"));
+    scratch.fails("track m.npy --frame-values log.csv --frame-rate 5 -o a.csv", 2, "has times");
+    scratch.fails("track m.npy --frame-values log.csv -o log.csv", 1, "would overwrite the input");
+    scratch.fails("track m.npy --pixel-size 92,5 -o a.csv", 2, "decimal point");
+
+    scratch.file("rois.csv", "centre_x (um),centre_y (um)\n2.4,2.0\n");
+    scratch.fails("track m.npy --rois rois.csv --roi-size 32 -o a.csv", 1, "give --pixel-size");
+    scratch.track("m.npy --rois rois.csv --roi-size 32 --pixel-size 100")[0].assert_near(
+        "x",
+        plain[0].number("x"),
+        0.05,
+    );
+}
+
+#[test]
+fn a_killed_arrow_trace_is_continued_and_converted() {
+    let scratch = single_bead();
+    let whole = scratch.track("m.npy --follow");
+    scratch.run("track m.npy --follow --frames :3 -o a.arrow");
+    // Without the end of the stream and the footer, and without the settings beside it.
+    let bytes = scratch.bytes("a.arrow");
+    let footer_bytes = u32::from_le_bytes(bytes[bytes.len() - 10..][..4].try_into().unwrap()) as usize;
+    scratch.file("k.arrow.partial", &bytes[..bytes.len() - 18 - footer_bytes]);
+
+    scratch.fails("track m.npy --after k.arrow.partial -o b.arrow", 1, "other settings (follow)");
+    let resumed = scratch.run("track m.npy --settings k.arrow.partial --after k.arrow.partial -o b.arrow");
+    assert!(resumed.err.contains("unfinished") && resumed.err.contains("from frame 3"));
+    scratch.run("trace convert b.arrow b.csv --frames 4: --beads 0");
+    let rows = scratch.rows("b.csv");
+    assert_eq!(rows.len(), 1);
+    rows[0].assert_near("x", whole[4].number("x"), 2e-5);
+    scratch.run("allan k.arrow.partial b.arrow -o allan.csv");
+    assert_eq!(scratch.rows("allan.csv")[0].text("pairs"), "4");
+    scratch.fails("trace convert b.arrow m.npy", 1, "another kind");
+}
+
+#[test]
+fn allan_sorts_more_rows_than_it_holds() {
+    let scratch = Scratch::new();
+    let mut text = String::from("frame,bead,x,y\n");
+    for (frame, bead) in (0..10_000).flat_map(|frame| (0..30).map(move |bead| (frame, bead))) {
+        writeln!(text, "{frame},{bead},{},", frame * (bead + 1)).unwrap();
+    }
+    scratch.file("t.csv", text.replace(",\n", ",0\n"));
+    scratch.run("allan t.csv -o allan.csv");
+    let rows = scratch.rows("allan.csv");
+    assert_eq!((rows.len(), scratch.names().len()), (30 * 2 * 13, 2));
+    for row in rows.iter().filter(|row| row.text("axis") == "x") {
+        let (slope, window) = (row.number("bead") + 1.0, row.number("window_frames"));
+        row.assert_near("deviation", slope * window / 2_f64.sqrt(), 1e-6 * slope * window);
+        row.assert_near("pairs", 10_001.0 - 2.0 * window, 0.0);
+    }
+}
