@@ -3,7 +3,7 @@
 use beadvox::Device;
 use beadvox::tracking::simulation::{BeadShape, Scene};
 use beadvox::tracking::{
-    BeadSet, Drift, Frames, Localization, LostBeadSearch, Roi, Settings, Status, Tracker,
+    BeadSet, Drift, Frames, Localization, Lookahead, LostBeadSearch, Roi, Settings, Status, Tracker,
 };
 
 use crate::support::{how_many, largest, on_devices, track_frames};
@@ -11,6 +11,7 @@ use crate::support::{how_many, largest, on_devices, track_frames};
 on_devices!([cpu, emulated, cuda](
     a_bead_is_followed_with_no_jump_until_it_leaves,
     ids_stay_fixed,
+    looking_ahead_gives_the_rows_of_following_frame_by_frame,
     a_broken_tether_does_not_hand_its_roi_to_a_neighbour
 ));
 
@@ -25,6 +26,49 @@ fn step(tracker: &mut Tracker, beads: &mut BeadSet, positions: &[[f64; 2]]) -> V
     );
     beads.follow(&mut results);
     results
+}
+
+fn looking_ahead_gives_the_rows_of_following_frame_by_frame(device: &Device) {
+    // One bead drifts, one rests until it vanishes, and one is restless.
+    let render = |frame: u32| {
+        let time = f64::from(frame);
+        let resting = (frame < 25).then_some([62.0, 20.3]);
+        let positions =
+            [[18.0 + 0.15 * time, 20.0], [100.0 + 2.0 * time.sin(), 20.0]].into_iter().chain(resting);
+        let add = |scene: Scene, [x, y]: [f64; 2]| scene.with_bead(BeadShape::dark(1.5), [x, y, 2.0]);
+        positions.fold(Scene::new(120, 40).unwrap(), add).render::<u8>(150.0, frame.into())
+    };
+    let pixels: Vec<u8> = (0..32).flat_map(render).collect();
+    let frames = Frames::new(&pixels, 120, 40).unwrap();
+    let settings = Settings::new(32, 32);
+    let mut tracker = Tracker::new(device, &settings).unwrap();
+    let mut first_beads = BeadSet::new(&settings);
+    for x in [18.0, 62.0, 100.0] {
+        first_beads.add(Roi::centred_on(x, 20.0, &settings)).unwrap();
+    }
+
+    let (mut beads, mut expected) = (first_beads.clone(), Vec::new());
+    for frame in 0..frames.len() {
+        let mut rows = track_frames(&mut tracker, &frames.part(frame..frame + 1).unwrap(), beads.rois());
+        beads.follow(&mut rows);
+        expected.append(&mut rows);
+    }
+    assert_eq!(expected.iter().filter(|row| row.status.is_found()).count(), 3 * 32 - 7);
+
+    for is_tracked_before in [false, true] {
+        let (mut beads, mut lookahead, mut found) = (first_beads.clone(), Lookahead::new(), Vec::new());
+        for batch in [0..3, 3..3, 3..21, 21..32].map(|batch| frames.part(batch).unwrap()) {
+            let (rois, mut rows) = (beads.rois().to_vec(), Vec::new());
+            if is_tracked_before {
+                rows = track_frames(&mut tracker, &batch, &rois);
+                lookahead.correct(&mut beads, &mut tracker, &batch, &rois, &mut rows).unwrap();
+            } else {
+                lookahead.track(&mut beads, &mut tracker, &batch, &mut rows).unwrap();
+            }
+            found.append(&mut rows);
+        }
+        assert_eq!(format!("{found:?}"), format!("{expected:?}"));
+    }
 }
 
 fn a_bead_is_followed_with_no_jump_until_it_leaves(device: &Device) {

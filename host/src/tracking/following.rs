@@ -5,9 +5,6 @@ use super::{Localization, Reasons, Roi, Settings, Status};
 use crate::Result;
 use crate::error::{ensure, error};
 
-/// A ROI moves when its bead is this share of the ROI from the middle, and at least `LEAST_SLACK_PX`.
-const SLACK_SHARE: f64 = 1.0 / 24.0;
-const LEAST_SLACK_PX: f64 = 1.5;
 /// Two results this close are one bead.
 const SAME_BEAD_PX: f64 = 2.0;
 /// How far a bead may jump, as a share of the ROI. A neighbour that near would have been in view.
@@ -76,7 +73,8 @@ pub(super) fn is_clear_bead(result: &Localization) -> bool {
 }
 
 pub(super) fn distance_px(a: [f64; 2], b: [f64; 2]) -> f64 {
-    (a[0] - b[0]).hypot(a[1] - b[1])
+    // `hypot` takes several times as long.
+    ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2)).sqrt()
 }
 
 impl BeadSet {
@@ -237,8 +235,7 @@ impl BeadSet {
 
     fn move_to(&mut self, place: usize, [x, y]: [f64; 2]) {
         let (roi, settings) = (&mut self.rois[place], &self.settings);
-        let slack_px = (SLACK_SHARE * settings.smaller_side_px() as f64).max(LEAST_SLACK_PX);
-        if distance_px(roi.middle(settings), [x, y]) > slack_px {
+        if !roi.is_centred_on([x, y], settings) {
             *roi =
                 Roi::centred_on(x, y, settings).with_bead(roi.bead().expect("every ROI here names its bead"));
         }

@@ -79,6 +79,16 @@ impl<'a> Frames<'a> {
         self.count == 0
     }
 
+    /// Some of the frames, which must be on the host.
+    pub fn part(&self, frames: std::ops::Range<usize>) -> Result<Self> {
+        let is_inside = frames.start <= frames.end && frames.end <= self.count;
+        ensure!(is_inside, InvalidInput, "there are no frames {frames:?} among {}", self.count);
+        let bytes = self.host_bytes()?;
+        let [start, end] =
+            [frames.start, frames.end].map(|frame| bytes.len().min(frame * self.layout.frame_bytes()));
+        Self::from_bytes(self.layout, &bytes[start..end])
+    }
+
     /// The pixel values of one frame on the host, row by row.
     pub fn values(&self, frame: usize) -> Result<Vec<f32>> {
         ensure!(frame < self.count, InvalidInput, "there is no frame {frame} among {}", self.count);

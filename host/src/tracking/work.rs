@@ -109,7 +109,7 @@ impl Placement {
             }
         }
 
-        let [x, y] = roi.expected().unwrap_or(middle);
+        let [x, y] = roi.as_tracked(settings).expected().unwrap_or(middle);
         let within = |at: f64, size: usize| at.clamp(0.0, size as f64) as f32;
         let (column_bytes, skipped_pixels) = layout.format().locate(left);
         self.jobs.push(Job {

@@ -1,12 +1,16 @@
-//! The loop from the recording, through the tracker, to the results.
+//! From the recording, through the tracker, to the results.
+//!
+//! Reading, tracking and writing each have a thread, and hand batches on. A stage ends when the one before it has
+//! ended, or the one after it.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::sync_channel;
-use std::thread::ScopedJoinHandle;
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{Builder, ScopedJoinHandle};
 
 use beadvox::io::Recording;
-use beadvox::tracking::{Frames, Localization, Pipeline, Tracker};
+use beadvox::tracking::{FrameLayout, Frames, Localization, Roi, Tracker};
 use beadvox::{Device, PinnedBuffer, Result};
 
 use super::following::Following;
@@ -18,60 +22,81 @@ use crate::setup::Setup;
 const BATCH_BYTES_PER_THREAD: usize = 2 << 20;
 /// With few threads, smaller batches lose more at their ends, where the threads wait for each other.
 const LEAST_SHARED_BATCH_BYTES: usize = 16 << 20;
-const GPU_BATCH_BYTES: usize = 32 << 20;
+const BATCH_BYTES_PER_GPU: usize = 32 << 20;
 const MAX_BATCH_ROWS: usize = 1 << 16;
-const SLOTS_PER_GPU: usize = 3;
+/// The rows of so many batches may wait for the writer, which a disk can hold up.
+const WAITING_BATCHES: usize = 16;
 
-/// Takes the rows of whole frames, in order.
-type Sink<'a> = &'a mut dyn FnMut(&[Localization]) -> Result<()>;
+/// Frames on their way through the stages.
+struct Batch {
+    layout: FrameLayout,
+    /// Pinned, so that a GPU takes them at the rate of its link.
+    pixels: PinnedBuffer<u8>,
+    frame_count: usize,
+    /// The ROIs with which the rows were tracked ahead, if they were.
+    earlier_rois: Vec<Roi>,
+    rows: Vec<Localization>,
+}
+
+impl Batch {
+    /// The frames, their earlier ROIs, and their rows.
+    fn parts(&mut self) -> Result<(Frames<'_>, &mut Vec<Roi>, &mut Vec<Localization>)> {
+        let frames =
+            Frames::from_bytes(self.layout, &self.pixels[..self.frame_count * self.layout.frame_bytes()])?;
+        Ok((frames, &mut self.earlier_rois, &mut self.rows))
+    }
+}
+
+/// What is done to each batch.
+type Stage<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + Send + 'a>;
 
 /// The chosen frames of a recording.
-struct Batches<'a> {
+struct Reader<'a> {
     recording: &'a mut Recording,
-    remaining: usize,
+    device: Device,
+    frames_per_batch: usize,
+    remaining_frames: usize,
     interrupted: &'a AtomicBool,
 }
 
-impl Batches<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+impl Reader<'_> {
+    fn new_batch(&self) -> Result<Batch> {
+        let layout = self.recording.layout();
+        let pixels = PinnedBuffer::zeroed(&self.device, self.frames_per_batch * layout.frame_bytes())?;
+        Ok(Batch { layout, pixels, frame_count: 0, earlier_rois: Vec::new(), rows: Vec::new() })
+    }
+
+    /// Reads the next frames, and says whether there are any.
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         if self.interrupted.load(Ordering::Relaxed) {
             return Err(io::Error::from(io::ErrorKind::Interrupted).into());
         }
-        let room = buffer.len().min(self.remaining.saturating_mul(self.recording.layout().frame_bytes()));
-        let count = if room == 0 { 0 } else { self.recording.read(&mut buffer[..room])? };
-        self.remaining -= count;
-        Ok(count)
+        let room_bytes = self.frames_per_batch.min(self.remaining_frames) * batch.layout.frame_bytes();
+        batch.frame_count =
+            if room_bytes == 0 { 0 } else { self.recording.read(&mut batch.pixels[..room_bytes])? };
+        self.remaining_frames -= batch.frame_count;
+        Ok(batch.frame_count > 0)
     }
 
-    /// Calls `work` with up to `frames` at a time, and reads the next ones meanwhile if there are threads.
-    fn for_each(
-        mut self,
-        device: &Device,
-        frames: usize,
-        mut work: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let frame_bytes = self.recording.layout().frame_bytes();
-        let mut current = PinnedBuffer::zeroed(device, frames * frame_bytes)?;
-        let mut spare =
-            (device.threads() > 1).then(|| PinnedBuffer::zeroed(device, current.len())).transpose()?;
-        let mut count = self.read(&mut current)?;
-        while count > 0 {
-            let Some(next) = &mut spare else {
-                count = work(&current[..count * frame_bytes]).and_then(|()| self.read(&mut current))?;
-                continue;
+    /// Fills the batches that come back as `free`, and up to `most` new ones while none does.
+    fn run(mut self, mut most: usize, free: Receiver<Batch>, filled: Sender<Batch>) -> Result<()> {
+        loop {
+            let mut batch = match free.try_recv() {
+                Ok(batch) => batch,
+                Err(_) if most > 0 => {
+                    most -= 1;
+                    self.new_batch()?
+                }
+                Err(_) => match free.recv() {
+                    Ok(batch) => batch,
+                    Err(_) => return Ok(()),
+                },
             };
-            count = std::thread::scope(|scope| {
-                let reader = std::thread::Builder::new().spawn_scoped(scope, || self.read(next))?;
-                work(&current[..count * frame_bytes]).and(joined(reader))
-            })?;
-            std::mem::swap(&mut current, next);
+            if !self.fill(&mut batch)? || filled.send(batch).is_err() {
+                return Ok(());
+            }
         }
-        Ok(())
     }
-}
-
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Tracks the chosen frames. After a failure, `results` has every frame before it, and `beads` has followed those.
@@ -85,84 +110,112 @@ pub fn run(
     let bar = progress_bar("Tracking", setup.frame_count() as u64);
     let mut record =
         |rows: &[Localization]| results.add(rows).inspect(|()| bar.set_position(results.frames as u64));
-    if tracker.devices()[0].threads() == 1 {
-        return track(tracker, beads, setup, interrupted, &mut record);
+    let device = tracker.devices()[0].clone();
+    let is_serial = !device.is_gpu() && device.threads() == 1;
+    let frames_per_batch = frames_per_batch(&tracker, setup);
+    let latest_rois = Mutex::new(if setup.settings.follow { beads.rois().into() } else { setup.rois() });
+    let mut stages = stages(tracker, setup.settings.follow.then_some(beads), &latest_rois)?;
+    setup.recording.seek(setup.frames.start);
+    let remaining_frames = setup.frames.len();
+    let mut reader =
+        Reader { recording: &mut setup.recording, device, frames_per_batch, remaining_frames, interrupted };
+    if !is_serial {
+        return run_in_threads(reader, stages, record);
     }
-    // Formatting takes as long as a GPU's tracking, so it gets a thread.
-    let (sender, receiver) = sync_channel::<Vec<Localization>>(4);
-    std::thread::scope(|scope| {
-        let writer = std::thread::Builder::new()
-            .spawn_scoped(scope, || receiver.into_iter().try_for_each(|rows| record(&rows)))?;
-        let mut send = move |rows: &[Localization]| Ok(sender.send(rows.into()).map_err(io::Error::other)?);
-        let tracked = track(tracker, beads, setup, interrupted, &mut send);
-        drop(send);
-        joined(writer).and(tracked)
-    })
+    let mut batch = reader.new_batch()?;
+    while reader.fill(&mut batch)? {
+        stages.iter_mut().try_for_each(|stage| stage(&mut batch))?;
+        record(&batch.rows)?;
+    }
+    Ok(())
 }
 
-fn track(
-    mut tracker: Tracker,
-    beads: &mut Following,
-    setup: &mut Setup,
-    interrupted: &AtomicBool,
-    sink: Sink,
-) -> Result<()> {
-    let (rois, layout, device) = (setup.rois(), setup.recording.layout(), &tracker.devices()[0].clone());
-    let batch_bytes = match device.threads() {
-        _ if device.is_gpu() => GPU_BATCH_BYTES,
+fn frames_per_batch(tracker: &Tracker, setup: &Setup) -> usize {
+    let (devices, frame_bytes) = (tracker.devices(), setup.recording.layout().frame_bytes());
+    let threads = devices[0].threads();
+    let batch_bytes = match threads {
+        _ if devices[0].is_gpu() => BATCH_BYTES_PER_GPU * devices.len(),
         1 => BATCH_BYTES_PER_THREAD,
-        threads => (BATCH_BYTES_PER_THREAD * threads).max(LEAST_SHARED_BATCH_BYTES),
+        _ => (BATCH_BYTES_PER_THREAD * threads).max(LEAST_SHARED_BATCH_BYTES),
     };
     // Each thread gets a frame to decode, even if the frames are large.
-    let frames =
-        (batch_bytes / layout.frame_bytes()).max(device.threads().min((256 << 20) / layout.frame_bytes()));
-    let frames = frames.min(MAX_BATCH_ROWS / rois.len()).min(setup.frame_count()).max(1);
-    setup.recording.seek(setup.frames.start);
-    let mut batches = Batches { recording: &mut setup.recording, remaining: setup.frames.len(), interrupted };
-
-    if setup.settings.follow {
-        return follow(tracker, beads, batches, frames, sink);
-    }
-    if !device.is_gpu() {
-        let mut rows = Vec::new();
-        return batches.for_each(device, frames, |bytes| {
-            tracker
-                .track_frames(&Frames::from_bytes(layout, bytes)?, &rois, &mut rows)
-                .and_then(|()| sink(&rows))
-        });
-    }
-    let slots = SLOTS_PER_GPU * tracker.devices().len();
-    let mut pipeline = Pipeline::new(tracker, layout, frames, slots)?;
-    let mut reading = Ok(1);
-    loop {
-        while matches!(reading, Ok(1..)) && !pipeline.is_full() {
-            let mut slot = pipeline.acquire()?;
-            reading = batches.read(slot.bytes_mut());
-            if let Ok(count @ 1..) = reading {
-                slot.submit(count, &rois, ())?;
-            }
-        }
-        let Some(batch) = pipeline.collect() else { return reading.map(drop) };
-        sink(batch.localizations?)?;
-    }
+    let frames = (batch_bytes / frame_bytes).max(threads.min((256 << 20) / frame_bytes));
+    frames.min(MAX_BATCH_ROWS / setup.rois().len()).min(setup.frame_count()).max(1)
 }
 
-/// Tracks frame by frame, since each frame's ROIs depend on the one before.
-fn follow(
+/// The stages that give a batch its rows.
+fn stages<'a>(
     mut tracker: Tracker,
-    beads: &mut Following,
-    batches: Batches,
-    frames: usize,
-    sink: Sink,
+    beads: Option<&'a mut Following>,
+    latest_rois: &'a Mutex<Vec<Roi>>,
+) -> Result<Vec<Stage<'a>>> {
+    let latest_rois = move || latest_rois.lock().unwrap_or_else(PoisonError::into_inner);
+    let with_latest_rois = |mut tracker: Tracker| -> Stage {
+        Box::new(move |batch| {
+            let (frames, rois, rows) = batch.parts()?;
+            rois.clone_from(&latest_rois());
+            tracker.track_frames(&frames, rois, rows)
+        })
+    };
+    let Some(beads) = beads else { return Ok(vec![with_latest_rois(tracker)]) };
+    let device = tracker.devices()[0].clone();
+    if !device.is_gpu() {
+        return Ok(vec![Box::new(move |batch| {
+            let (frames, _, rows) = batch.parts()?;
+            beads.track(&mut tracker, &frames, rows)
+        })]);
+    }
+    // A GPU has time to spare: it tracks the next batch with the ROIs as they last were, while this one is corrected.
+    let mut corrector = tracker.clone_to(&device)?;
+    let correct: Stage = Box::new(move |batch| {
+        let (frames, earlier_rois, rows) = batch.parts()?;
+        beads.correct(&mut corrector, &frames, earlier_rois, rows)?;
+        latest_rois().copy_from_slice(beads.rois());
+        Ok(())
+    });
+    Ok(vec![with_latest_rois(tracker), correct])
+}
+
+fn run_in_threads(
+    reader: Reader,
+    mut stages: Vec<Stage>,
+    mut record: impl FnMut(&[Localization]) -> Result<()>,
 ) -> Result<()> {
-    let layout = batches.recording.layout();
-    let (mut of_frame, mut of_batch) = (Vec::new(), Vec::new());
-    batches.for_each(&tracker.devices()[0].clone(), frames, |batch| {
-        let tracked = batch.chunks(layout.frame_bytes()).try_for_each(|bytes| {
-            beads.track(&mut tracker, &Frames::from_bytes(layout, bytes)?, &mut of_frame)?;
-            of_batch.append(&mut of_frame);
+    // One for the reader and for each stage, and on a GPU one that evens out their pace.
+    let most_batches = 1 + stages.len() + usize::from(reader.device.is_gpu());
+    std::thread::scope(|scope| {
+        let (give_back, free) = channel();
+        let (filled, mut arriving) = channel();
+        let mut threads =
+            vec![Builder::new().spawn_scoped(scope, move || reader.run(most_batches, free, filled))?];
+        let (send_rows, tracked_rows) = sync_channel(WAITING_BATCHES);
+        let mut last = stages.pop().expect("there is a stage");
+        for mut stage in stages {
+            let (pass_on, next) = channel();
+            let batches = std::mem::replace(&mut arriving, next);
+            threads.push(Builder::new().spawn_scoped(scope, move || {
+                for mut batch in batches {
+                    stage(&mut batch)?;
+                    let Ok(()) = pass_on.send(batch) else { break };
+                }
+                Ok(())
+            })?);
+        }
+        threads.push(Builder::new().spawn_scoped(scope, move || {
+            for mut batch in arriving {
+                last(&mut batch)?;
+                let Ok(()) = send_rows.send(std::mem::take(&mut batch.rows)) else { break };
+                // The reader may have ended.
+                give_back.send(batch).ok();
+            }
             Ok(())
-        });
-        sink(&of_batch).map(|()| of_batch.clear()).and(tracked)
+        })?);
+        let recorded = tracked_rows.into_iter().try_for_each(|rows| record(&rows));
+        // A later stage's failure concerns an earlier frame.
+        threads.into_iter().rev().map(joined).fold(recorded, Result::and)
     })
+}
+
+fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
