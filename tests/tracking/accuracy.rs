@@ -4,7 +4,7 @@ use std::path::Path;
 
 use beadvox::Device;
 use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{Frames, Method, Roi, Settings, Tracker, ZTableBuilder};
+use beadvox::tracking::{Frames, Localization, Method, Reasons, Roi, Settings, Tracker, ZTableBuilder};
 
 use crate::support::*;
 
@@ -127,7 +127,12 @@ fn huge_errors_are_near_the_bound(device: &Device) {
                 rms(rows().flat_map(|(got, [x, y, _])| [(got.x - x) / bound[0], (got.y - y) / bound[1]]));
             let z = rms(rows().map(|(got, [.., z])| (got.z - z) / bound[2]));
             println!("{size} px, gradient {gradient}, {name}: xy {xy:.2}, z {z:.2} × the bound");
-            assert!(xy > 0.8 && z > 0.8 && results.iter().all(|got| got.status.is_ok()));
+            // The width of a plain spot changes so little that its z is uncertain by a good part of a plane.
+            let is_trusted = |got: &&Localization| {
+                got.status.is_ok() || name == "spot" && got.reasons == Reasons::IMPRECISE_Z
+            };
+            let flagged = results.iter().find(|got| !is_trusted(got));
+            assert!(xy > 0.8 && z > 0.8 && flagged.is_none(), "{flagged:?}");
             worst = largest([worst, xy, z]);
         }
     }

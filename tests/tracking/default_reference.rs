@@ -177,9 +177,9 @@ fn locate(image: &Image, start: [f64; 2]) -> Bead {
     let window = (image.side as f64 - 1.0) / 2.0 - image.side as f64 / 16.0;
     let outer_weight = |ring: &Ring| ring.weight() * (1.0 - (0.7 * window - ring.radius).clamp(0.0, 1.0));
     let from_slope = |ring: &Ring| 2.0 * ring.slope.powi(2) * ring.radius_variance;
-    let even = |ring: &Ring| (ring.even_variance - from_slope(ring)).max(0.0) - 0.05 * from_slope(ring);
+    let even = |ring: &Ring| (ring.even_variance - from_slope(ring)).max(0.0) - 0.2 * from_slope(ring);
     let excess = mean_of(rings.iter().map(|ring| (outer_weight(ring), even(ring) - ring.odd_variance)));
-    let by_chance = 15.0 / (4.0 * rings.iter().map(outer_weight).sum::<f64>()).sqrt();
+    let by_chance = 20.0 / (4.0 * rings.iter().map(outer_weight).sum::<f64>()).sqrt();
     let lopsided =
         (0..2).map(|axis| fit_axis(&rings, axis, image.mean(), squared_amplitude).1).sum::<f64>() / points;
     let noise = odd + 1e-5 * squared_amplitude;

@@ -78,6 +78,16 @@ pub struct Experiment {
     pub frames_per_plane: usize,
 }
 
+/// How the stack for a table with images is taken. By default the frames are the ROI, and the bead holds still.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sweep {
+    /// The pixels beyond the ROI on each side.
+    pub margin_px: usize,
+    /// How far the bead may be from its place in a frame, and a plane from its even step.
+    pub jitter_px: f64,
+    pub unevenness_planes: f64,
+}
+
 /// One frame of an experiment.
 pub struct Shot {
     pub pixels: Vec<u16>,
@@ -180,6 +190,31 @@ impl Experiment {
         self.table_of(&self.stack(random))
     }
 
+    pub fn image_table(&self, sweep: Sweep, random: &mut Random) -> ZTable {
+        let Sweep { margin_px, jitter_px, unevenness_planes } = sweep;
+        let frame = Self { size: self.size + 2 * margin_px, ..*self };
+        let home = [(); 2].map(|()| frame.middle() + random.between(-0.5, 0.5));
+        let mut builder =
+            ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap().with_images().unwrap();
+        for plane in 0..self.planes {
+            let z = self.z_of(plane as f64 + random.between(-unevenness_planes, unevenness_planes));
+            let mut pixels = Vec::new();
+            for _ in 0..self.frames_per_plane {
+                let [x, y] = home.map(|place| place + random.between(-jitter_px, jitter_px));
+                pixels.extend(frame.scene([x, y, z]).render::<u16>(LEVEL, random.0.u64(..)));
+            }
+            let frames = Frames::new(&pixels, frame.size, frame.size).unwrap();
+            builder.add(&frames, &[Roi::new(margin_px as i32, margin_px as i32)], z).unwrap();
+        }
+        builder.finish().unwrap().with_unit("um")
+    }
+
+    pub fn tracker(&self, device: &Device, table: &ZTable) -> Tracker {
+        let mut tracker = Tracker::new(device, &self.settings()).unwrap();
+        tracker.set_z_table(Some(table)).unwrap();
+        tracker
+    }
+
     pub fn shot(&self, disturbance: Disturbance, random: &mut Random) -> Shot {
         let side = self.size as f64;
         let [mut x, mut y, z] = self.any_position(random);
@@ -269,6 +304,14 @@ impl ApparentShift {
             first_z_um: experiment.first_z_um,
             by_plane: rows.iter().map(|row| [row.x - middle, row.y - middle]).collect(),
         }
+    }
+
+    /// Where a bead at this position appears to a fit of its images, which leaves only the mean shift.
+    pub fn apply_mean(&self, [x, y, z]: [f64; 3]) -> [f64; 3] {
+        let mean = |axis: usize| {
+            self.by_plane.iter().map(|shift| shift[axis]).sum::<f64>() / self.by_plane.len() as f64
+        };
+        [x + mean(0), y + mean(1), z]
     }
 
     /// Where a bead at this position appears.

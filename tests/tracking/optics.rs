@@ -169,7 +169,7 @@ fn a_flag_says_why(device: &Device) {
     assert_eq!(reasons_for(experiment.scene(place), None), Reasons::NONE);
     assert_eq!(reasons_for(empty.clone(), None), Reasons::NO_PATTERN);
     assert_eq!(
-        reasons_for(with(BeadShape::dark(1.8).with_contrast(0.12)).with_photons(500.0), None),
+        reasons_for(with(BeadShape::dark(1.8).with_contrast(0.15)).with_photons(500.0), None),
         Reasons::FAINT
     );
     let spot =

@@ -5,7 +5,7 @@ use std::ops::Range;
 use beadvox::Device;
 use beadvox::tracking::{Localization, Tracker};
 
-use crate::experiments::{ApparentShift, Disturbance, Experiment, PLANE_UM, Random, Shot};
+use crate::experiments::{ApparentShift, Disturbance, Experiment, PLANE_UM, Random, Shot, Sweep};
 use crate::support::on_devices;
 
 on_devices!([cpu, cuda](huge_a_small_sweep_has_no_wrong_row));
@@ -18,7 +18,10 @@ const HARMLESS: [Disturbance; 4] =
 enum Table {
     None,
     Radial,
+    Images,
 }
+
+const TABLES: [Table; 3] = [Table::None, Table::Radial, Table::Images];
 
 struct Outcome {
     table: Table,
@@ -30,7 +33,7 @@ struct Outcome {
 /// Whether a row is half a pixel or half a plane from every bead of the shot. NaN is wrong, but for z without a table.
 fn is_wrong(row: &Localization, table: Table, shot: &Shot, shift: &ApparentShift) -> bool {
     let is_right = |&bead: &[f64; 3]| {
-        let [x, y, z] = shift.apply(bead);
+        let [x, y, z] = if table == Table::Images { shift.apply_mean(bead) } else { shift.apply(bead) };
         (row.x - x).hypot(row.y - y) <= 0.5 && (table == Table::None || (row.z - z).abs() <= PLANE_UM / 2.0)
     };
     !shot.beads.iter().any(is_right)
@@ -43,15 +46,18 @@ fn run_experiment(device: &Device, seed: u64, shots_of_each: usize) -> Vec<Outco
     let disturbances = Disturbance::ALL.repeat(shots_of_each);
     let shots: Vec<Shot> = disturbances.iter().map(|&kind| experiment.shot(kind, &mut random)).collect();
     let pixels: Vec<u16> = shots.iter().flat_map(|shot| shot.pixels.clone()).collect();
+    let stack =
+        Sweep { margin_px: 8 * random.0.usize(..2), jitter_px: random.between(0.0, 0.2), ..Sweep::default() };
+    let images = experiment.image_table(stack, &mut random);
     let mut outcomes = Vec::new();
-    for table in [Table::None, Table::Radial] {
+    for table in TABLES {
         let mut tracker = Tracker::new(device, &experiment.settings()).unwrap();
-        tracker.set_z_table((table != Table::None).then_some(&z_table)).unwrap();
+        tracker.set_z_table([None, Some(&z_table), Some(&images)][table as usize]).unwrap();
         for ((row, shot), &disturbance) in
             tracker.track_rois(&pixels).unwrap().into_iter().zip(&shots).zip(&disturbances)
         {
             let is_wrong = row.status.is_ok() && is_wrong(&row, table, shot, &shift);
-            if is_wrong {
+            if is_wrong || table != Table::None && HARMLESS.contains(&disturbance) && !row.status.is_ok() {
                 println!("seed {seed}, {disturbance:?}, table {table:?}: {row:?} for {:?}", shot.beads);
             }
             outcomes.push(Outcome { table, disturbance, row, is_wrong });
@@ -77,7 +83,7 @@ fn sweep(device: &Device, seeds: Range<u64>, shots_of_each: usize) {
             .collect()
     });
     for disturbance in Disturbance::ALL {
-        for table in [Table::None, Table::Radial] {
+        for table in TABLES {
             let rows = || outcomes.iter().filter(|own| (own.table, own.disturbance) == (table, disturbance));
             let share_of = |has: fn(&Outcome) -> bool| {
                 rows().filter(|own| has(own)).count() as f64 / rows().count() as f64

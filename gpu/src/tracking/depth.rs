@@ -14,9 +14,9 @@ pub(super) const POOR_MISMATCH: f32 = 0.05;
 /// Noise stays below this multiple of its mean mismatch.
 const NOISE_MISMATCH_MARGIN: f32 = 2.5;
 /// In tolerances: the standard error of z at which noise alone may reach half a tolerance.
-const MOST_ERROR: f32 = 0.16;
+pub(super) const MOST_ERROR: f32 = 0.16;
 /// The share of a white noise's variance that an interpolated point keeps, and that the mean of a ring keeps.
-const POINT_NOISE_SHARE: f32 = 0.33;
+pub(super) const POINT_NOISE_SHARE: f32 = 0.33;
 const RING_NOISE_SHARE: f32 = 0.42;
 /// Turns the square of the share of a ring that is missing, times the unroundness, into the ratio of the squared
 /// error that this causes to that of the noise.

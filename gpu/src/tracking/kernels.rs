@@ -2,7 +2,7 @@
 
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
 pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length};
-use super::locate::{AnyRecipe, DefaultQi, QtrkQi, Recipe, locate};
+use super::locate::{AnyRecipe, DefaultQi, DefaultQiAndImages, QtrkQi, Recipe, locate};
 use super::pixels::Job;
 use super::{BeadTable, Measurement, Plan};
 use crate::kernel::builtin_kernel;
@@ -105,6 +105,13 @@ unsafe fn track_default_qi(thread: impl Thread, batch: &Batch) {
 }
 
 #[inline(always)]
+unsafe fn track_with_images(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(128);
+    // SAFETY: passed on to whoever launches the kernel.
+    unsafe { track::<DefaultQiAndImages>(thread, InShared, batch) }
+}
+
+#[inline(always)]
 unsafe fn track_qtrk_qi(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
@@ -128,6 +135,8 @@ unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
 builtin_kernel! {
     /// The default method and preset, with the plan's arrays in shared memory.
     pub TrackFused(Batch) = track_default_qi;
+    /// Likewise, with a fit of the beads' images.
+    pub TrackFusedImages(Batch) = track_with_images;
     /// Likewise the method `qi` of the preset `qtrk`.
     pub TrackFusedQtrk(Batch) = track_qtrk_qi;
     /// Any method and preset, with the plan's arrays in shared memory.

@@ -3,7 +3,7 @@
 use super::classic::{self, Bands};
 use super::iteration::{self, Pattern};
 use super::{Levels, Measurement, Method, Plan, Point, Preset, Stages, Team};
-use super::{classic_depth, defects, depth, gaussian, start, status, verdict};
+use super::{classic_depth, defects, depth, gaussian, image_fit, start, status, verdict};
 
 /// A way to measure a ROI. A kernel that is built for one recipe leaves the others out.
 pub trait Recipe {
@@ -26,7 +26,7 @@ impl Recipe for AnyRecipe {
     #[inline(always)]
     fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
         match plan.preset {
-            Preset::Default if plan.method == Method::Qi => DefaultQi::measure(stages, plan, levels),
+            Preset::Default if plan.method == Method::Qi => DefaultQiAndImages::measure(stages, plan, levels),
             Preset::Default => by_other_default_method(stages, plan, levels),
             Preset::Qtrk => by_qtrk_method(stages, plan, levels),
         }
@@ -54,6 +54,17 @@ impl Recipe for DefaultQi {
     }
 }
 
+/// The default method, and then a fit of the bead's own images if its table has them.
+pub struct DefaultQiAndImages;
+
+impl Recipe for DefaultQiAndImages {
+    #[inline(always)]
+    fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
+        let start = DefaultQi::measure(stages, plan, levels);
+        image_fit::refine(stages, plan, start)
+    }
+}
+
 /// The radius of the window for a small spot.
 const SPOT_WINDOW_PX: f32 = 9.0;
 
@@ -71,6 +82,9 @@ fn second_attempt(
         && let Some(mended) = defects::mend(stages, plan, *levels)
     {
         *levels = mended;
+        if stages.all().rank() == 0 {
+            stages.all().set(plan.arrays.levels, 0, mended);
+        }
         Some((start::from_gradients(stages, plan, levels), plan.rings.window_px))
     } else if !verdict::is_found(first) {
         Some((start::at_strongest_spot(stages, plan), spot_window_px))

@@ -81,6 +81,16 @@ impl Measurement {
     }
 
     #[inline(always)]
+    pub fn without_status(self, status: u32) -> Self {
+        Self { outcome: self.outcome & !status, ..self }
+    }
+
+    #[inline(always)]
+    pub fn with_more_iterations(self, iterations: u32) -> Self {
+        Self { outcome: self.outcome + (iterations << ITERATIONS_SHIFT), ..self }
+    }
+
+    #[inline(always)]
     pub fn with_reasons(self, reasons: u32) -> Self {
         Self { outcome: self.outcome | reasons << REASONS_SHIFT, ..self }
     }

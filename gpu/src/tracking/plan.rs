@@ -2,6 +2,7 @@
 
 use super::depth::ProfileScale;
 use super::fit::FitDetails;
+use super::image_model::ImageModels;
 use super::rings::{Ring, RingGrid, RingNote};
 use super::start::{Cell, CellGrid};
 use super::{Array, Pair};
@@ -122,6 +123,7 @@ pub struct Plan {
     pub cross_correlation_width: u32,
     pub gaussian_sigma_px: f32,
     pub depth: Depth,
+    pub images: ImageModels,
     pub arrays: Arrays,
 }
 

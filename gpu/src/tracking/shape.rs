@@ -12,13 +12,11 @@ const CORE_SHARE: f32 = 0.7;
 /// The outer rings, which tell what those that the ROI cuts are like, lie beyond this share of the window.
 const OUTER_SHARE: f32 = 0.7;
 /// What a slope adds to the even variance is known only to this share.
-const SLOPE_SLACK: f32 = 0.05;
+const SLOPE_SLACK: f32 = 0.2;
 /// A core with a larger odd share may be the edge of something else, whose centre lies elsewhere.
 const MOST_CORE_ASYMMETRY: f32 = 0.25;
-/// A rim has its slopes beyond this share of the window, around a core with less than this share of the squared
-/// amplitude.
+/// A rim has its slopes beyond this share of the window.
 const RIM_RADIUS_SHARE: f32 = 0.5;
-const HOLLOW_CORE_SHARE: f32 = 0.02;
 /// A Gaussian hump has this compactness when its deviation is half the window's radius.
 const LEAST_COMPACTNESS: f32 = 0.3;
 /// A pattern with a larger even part beside its round one may be two beads. If its core is flat, as where two
@@ -32,6 +30,8 @@ const LOPSIDED_SHARE: f32 = 0.002;
 const NOISE_MARGIN: f32 = 1.3;
 /// The ratio of the even to the odd variance scatters by 4 over the root of the number of pixels.
 const ROUNDNESS_MARGIN: f32 = 15.0;
+/// The outer rings need a wider one, since distrusting them costs z a good part of its precision.
+const OUTER_ROUNDNESS_MARGIN: f32 = 20.0;
 /// Variances below this share of the squared amplitude come from the grid of points, and say nothing.
 const NEGLIGIBLE_VARIANCE_SHARE: f32 = 1e-5;
 
@@ -49,7 +49,7 @@ super::plain_data! {
         pub unroundness: f32,
         /// By what share the noise's variance grows with a ring's mean, as shot noise does.
         pub noise_slope: f32,
-        /// Nonzero if the pattern is an empty rim, or more lopsided than a step and uneven light explain.
+        /// Nonzero if the pattern is mostly a rim, or more lopsided than a step and uneven light explain.
         pub may_be_mask: u32,
         /// The [`reason`]s to think that this is no bead.
         pub reasons: u32,
@@ -147,8 +147,7 @@ pub(super) fn describe(team: impl Reduce, plan: &Plan) -> Shape {
     let core_asymmetry =
         (core_odd - 2.0 * noise * core.points) * fast_recip(core_round + core.even + core_odd + 1e-30);
     let core_share = (core_round + core.even) * fast_recip(squared_amplitude * core.points);
-    let is_rim =
-        details.slope_radius_px > RIM_RADIUS_SHARE * plan.rings.window_px && core_share < HOLLOW_CORE_SHARE;
+    let is_rim = details.slope_radius_px > RIM_RADIUS_SHARE * plan.rings.window_px;
     let by_chance = ROUNDNESS_MARGIN * fast_rsqrt(4.0 * window.points);
     let elongation = (window.even - (1.0 + by_chance) * window.odd) * fast_recip(window.signal + 1e-30);
     let most_elongation =
@@ -159,8 +158,9 @@ pub(super) fn describe(team: impl Reduce, plan: &Plan) -> Shape {
         symmetry: 1.0 - window.signal_by_odd * per_whole,
         area_px2,
         company: other_variance * fast_recip(own_variance + 1e-30),
-        unroundness: (unround_variance * per_odd - ROUNDNESS_MARGIN * fast_rsqrt(4.0 * window.outer_points))
-            .max(0.0),
+        unroundness: (unround_variance * per_odd
+            - OUTER_ROUNDNESS_MARGIN * fast_rsqrt(4.0 * window.outer_points))
+        .max(0.0),
         noise_slope: noise_by_contrast * fast_recip(window.signal + 1e-30) * per_odd,
         may_be_mask: (is_rim || details.lopsided_variance > LOPSIDED_SHARE * window.signal * per_point)
             .into(),

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::classic::Rays;
 use super::gaussian::Spot;
+use super::image_equations::{Probe, Products};
 use super::mismatch::Measure;
 use super::{Levels, Point, Reduce, Team};
 
@@ -51,6 +52,8 @@ pub trait Stages {
     fn fold_quadrants(&mut self, centre: Point, levels: &Levels);
     /// Fills `z_mismatches` from `z_profile` and the bead's table.
     fn compare_planes(&mut self, bead_index: u32, measure: Measure);
+    /// Compares the ROI with a bead's image model.
+    fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products;
 
     /// Fills `samples` with qtrk's four quadrant profiles, not yet windowed.
     fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32);

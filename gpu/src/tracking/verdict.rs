@@ -16,6 +16,8 @@ const POOR_QUALITY: f32 = 0.8;
 /// than the finest detail of the image shows.
 const CLUTTERED_ERROR_PX: f32 = 0.035;
 const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
+/// The ratio of those two variances for pure noise.
+const PIXEL_PER_FINE_VARIANCE: f32 = 0.66;
 /// With this much company the pattern may be a speck beside the bead. With the second, a neighbour is in view.
 const DWARFING_COMPANY: f32 = 3.0;
 const NOTABLE_COMPANY: f32 = 0.1;
@@ -81,15 +83,26 @@ pub(super) fn judge(
     let room_px = if centre[0].is_finite() && centre[1].is_finite() { room_x.min(room_y) } else { -1.0 };
     let quality = if shape.quality > 0.0 { shape.quality } else { 0.0 };
     let position = Measurement { centre, quality, ..Measurement::unknown(iterations) };
+    let lost = position.with_status(status::LOST).with_reasons(reason::NO_PATTERN);
     if !(is_found(pattern) && levels.max > levels.min && room_px >= 0.0) {
-        return position.with_status(status::LOST).with_reasons(reason::NO_PATTERN);
+        return lost;
     }
 
-    let pixel_variance = stages.all().get(plan.arrays.fit_details, 0).pixel_variance;
     let is_imprecise = fit.error_px > POOR_ERROR_PX || shape.symmetry < POOR_SYMMETRY;
-    let is_cluttered = (is_imprecise || fit.error_px > CLUTTERED_ERROR_PX)
-        && pixel_variance > CLUTTERED_VARIANCE_RATIO * fine_variance(stages, plan, levels);
-    let reasons = shape.reasons
+    let may_be_cluttered = is_imprecise || fit.error_px > CLUTTERED_ERROR_PX;
+    let is_near_edge = room_px < plan.edge_margin_px;
+    let mut is_cluttered = false;
+    if may_be_cluttered || is_near_edge {
+        let fine_variance = fine_variance(stages, plan, levels);
+        let pixel_variance = stages.all().get(plan.arrays.fit_details, 0).pixel_variance;
+        // A search among small windows finds one whose few points happen to show little noise.
+        if fit.significance * pixel_variance < LOST_SIGNIFICANCE * PIXEL_PER_FINE_VARIANCE * fine_variance {
+            return lost;
+        }
+        is_cluttered = may_be_cluttered && pixel_variance > CLUTTERED_VARIANCE_RATIO * fine_variance;
+    }
+    // What the edge leaves of a bead is a hump too.
+    let reasons = shape.reasons & !reason::when(is_near_edge, reason::NOT_A_BEAD)
         | reason::when(is_imprecise && !is_cluttered, reason::FAINT)
         | reason::when(is_cluttered || shape.company > DWARFING_COMPANY, reason::OVERLAPPED)
         | reason::when(!is_imprecise && shape.quality < POOR_QUALITY, reason::NOT_ROUND)
@@ -97,7 +110,7 @@ pub(super) fn judge(
         | reason::when(shape.company > NOTABLE_COMPANY, reason::HAS_COMPANY);
     let is_saturated = levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32;
     let status = reason::when(!has_converged, status::NOT_CONVERGED)
-        | reason::when(room_px < plan.edge_margin_px, status::NEAR_EDGE)
+        | reason::when(is_near_edge, status::NEAR_EDGE)
         | reason::when(is_saturated, status::SATURATED);
     Measurement { error_px: fit.error_px, ..position }.with_status(status).with_reasons(reasons)
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use beadvox::Device;
 use beadvox::io::{TraceReader, TraceRow, write_atomically, write_volume};
-use beadvox::tracking::simulation::{BeadShape, Scene};
+use beadvox::tracking::simulation::{BeadShape, Optics, Scene};
 use beadvox::tracking::{Frames, Roi, Settings, Tracker};
 use beadvox::volume::Volume;
 use clap::{Args, Parser};
@@ -23,10 +23,20 @@ const FRAMES: usize = 256;
 const HOMES: [[f64; 2]; 6] =
     [[52.3, 44.1], [158.8, 52.6], [266.4, 61.2], [60.7, 138.9], [166.2, 147.4], [270.6, 155.8]];
 const TETHERED: usize = 4;
-/// The stage's travel for one unit of the simulator's defocus.
-const NM_PER_DEFOCUS: f64 = 1000.0;
-const FILES: [&str; 6] =
-    ["stack.tif", "movie.npy", "stage.csv", "beads.zlut", "trace.csv", "trace.csv.settings.json"];
+const BEAD_RADIUS_UM: f64 = 0.5;
+/// The flaws of the microscope, in waves.
+const COMA: f64 = 0.2;
+const ASTIGMATISM: f64 = 0.1;
+const FILES: [&str; 8] = [
+    "stack.tif",
+    "movie.npy",
+    "stage.csv",
+    "beads.zlut",
+    "trace.csv",
+    "trace.csv.settings.json",
+    "radial.csv",
+    "radial.csv.settings.json",
+];
 
 #[derive(Args)]
 pub struct Options {
@@ -65,8 +75,9 @@ fn truth(bead: usize, frame: usize) -> [f64; 3] {
 }
 
 fn scene(position: impl Fn(usize) -> [f64; 3]) -> beadvox::Result<Scene> {
+    let optics = Optics::default().with_coma(COMA, 0.6).with_astigmatism(ASTIGMATISM, 2.0);
     let add = |scene: Scene, [x, y, z_nm]: [f64; 3]| {
-        scene.with_bead(BeadShape::dark(2.0), [x, y, z_nm / NM_PER_DEFOCUS])
+        scene.with_bead(BeadShape::sphere(BEAD_RADIUS_UM, optics), [x, y, z_nm / 1000.0])
     };
     Ok((0..HOMES.len()).map(position).fold(Scene::new(WIDTH, HEIGHT)?.with_light_gradient(0.2, 0.1), add))
 }
@@ -91,7 +102,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     claim_folder(&options.output)?;
     let path = |name: &str| options.output.join(name);
     note(format_args!(
-        "Simulating {} beads: a Z stack of {PLANES} planes and a movie of {FRAMES} frames.",
+        "Simulating {} beads through optics with {COMA} waves of coma and {ASTIGMATISM} of astigmatism: a Z stack of \
+         {PLANES} planes and a movie of {FRAMES} frames.",
         HOMES.len()
     ));
     let bar = progress_bar("Simulating", (PLANES + FRAMES) as u64);
@@ -102,7 +114,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         stack.extend(scene.render::<u16>(2000.0, plane as u64));
     }
     for frame in 0..FRAMES {
-        movie.extend(scene(|bead| truth(bead, frame))?.render::<u8>(140.0, (PLANES + frame) as u64));
+        movie.extend(scene(|bead| truth(bead, frame))?.render::<u8>(70.0, (PLANES + frame) as u64));
         bar.inc(1);
     }
     drop(bar);
@@ -112,7 +124,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     write_atomically(path("stage.csv"), |file| Ok(write!(file, "z (nm)\n{positions}")?))?;
 
     for command in [
-        "lut build /stack.tif --find-beads --roi-size 64 --z-positions /stage.csv -o /beads.zlut",
+        "lut build /stack.tif --find-beads --roi-size 64 --z-positions /stage.csv --images -o /beads.zlut",
+        "track /movie.npy --lut /beads.zlut --follow --set fit_images=false -o /radial.csv",
         "track /movie.npy --lut /beads.zlut --follow --references 4,5 --pictures / -o /trace.csv",
     ] {
         let word = |word: &str| word.strip_prefix('/').map_or_else(|| word.into(), path);
@@ -121,33 +134,51 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         Program::try_parse_from(words)?.command.run(device)?;
     }
 
-    report_errors(TraceReader::open(path("trace.csv"))?.collect::<Result<_, _>>()?)?;
+    say!("\nRMS errors against the truth, apart from each bead's constant offset")?;
+    for (label, name) in [("With the radial table:", "radial.csv"), ("With the beads' images:", "trace.csv")]
+    {
+        report(label, errors(TraceReader::open(path(name))?.collect::<Result<_, _>>()?)?)?;
+    }
+    report("The limit set by shot noise:", bounds()?)?;
     let mut tracker = Tracker::new(device, &Settings::new(ROI_PX, ROI_PX))?;
     tracker.set_z_table(Some(&crate::lut::read(&path("beads.zlut"))?.table))?;
     say!("Speed on {device}: {:.0} ROIs/s for x, y and z.", rois_per_second(tracker, &movie)?)?;
     Ok(say!("Pictures in {}: frame.png, traces.png, allan.png and z_table.png.", options.output.display())?)
 }
 
-fn report_errors(rows: Vec<TraceRow>) -> Outcome {
+fn report(label: &str, [x, y, z_nm]: [f64; 3]) -> Outcome {
+    Ok(say!("{label:30} x {x:.4} px, y {y:.4} px, z {z_nm:.1} nm")?)
+}
+
+fn errors(rows: Vec<TraceRow>) -> Outcome<[f64; 3]> {
     let (count, expected) =
         (rows.iter().filter(|row| row.localization.status.is_ok()).count(), FRAMES * HOMES.len());
     if count != expected || rows.len() != expected {
         fail!("{count} rows are ok, where {expected} should be; please report this");
     }
-    let mut errors = [0.0; 3];
-    for TraceRow { frame, localization: found, .. } in rows {
-        let truth = truth(found.bead as usize, frame as usize);
-        for (axis, value) in [found.x, found.y, found.z].into_iter().enumerate() {
-            errors[axis] += (value - truth[axis]).powi(2) / count as f64;
+    let variance = |bead: usize, axis: usize| {
+        let error = |TraceRow { frame, localization: found, .. }: &TraceRow| {
+            [found.x, found.y, found.z][axis] - truth(bead, *frame as usize)[axis]
+        };
+        let errors = || rows.iter().filter(|row| row.localization.bead as usize == bead).map(error);
+        let offset = errors().sum::<f64>() / FRAMES as f64;
+        errors().map(|error| (error - offset).powi(2)).sum::<f64>() / FRAMES as f64
+    };
+    let mean_variance =
+        |axis| (0..HOMES.len()).map(|bead| variance(bead, axis)).sum::<f64>() / HOMES.len() as f64;
+    Ok([0, 1, 2].map(|axis| mean_variance(axis).sqrt()))
+}
+
+/// The Cramér-Rao bound, over all beads in the middle of the movie.
+fn bounds() -> beadvox::Result<[f64; 3]> {
+    let (scene, mut variances) = (scene(|bead| truth(bead, FRAMES / 2))?, [0.0; 3]);
+    for bead in 0..HOMES.len() {
+        let [x, y, z_um] = scene.cramer_rao_bound(bead)?;
+        for (variance, bound) in variances.iter_mut().zip([x, y, 1000.0 * z_um]) {
+            *variance += bound * bound / HOMES.len() as f64;
         }
     }
-    let [x, y, z] = errors.map(f64::sqrt);
-    let [best_x, best_y, best_z] = scene(|bead| truth(bead, FRAMES / 2))?.cramer_rao_bound(1)?;
-    say!("\nRMS error against the truth:   x {x:.4} px, y {y:.4} px, z {z:.1} nm")?;
-    Ok(say!(
-        "The limit set by shot noise:   x {best_x:.4} px, y {best_y:.4} px, z {:.1} nm",
-        best_z * NM_PER_DEFOCUS
-    )?)
+    Ok(variances.map(f64::sqrt))
 }
 
 /// From frames in ordinary memory to results, after one pass to warm up.

@@ -22,6 +22,7 @@ mod sample;
 mod source;
 mod stack;
 mod stage_positions;
+mod stored_images;
 mod stored_settings;
 mod table;
 mod text;

@@ -1,8 +1,6 @@
 //! Z tables on disk: our own format, and qtrk's.
 //!
-//! Ours is the magic, the version and the length of the header as `u32`, the header as JSON, the ring coverage, the
-//! profiles and each plane's contrast and brightness as `f32`, and the CRC-32 of all that. Numbers are little-endian.
-//! Version 1 lacks the contrast and brightness.
+//! docs/formats-and-limits.md describes ours.
 
 use std::path::Path;
 
@@ -11,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::limits::MAX_TEXT_BYTES;
 use super::sample::ByteOrder;
 use super::source::{Source, zeroed};
+use super::stored_images::StoredModel;
 use super::stored_settings::{self, StoredSettings, check_version};
 use super::{ListedRoi, SampleType, write_atomically};
 use crate::Result;
@@ -30,6 +29,9 @@ struct Header {
     unit: String,
     focal_shift: f64,
     rois: Vec<ListedRoi>,
+    /// For each bead, or empty if none has a model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Option<StoredModel>>,
 }
 
 /// A Z table as a file holds it: with its geometry, so that a tracker with other settings refuses it, and with a
@@ -60,6 +62,12 @@ impl ZTableFile {
             unit: table.unit().into(),
             focal_shift: table.focal_shift(),
             rois: self.rois.clone(),
+            images: match table.has_images() {
+                true => {
+                    table.image_models().iter().map(|model| model.as_deref().map(StoredModel::of)).collect()
+                }
+                false => Vec::new(),
+            },
         };
         write_atomically(path, |file| {
             let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
@@ -72,8 +80,9 @@ impl ZTableFile {
             let numbers = [table.ring_coverage(), table.profiles(), table.scales().as_flattened()];
             let numbers = numbers.into_iter().flat_map(|numbers| numbers.chunks(1 << 16));
             let numbers = numbers.map(|run| run.iter().flat_map(|number| number.to_le_bytes()).collect());
+            let models = table.image_models().iter().flatten().map(|model| StoredModel::bytes_of(model));
             let mut checksum = crc32fast::Hasher::new();
-            for bytes in [prefix, header].into_iter().chain(numbers) {
+            for bytes in [prefix, header].into_iter().chain(numbers).chain(models) {
                 checksum.update(&bytes);
                 file.write_all(&bytes)?;
             }
@@ -112,6 +121,9 @@ impl ZTableFile {
         let scale_values = 2 * u64::from(header.beads) * header.stage_positions.len() as u64;
         let scales = (version >= 2).then(|| floats(&source, end, scale_values)).transpose()?;
         end += scales.as_ref().map_or(0, |_| 4 * scale_values);
+        let models_offset = end;
+        end = header.images.iter().flatten().fold(end, |end, model| end.saturating_add(model.size_bytes()));
+        ensure!(end <= source.known_bytes(), Truncated, "the file is truncated: it ends within the images");
         let mut checksum = crc32fast::Hasher::new();
         for offset in (0..end).step_by(1 << 20) {
             checksum.update(&source.bytes(offset, (end - offset).min(1 << 20), "its profiles")?);
@@ -129,6 +141,13 @@ impl ZTableFile {
             ZTable::new(&settings, header.stage_positions, profiles)?.with_ring_coverage(coverage)?;
         if let Some(scales) = scales {
             table = table.with_scales(scales.as_chunks().0.to_vec());
+        }
+        if !header.images.is_empty() {
+            table = table.with_image_models(StoredModel::read_all(
+                &header.images,
+                &mut source,
+                models_offset,
+            )?)?;
         }
         Ok(Self {
             table: table.with_focal_shift(header.focal_shift)?.with_unit(&header.unit),

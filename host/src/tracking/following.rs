@@ -10,6 +10,8 @@ const SAME_BEAD_PX: f64 = 2.0;
 /// How far a bead may jump, as a share of the ROI. A neighbour that near would have been in view.
 const JUMP_SHARE: f64 = 1.0 / 3.0;
 const WARY_JUMP_SHARE: f64 = 0.1;
+/// In the first frame, of two beads that overlap, one this far from the ROI's middle is not the one that is meant.
+const CROWDED_START_SHARE: f64 = 0.25;
 const LEAST_JUMP_PX: f64 = 3.0;
 /// It may also jump this many of its usual steps, which are a mean over about so many frames.
 const STEPS_OF_A_JUMP: f64 = 4.0;
@@ -209,11 +211,16 @@ impl BeadSet {
         let farthest_px = (share * self.settings.smaller_side_px() as f64)
             .max(LEAST_JUMP_PX)
             .max(STEPS_OF_A_JUMP * history.squared_step_px2.sqrt());
-        if result.status.is_found() && history.is_known && jump_px > farthest_px {
+        let is_crowded_out = result.reasons.has(Reasons::OVERLAPPED)
+            && jump_px > CROWDED_START_SHARE * self.settings.smaller_side_px() as f64;
+        let is_other_bead = if history.is_known { jump_px > farthest_px } else { is_crowded_out };
+        if result.status.is_found() && is_other_bead {
             *result = Localization::failed(result.bead, Status::LOST, Reasons::OTHER_BEAD);
         }
 
-        let mut history = History { is_known: true, is_lost: !result.status.is_found(), ..history };
+        let had_company = history.had_company || !history.is_known && is_crowded_out;
+        let mut history =
+            History { is_known: true, is_lost: !result.status.is_found(), had_company, ..history };
         if !history.is_lost {
             if self.histories[place].is_known {
                 history.squared_step_px2 +=

@@ -50,5 +50,7 @@ pub use reasons::Reasons;
 pub use roi::Roi;
 pub use settings::{GpuPath, Method, Preset, Sampling, Settings, ZWeights};
 pub use tracker::Tracker;
-pub use z::{ZTable, ZTableBuilder, ZTableReport};
+#[cfg(feature = "io")]
+pub(crate) use z::ImageModel;
+pub use z::{ImageReport, ModelImage, ZTable, ZTableBuilder, ZTableReport};
 pub use z_match::ZMatch;

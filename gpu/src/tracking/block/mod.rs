@@ -5,6 +5,7 @@
 mod correlate;
 mod fold;
 mod gradients;
+mod images;
 mod load;
 mod planes;
 mod sample;
@@ -19,6 +20,7 @@ pub use teams::{Block, InGlobal, InShared, Memory, Warp};
 
 use super::classic::Rays;
 use super::gaussian::Spot;
+use super::image_equations::{Probe, Products};
 use super::mismatch::Measure;
 use super::team::{NO_CANDIDATE, add, better};
 use super::{Levels, PAD_COLUMNS, Plan, Point, Stages, Team};
@@ -28,7 +30,8 @@ use crate::{Packet, Thread, warp};
 const LETTER_BYTES: u32 = 32;
 const MAX_GROUPS: u32 = 16;
 pub const MAILBOX_BYTES: u32 = 2 * LETTER_BYTES;
-pub const PARTIALS_BYTES: u32 = MAX_GROUPS * LETTER_BYTES;
+pub const PARTIALS_BYTES: u32 = images::MOST_IMAGE_GROUPS * size_of::<Products>() as u32;
+const _: () = assert!(PARTIALS_BYTES >= MAX_GROUPS * LETTER_BYTES && PARTIALS_BYTES.is_multiple_of(16));
 
 pub struct BlockStages<'a, T, M> {
     block: Block<T, M>,
@@ -63,9 +66,20 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
     /// `first + stride` and so on. The items are dealt to a number of warps that depends on the plan alone.
     #[inline(always)]
     fn reduce_items<V: Pod>(&self, work: impl Fn(u32, u32) -> V, combine: impl Fn(V, V) -> V) -> V {
+        self.reduce_in_groups(self.groups(), work, combine)
+    }
+
+    /// Likewise for this many warps, which is a power of two.
+    #[inline(always)]
+    fn reduce_in_groups<V: Pod>(
+        &self,
+        groups: u32,
+        work: impl Fn(u32, u32) -> V,
+        combine: impl Fn(V, V) -> V,
+    ) -> V {
         let (block, thread) = (self.block, self.block.thread);
         let partials = self.plan.arrays.partials.cast::<V>();
-        let (groups, mut group) = (self.groups(), thread.warp());
+        let mut group = thread.warp();
         while group < groups {
             let partial = warp::reduce(thread, work(group * 32 + thread.lane(), groups * 32), &combine);
             if thread.lane() == 0 {
@@ -316,6 +330,12 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     fn compare_planes(&mut self, bead_index: u32, measure: Measure) {
         // SAFETY: `new` vouches for the stack, and the bead has a table.
         unsafe { planes::compare(self.block, self.plan, &self.z_stack, bead_index, measure) }
+    }
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products {
+        fold::interpolate(self.block, self.plan, probe.centre, levels);
+        self.sum_products(probe)
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]

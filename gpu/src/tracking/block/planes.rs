@@ -3,7 +3,7 @@
 use super::{Block, Memory, parts_for, sum_parts};
 use crate::tracking::depth::note;
 use crate::tracking::mismatch::{Measure, add_difference};
-use crate::tracking::{Plan, Team, ZRows};
+use crate::tracking::{Pair, Plan, Team, ZRows};
 use crate::{Global, Packet, Thread};
 
 /// The tables of all beads in one pitched allocation: the [`ZRows`] of one bead after those of another.
@@ -13,6 +13,8 @@ use crate::{Global, Packet, Thread};
 pub struct ZStack {
     pub packets: Global<Packet>,
     pub pitch_packets: u32,
+    /// The images of all [knots](crate::tracking::image_model), in groups of four values.
+    pub images: Global<Pair>,
 }
 
 impl ZStack {

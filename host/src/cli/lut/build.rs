@@ -27,6 +27,12 @@ pub struct Options {
     /// The frames taken at each position [default: what the number of positions implies, or 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     frames_per_plane: Option<u32>,
+    /// Also store a model of each bead's whole image, which `track` then fits: more precise through imperfect optics
+    #[arg(long)]
+    images: bool,
+    /// Beads stuck to the glass, whose sideways motion during the sweep is taken for the stage's drift
+    #[arg(long, value_name = "BEADS", value_delimiter = ',', requires = "images")]
+    references: Vec<u32>,
     /// Build the table even if the frames do not seem to fit their stage positions
     #[arg(long)]
     force: bool,
@@ -51,8 +57,16 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let (positions, unit) = positions(options, frames.clone(), setup.recording.frame_count())?;
 
     let mut builder = ZTableBuilder::new(device, &setup.settings.tracker)?;
+    if options.images {
+        builder = builder.with_images()?;
+        builder.set_references(&options.references);
+    }
     builder.set_calibration(setup::calibration(&setup.settings)?.as_ref());
     let (rois, bar) = (setup.rois(), progress_bar("Measuring", frames.len() as u64));
+    let is_listed = |bead: &&u32| (0..).zip(&rois).any(|(index, roi)| roi.bead().unwrap_or(index) == **bead);
+    if let Some(bead) = options.references.iter().find(|bead| !is_listed(bead)) {
+        fail!("the reference bead {bead} has no ROI");
+    }
     for (frame, position) in frames.zip(positions) {
         setup.with_frame(frame, |frames| builder.add(frames, &rois, position))?;
         bar.inc(1);

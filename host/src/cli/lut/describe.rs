@@ -1,7 +1,7 @@
 //! A Z table in words, or as JSON.
 
 use beadvox::io::ZTableFile;
-use beadvox::tracking::ZTableReport;
+use beadvox::tracking::{ImageReport, ZTableReport};
 use serde_json::json;
 
 use crate::Outcome;
@@ -31,8 +31,15 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
     )?;
     let mut any_ambiguous = false;
     for (bead, report) in reports {
-        let ZTableReport { bad_planes, usable_range, ambiguous_planes, held_out_error, sensitivity, .. } =
-            report;
+        let ZTableReport {
+            bad_planes,
+            usable_range,
+            ambiguous_planes,
+            held_out_error,
+            sensitivity,
+            images,
+            ..
+        } = report;
         let positions = table.stage_positions();
         let step = ((positions[positions.len() - 1] - positions[0]) * table.focal_shift()).abs()
             / (positions.len() - 1) as f64;
@@ -50,6 +57,15 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
             .collect();
         say!("  bead {bead}: {}{flaws}", range.as_deref().unwrap_or("not usable"))?;
         figures.map_or(Ok(()), |figures| say!("    {figures}"))?;
+        match images {
+            Some(ImageReport { images, residual, held_out_error, shift_px: [x, y], .. }) => say!(
+                "    a model of {images} images: residual {}%, z error {} {unit}; the image shifts by {x:.3} px in x and {y:.3} px in y",
+                two_digits(100.0 * residual),
+                two_digits(held_out_error)
+            )?,
+            None if table.has_images() => say!("    no model of its images")?,
+            None => {}
+        }
     }
     if any_ambiguous {
         warn(
@@ -75,6 +91,12 @@ pub fn as_json(file: &ZTableFile) -> Outcome {
             "ambiguous_planes": report.ambiguous_planes,
             "held_out_error": report.held_out_error,
             "sensitivity": report.sensitivity,
+            "images": report.images.map(|model| json!({
+                "images": model.images,
+                "residual": model.residual,
+                "held_out_error": model.held_out_error,
+                "shift_px": model.shift_px,
+            })),
         })
     });
     let description = json!({

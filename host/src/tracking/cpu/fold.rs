@@ -72,28 +72,31 @@ impl Folder {
         // The points of a quadrant, along each axis, that count at all.
         let extent =
             room.map(|room_px| ((room_px - 0.5).ceil() as usize).min(model.plan.rings.radius_px as usize));
-        self.interpolate(simd, image, centre, extent, levels);
+        self.interpolate(simd, image, centre, extent, extent.map(|points| 2 * points), levels);
         self.fold(simd, room, extent);
         self.sum_rings(simd, team, model, room);
     }
 
+    /// The image on a grid of `size` points, of which `before` lie left of and above the centre, and the grid's pitch.
+    ///
     /// A vector of columns goes down the image, feeding a vertical filter that stays in registers.
     #[inline(always)]
-    fn interpolate<S: Simd>(
+    pub fn interpolate<S: Simd>(
         &mut self,
         simd: S,
         image: &Image,
         centre: Point,
-        extent: [usize; 2],
+        before: [usize; 2],
+        size: [usize; 2],
         levels: &Levels,
-    ) {
-        let [across, down] = [0, 1].map(|axis| Interpolator::new(centre[axis], extent[axis] as u32));
+    ) -> (&[f32], usize) {
+        let [across, down] = [0, 1].map(|axis| Interpolator::new(centre[axis], before[axis] as u32));
         let vertical = down.weights.map(|weight| weight * levels.scale());
         let offset = S::f32s::splat(simd, -levels.mean * levels.scale());
         let (pixels, centred): (&[f32], &mut [f32]) = (&image.values, &mut self.centred);
-        for x in (0..2 * extent[0]).step_by(S::f32s::LEN) {
+        for x in (0..size[0]).step_by(S::f32s::LEN) {
             let mut pending = [offset; TAPS];
-            for row in 0..2 * extent[1] + TAPS - 1 {
+            for row in 0..size[1] + TAPS - 1 {
                 let y = (down.first_pixel + row as i32).clamp(0, image.height as i32 - 1) as usize;
                 let start = (image.row_start(y) + x).wrapping_add_signed(across.first_pixel as isize);
                 let window = &pixels[start..start + S::f32s::LEN + TAPS - 1];
@@ -109,6 +112,7 @@ impl Folder {
                 }
             }
         }
+        (&self.centred[LANES..], self.centred_pitch)
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ mod correlate;
 mod fold;
 mod gradients;
 mod image;
+mod products;
 mod sample;
 mod stages;
 mod team;
@@ -32,6 +33,7 @@ pub(super) struct Worker {
     image: image::Image,
     gradients: gradients::Gradients,
     folder: fold::Folder,
+    products: products::ProductSums,
     sampler: sample::Sampler,
     correlator: correlate::Correlator,
     /// The three sums of each plane of the Z table.
@@ -46,6 +48,7 @@ impl Worker {
             memory: vec![Packet::default(); model.working_bytes as usize / size_of::<Packet>()],
             gradients: gradients::Gradients::new(model),
             folder: fold::Folder::new(model),
+            products: products::ProductSums::new(model),
             sampler: sample::Sampler::default(),
             correlator: correlate::Correlator::new(model.plan.profile_length as usize),
             plane_sums: vec![0.0; model.z.as_ref().map_or(0, |lookup| 3 * lookup.pitch)],
@@ -71,6 +74,11 @@ impl Worker {
     /// One of the plan's arrays, as the last measurement left it.
     pub fn array<V: Pod>(&self, array: Array<V>) -> &[V] {
         bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(&self.memory)[array.byte_range()])
+    }
+
+    /// A row of the ROI as the last measurement saw it: calibrated, and with its defects mended.
+    pub fn image_row(&self, y: usize) -> &[f32] {
+        &self.image.values[self.image.row_start(y)..][..self.image.width]
     }
 
     /// The radial profile and its weights that the last measurement left, if it found a bead.

@@ -2,6 +2,7 @@
 
 use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, Rays};
 use beadvox_gpu::tracking::gaussian::Spot;
+use beadvox_gpu::tracking::image_equations::{Probe, Products};
 use beadvox_gpu::tracking::mismatch::Measure;
 use beadvox_gpu::tracking::{Levels, Point, Reduce, Stages, Team, ZRows};
 use bytemuck::Pod;
@@ -13,6 +14,7 @@ use super::correlate::Correlator;
 use super::fold::Folder;
 use super::gradients::Gradients;
 use super::image::{Image, LANES};
+use super::products::ProductSums;
 use super::sample::Sampler;
 use super::team::Alone;
 use crate::tracking::Settings;
@@ -25,6 +27,7 @@ pub(in crate::tracking) struct CpuStages<'a> {
     image: &'a mut Image,
     gradients: &'a mut Gradients,
     folder: &'a mut Folder,
+    products: &'a mut ProductSums,
     sampler: &'a mut Sampler,
     rows_are_paired: bool,
     correlator: &'a mut Correlator,
@@ -33,7 +36,8 @@ pub(in crate::tracking) struct CpuStages<'a> {
 
 impl<'a> CpuStages<'a> {
     pub(super) fn new(worker: &'a mut Worker, model: &'a Model) -> Self {
-        let Worker { level, memory, image, gradients, folder, sampler, correlator, plane_sums } = worker;
+        let Worker { level, memory, image, gradients, folder, products, sampler, correlator, plane_sums } =
+            worker;
         let team = Alone::new(bytemuck::cast_slice_mut(memory), model.tables.bytes());
         Self {
             level: *level,
@@ -42,6 +46,7 @@ impl<'a> CpuStages<'a> {
             image,
             gradients,
             folder,
+            products,
             sampler,
             rows_are_paired: false,
             correlator,
@@ -159,6 +164,11 @@ impl<'a> Stages for CpuStages<'a> {
                 [0, 1, 2].map(|sum| self.plane_sums[(plane / LANES * 3 + sum) * LANES + plane % LANES]);
             self.team.set(plan.arrays.z_mismatches, plane as u32, measure.of(sums));
         }
+    }
+
+    fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products {
+        let images = self.model.images.starting_at(probe.first_image);
+        dispatch!(self.level, simd => self.products.sum(simd, self.folder, self.image, images, probe, levels))
     }
 
     fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32) {

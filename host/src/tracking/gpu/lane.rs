@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
 use beadvox_gpu::tracking::Measurement;
-use beadvox_gpu::tracking::kernels::{Batch, Source, TrackFused, TrackFusedAnyMethod, TrackFusedQtrk};
+use beadvox_gpu::tracking::kernels::{
+    Batch, Source, TrackFused, TrackFusedAnyMethod, TrackFusedImages, TrackFusedQtrk,
+};
 use beadvox_gpu::{Global, GlobalMut};
 
 use super::Resident;
@@ -95,6 +97,9 @@ impl Lane {
         unsafe {
             match self.resident.path {
                 GpuPath::Staged => self.staged.run(stream, gpu, model, batch, None),
+                _ if !model.images.is_empty() => {
+                    stream.launch::<TrackFusedImages>(blocks(ANY_METHOD_THREADS), &batch)
+                }
                 _ if model.is_default_qi() => stream.launch::<TrackFused>(blocks(QI_THREADS), &batch),
                 _ if model.is_qtrk_qi() => stream.launch::<TrackFusedQtrk>(blocks(QI_THREADS), &batch),
                 _ => stream.launch::<TrackFusedAnyMethod>(blocks(ANY_METHOD_THREADS), &batch),

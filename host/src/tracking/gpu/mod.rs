@@ -8,11 +8,12 @@ mod upload;
 use std::ops::Range;
 use std::sync::Arc;
 
+use beadvox_gpu::Global;
 use beadvox_gpu::tracking::kernels::ZStack;
 pub(super) use lane::Lane;
 
 use super::frames::Memory;
-use super::plan::Model;
+use super::plan::{KnotImages, Model};
 use super::tuning::{DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, STREAMS_PER_GPU, host_chunk_bytes};
 use super::work::Work;
 use super::{GpuPath, Localization};
@@ -29,6 +30,7 @@ pub(super) struct Resident {
     tables: Buffer,
     /// With its pitch in bytes.
     z_stack: Option<(Buffer, u64)>,
+    images: Option<Buffer>,
     calibration: Option<Buffer>,
 }
 
@@ -56,23 +58,46 @@ impl Resident {
         let stream = device.default_stream();
         let z_stack =
             model.z.as_ref().map(|lookup| upload_rows(&stream, &lookup.values, lookup.pitch)).transpose()?;
+        let images = (!model.images.is_empty()).then(|| upload_images(&stream, &model.images)).transpose()?;
         let calibration = model
             .calibration
             .as_ref()
             .map(|images| Buffer::from_slice(&stream, &images.pixels))
             .transpose()?;
         let tables = Buffer::from_slice(&stream, model.tables.bytes())?;
-        Ok(Arc::new(Self { device: device.clone(), gpu, path, tables, z_stack, calibration }))
+        Ok(Arc::new(Self { device: device.clone(), gpu, path, tables, z_stack, images, calibration }))
     }
 
     fn z_stack(&self, stream: &Stream) -> Result<ZStack> {
-        Ok(match &self.z_stack {
-            Some((buffer, pitch_bytes)) => {
-                ZStack { packets: buffer.for_reading(stream)?, pitch_packets: (pitch_bytes / 16) as u32 }
-            }
-            None => ZStack { packets: beadvox_gpu::Global::EMPTY, pitch_packets: 0 },
+        let Some((buffer, pitch_bytes)) = &self.z_stack else {
+            return Ok(ZStack { packets: Global::EMPTY, pitch_packets: 0, images: Global::EMPTY });
+        };
+        Ok(ZStack {
+            packets: buffer.for_reading(stream)?,
+            pitch_packets: (pitch_bytes / 16) as u32,
+            images: self.images.as_ref().map_or(Ok(Global::EMPTY), |images| images.for_reading(stream))?,
         })
     }
+}
+
+/// Copies the images of one model after those of another.
+fn upload_images(stream: &Stream, images: &KnotImages) -> Result<Buffer> {
+    let buffer =
+        Buffer::new(stream.device(), images.by_model().map(|images| size_of_val(images) as u64).sum())?;
+    let mut address = buffer.for_writing::<u8>(stream)?.address();
+    for images in images.by_model() {
+        let size_bytes = size_of_val(images) as u64;
+        // SAFETY: the buffer has room for all images.
+        unsafe {
+            stream.copy_and_wait(Transfer::linear(
+                Place::host(images.as_ptr()),
+                Place::device(address),
+                size_bytes,
+            ))
+        }?;
+        address += size_bytes;
+    }
+    Ok(buffer)
 }
 
 /// Copies rows of `row_length` values into a pitched allocation.

@@ -1,6 +1,7 @@
 //! Everything that follows from the settings, worked out once and shared by both backends.
 
 mod cells;
+mod images;
 mod polar;
 mod rings;
 
@@ -10,6 +11,7 @@ use beadvox_gpu::Packet;
 use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, PARTIALS_BYTES, repeated_length};
 use beadvox_gpu::tracking::{self as kernels, Array, ArrayLayout, Arrays, PAD_COLUMNS, Plan};
 use bytemuck::Pod;
+pub(super) use images::KnotImages;
 pub(super) use polar::window;
 pub(super) use rings::RingGeometry;
 
@@ -60,6 +62,7 @@ pub(super) struct Model {
     /// The size of the plan's arrays.
     pub working_bytes: u32,
     pub z: Option<Arc<Lookup>>,
+    pub images: KnotImages,
     pub calibration: Option<Arc<Calibration>>,
 }
 
@@ -113,13 +116,15 @@ impl Model {
         }
         tables.common_bytes = tables.layout.size_bytes;
         let z = if let ZUse::Match(lookup) = z_use { Some(lookup) } else { None };
+        let mut images = KnotImages::default();
         if let Some(lookup) = &z {
             plan.depth.planes = lookup.planes() as u32;
             plan.depth.ring_weights = tables.add(&lookup.ring_weights);
             plan.depth.beads = tables.add(&lookup.beads);
+            (images, plan.images) = KnotImages::plan(lookup, &mut tables)?;
         }
         let working_bytes = place_arrays(&mut plan);
-        Ok(Self { settings: settings.clone(), plan, tables, working_bytes, z, calibration: None })
+        Ok(Self { settings: settings.clone(), plan, tables, working_bytes, z, images, calibration: None })
     }
 
     /// Whether this is the default method of the default preset.

@@ -18,7 +18,7 @@ const LEAST_JUDGING_RADIUS_PX: u32 = 24;
 
 /// The points (i + ½, j + ½) of a quadrant within the radius, grouped by their distance. No ring is empty.
 pub(in crate::tracking) struct RingGeometry {
-    radius_px: u32,
+    pub radius_px: u32,
     window_px: f32,
     pub points: Vec<Vec<[u32; 2]>>,
     /// The mean distance of each ring's points.

@@ -99,6 +99,7 @@ pub struct Settings {
     pub(crate) z_weights: ZWeights,
     pub(crate) z_bias_entries: usize,
     pub(crate) z_tolerance_planes: Option<f32>,
+    pub(crate) fit_images: bool,
     pub(crate) xcor_length_px: Option<usize>,
     pub(crate) xcor_width_px: usize,
     pub(crate) gaussian_sigma_px: f32,
@@ -142,6 +143,7 @@ impl Settings {
             z_weights: ZWeights::Uniform,
             z_bias_entries: 0,
             z_tolerance_planes: None,
+            fit_images: true,
             xcor_length_px: None,
             xcor_width_px: 32,
             gaussian_sigma_px: 4.0,
@@ -176,6 +178,9 @@ impl Settings {
         /// or because its profile is unlike the table. By default 1, or a hundredth of a longer table. With infinity
         /// only gross faults are flagged.
         with_z_tolerance_planes(z_tolerance_planes: f32);
+        /// Whether the method `qi` of the default preset goes on to fit the beads' own images, where the Z table
+        /// [has them](super::ZTableBuilder::with_images). It does by default.
+        with_fit_images(fit_images: bool);
         /// The even length of the cross-correlation's bands: 128 in qtrk, else three quarters of the ROI.
         with_xcor_length_px(xcor_length_px: usize);
         /// The width of the cross-correlation's bands. 32 by default.

@@ -76,6 +76,20 @@ impl<T: Text> Text for Option<T> {
     }
 }
 
+impl Text for bool {
+    fn write(&self) -> String {
+        self.to_string()
+    }
+
+    fn read(text: &str) -> Result<Self> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => Err(error!(InvalidSetting, "`{text}` is not true or false")),
+        }
+    }
+}
+
 impl Text for ZWeights {
     fn write(&self) -> String {
         match self {
@@ -134,6 +148,7 @@ names! {
     "z_weights" = z_weights,
     "z_bias_entries" = z_bias_entries,
     "z_tolerance_planes" = z_tolerance_planes,
+    "fit_images" = fit_images,
     "xcor_length_px" = xcor_length_px,
     "xcor_width_px" = xcor_width_px,
     "gaussian_sigma_px" = gaussian_sigma_px,

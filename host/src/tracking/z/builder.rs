@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::check::{self, History, Recent};
+use super::images::{Cutout, MeanImage, MeanImages, fit_models};
 use super::table::ring_sizes;
 use super::{ZTable, normalise};
 use crate::error::ensure;
@@ -37,6 +38,7 @@ const LEAST_COVERAGE: f32 = 1e-3;
 /// # Ok::<(), beadvox::Error>(())
 /// ```
 pub struct ZTableBuilder {
+    device: Device,
     model: Model,
     engine: CpuEngine,
     placement: Placement,
@@ -44,6 +46,9 @@ pub struct ZTableBuilder {
     planes: Vec<Plane>,
     beads: usize,
     history: History,
+    /// Only if the table gets images.
+    images: Option<MeanImages>,
+    references: Vec<u32>,
 }
 
 #[derive(Clone)]
@@ -90,6 +95,7 @@ impl ZTableBuilder {
         let (engine, placement, ring_sizes) =
             (CpuEngine::new(device), Placement::default(), ring_sizes(&settings)?);
         Ok(Self {
+            device: device.clone(),
             model,
             engine,
             placement,
@@ -97,7 +103,28 @@ impl ZTableBuilder {
             planes: Vec::new(),
             beads: 0,
             history: History::default(),
+            images: None,
+            references: Vec::new(),
         })
+    }
+
+    /// Also makes a model of each bead's whole image, which a tracker then fits. That is as precise through imperfect
+    /// optics as through perfect ones. Give it frames with some pixels beyond the ROIs, if there are any.
+    ///
+    /// Fails for the preset `qtrk`, and after the first frame.
+    pub fn with_images(self) -> Result<Self> {
+        ensure!(!self.model.settings.is_qtrk(), InvalidSetting, "the preset qtrk cannot fit images");
+        ensure!(self.planes.is_empty(), InvalidInput, "images must be asked for before the first frame");
+        Ok(Self { images: Some(MeanImages::default()), ..self })
+    }
+
+    /// Names beads that are stuck to the glass. Their mean sideways motion during the sweep is taken for the stage's
+    /// drift, and is taken out of the [image models](Self::with_images). Without any, all smooth motion is taken for a
+    /// shift that the optics cause.
+    pub fn set_references(&mut self, beads: &[u32]) {
+        self.references = beads.to_vec();
+        self.references.sort_unstable();
+        self.references.dedup();
     }
 
     /// Corrects the pixels of the frames that are added from now on.
@@ -132,17 +159,19 @@ impl ZTableBuilder {
         let jobs = &self.placement.jobs;
         let mut found: Vec<_> = jobs
             .iter()
-            .map(|job| (Sums::default(), self.history.take_recent(job.bead.index as usize)))
+            .map(|job| {
+                (Sums::default(), MeanImage::default(), self.history.take_recent(job.bead.index as usize))
+            })
             .collect();
-        let model = &self.model;
+        let (model, layout, wants_images) = (&self.model, frames.layout(), self.images.is_some());
         self.engine.for_each(
             model,
             &mut found,
             frames.len(),
-            |worker, index, (sums, recent): &mut (Sums, Recent)| {
+            |worker, index, (sums, image, recent): &mut (Sums, MeanImage, Recent)| {
                 for roi in (index..work.count).step_by(rois.len()) {
-                    let result =
-                        work.placement.localization(model, index, &worker.measure(&work, bytes, roi));
+                    let measurement = worker.measure(&work, bytes, roi);
+                    let result = work.placement.localization(model, index, &measurement);
                     let (is_usable, scale) = match model.settings.preset {
                         Preset::Default => {
                             let scale = worker.array(model.plan.arrays.z_scale)[0];
@@ -165,15 +194,20 @@ impl ZTableBuilder {
                         .zip(shares())
                         .map(|(ring, share)| [ring.first * share / fullest, share / fullest]);
                     sums.add(rings, scale, 1.0);
+                    if wants_images {
+                        let frame = &bytes[roi / rois.len() * layout.frame_bytes()..];
+                        let cutout = Cutout::new(model, worker, layout, frame, &result, measurement.centre);
+                        image.add_frame(cutout, stage_position);
+                    }
                 }
             },
         );
-        let (found, recent): (Vec<Sums>, Vec<Recent>) = found.into_iter().unzip();
-        self.history.add(
-            stage_position,
-            frames.len(),
-            jobs.iter().map(|job| job.bead.index as usize).zip(recent).collect(),
-        );
+        let (found, images, recent): (Vec<Sums>, Vec<MeanImage>, Vec<Recent>) = found.into_iter().collect();
+        let ids = || jobs.iter().map(|job| job.bead.index as usize);
+        self.history.add(stage_position, frames.len(), ids().zip(recent).collect());
+        if let Some(means) = &mut self.images {
+            means.add(stage_position, frames.len(), ids().zip(images));
+        }
 
         if is_new {
             self.planes.push(Plane { position: stage_position, beads: Vec::new() });
@@ -189,6 +223,13 @@ impl ZTableBuilder {
 
     /// The table of what has been added. See [`ZTable::report`] for what each bead got.
     pub fn finish(&self) -> Result<ZTable> {
+        let table = self.radial_table()?;
+        let Some(means) = &self.images else { return Ok(table) };
+        let models = fit_models(&self.device, &table, means, &self.references)?;
+        table.with_image_models(models)
+    }
+
+    fn radial_table(&self) -> Result<ZTable> {
         ensure!(self.beads > 0, InvalidInput, "no bead has been added to the Z table");
         let (planes, rings) = (merge_jitter(&self.planes, self.beads), self.ring_sizes.len());
         let mut profiles = Vec::new();
@@ -230,7 +271,7 @@ impl ZTableBuilder {
     /// [`finish`](Self::finish) makes a table of such a stack too, whose z is wrong.
     pub fn check(&self) -> Result<()> {
         self.history.check_positions()?;
-        check::check_movement(&self.finish()?)?;
+        check::check_movement(&self.radial_table()?)?;
         self.history.check_grouping()
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use beadvox_gpu::tracking::BeadTable;
 
 use super::resampling::{Resample, even_positions, fill_gaps, near_twins, smooth, usable_planes};
+use super::smoothing::LEAST_PLANES;
 use super::table::Survey;
-use super::{ZTable, bias, interpolate};
+use super::{ImageModel, ZTable, bias, interpolate};
 use crate::error::ensure;
 use crate::tracking::plan::{z_ring_radii_px, z_weight_factors};
-use crate::tracking::{Preset, Settings, Tracker};
+use crate::tracking::{Method, Preset, Settings, Tracker};
 use crate::{Device, Result};
 
 const NOTES: usize = beadvox_gpu::tracking::depth::note::COUNT as usize;
@@ -46,6 +47,8 @@ struct Axis {
     biases: Vec<f64>,
     /// For each plane, or empty if none is.
     ambiguous: Vec<bool>,
+    /// Only if the tracker fits it.
+    images: Option<Arc<ImageModel>>,
 }
 
 impl Lookup {
@@ -118,7 +121,33 @@ impl Lookup {
             let biases = bias::measure(&lookup, settings, device)?;
             lookup.axes.iter_mut().zip(biases).for_each(|(axis, biases)| axis.biases = biases);
         }
+        if settings.fit_images && settings.method == Method::Qi {
+            for (bead, model) in table.image_models().iter().enumerate() {
+                model.iter().for_each(|model| lookup.add_images(bead, model));
+            }
+        }
         Ok(lookup)
+    }
+
+    /// Gives a bead its image model, and keeps its usable planes within the model's.
+    fn add_images(&mut self, bead: usize, model: &Arc<ImageModel>) {
+        let (table, axis) = (&mut self.beads[bead], &mut self.axes[bead]);
+        let [first, last] = model.range.map(|share| (share * (axis.plane_z.len() - 1) as f64).round() as u32);
+        let (first_plane, last_plane) = (table.first_plane.max(first), table.last_plane.min(last));
+        if first_plane as usize + LEAST_PLANES <= last_plane as usize + 1 {
+            *table = BeadTable { first_plane, last_plane, ..*table };
+            // The biases are those of the radial table.
+            axis.biases.clear();
+            axis.images = Some(model.clone());
+        }
+    }
+
+    /// The beads that have an image model, each with the fractional planes at which that begins and ends.
+    pub fn image_models(&self) -> impl Iterator<Item = (usize, (&Arc<ImageModel>, [f64; 2]))> {
+        self.axes.iter().enumerate().filter_map(|(bead, axis)| {
+            let model = axis.images.as_ref()?;
+            Some((bead, (model, model.range.map(|share| share * (axis.plane_z.len() - 1) as f64))))
+        })
     }
 
     /// A lookup in which `bead` has the table of the only bead of `single`, and the others have those of `earlier`.

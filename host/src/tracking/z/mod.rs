@@ -3,6 +3,7 @@
 mod bias;
 mod builder;
 mod check;
+mod images;
 mod lookup;
 mod resampling;
 mod smoothing;
@@ -10,6 +11,8 @@ mod table;
 mod twins;
 
 pub use builder::ZTableBuilder;
+pub(crate) use images::ImageModel;
+pub use images::{ImageReport, ModelImage};
 pub(super) use lookup::Lookup;
 pub(super) use smoothing::{LEAST_PLANES, Smoother};
 pub use table::{ZTable, ZTableReport};

@@ -1,19 +1,20 @@
 //! The measured radial profiles of each bead at each stage position.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use super::normalise;
 use super::smoothing::{LEAST_PLANES, Smoother};
+use super::{ImageModel, ImageReport, ModelImage, normalise};
 use crate::Result;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::tracking::plan::RingGeometry;
 use crate::tracking::{Preset, Settings, Tracker};
 
 /// The most bad planes in a row that the usable range bridges.
 const LONGEST_BRIDGED_GAP: usize = 2;
 
-/// A lookup table for z: each bead's radial profile at each stage position. Make one with a
-/// [`ZTableBuilder`](super::ZTableBuilder), and give it to [`Tracker::set_z_table`].
+/// A lookup table for z: each bead's radial profile at each stage position, and perhaps a model of its whole image.
+/// Make one with a [`ZTableBuilder`](super::ZTableBuilder), and give it to [`Tracker::set_z_table`].
 #[derive(Clone, Debug)]
 pub struct ZTable {
     settings: Settings,
@@ -23,6 +24,8 @@ pub struct ZTable {
     ring_coverage: Vec<f32>,
     /// By bead and plane: the pixel values that 1 in the profile stands for, and the brightness. NaN if unknown.
     scales: Vec<[f32; 2]>,
+    /// By bead.
+    images: Vec<Option<Arc<ImageModel>>>,
     focal_shift: f64,
     unit: String,
 }
@@ -44,6 +47,8 @@ pub struct ZTableReport {
     pub held_out_error: f64,
     /// How fast the profile typically changes with z: by this share of its contrast for each unit of z.
     pub sensitivity: f64,
+    /// How good the model of the bead's images is, if it has one.
+    pub images: Option<ImageReport>,
 }
 
 /// One bead's good planes.
@@ -100,6 +105,7 @@ impl ZTable {
             profiles,
             ring_coverage,
             scales: vec![[f32::NAN; 2]; beads * planes],
+            images: vec![None; beads],
             focal_shift: 1.0,
             unit: Self::PLANES.into(),
         })
@@ -123,6 +129,18 @@ impl ZTable {
         Self { scales, ..self }
     }
 
+    /// Adds a model for each bead that has one.
+    pub(crate) fn with_image_models(self, images: Vec<Option<Arc<ImageModel>>>) -> Result<Self> {
+        let (given, beads, radius_px) = (images.len(), self.beads(), self.radius_px()?);
+        ensure!(given == beads, Mismatch, "the Z table has {beads} beads, but {given} image models");
+        for (bead, model) in images.iter().enumerate() {
+            let Some(model) = model else { continue };
+            ensure!(!self.settings.is_qtrk(), Mismatch, "a Z table for the preset qtrk cannot hold images");
+            model.check(radius_px).map_err(|error| error.context(format_args!("bead {bead}")))?;
+        }
+        Ok(Self { images, ..self })
+    }
+
     /// Multiplies the stage positions by a positive `factor`, as for another unit.
     pub fn with_positions_scaled(self, factor: f64) -> Result<Self> {
         let stage_positions: Vec<f64> =
@@ -136,9 +154,9 @@ impl ZTable {
         ensure!(!beads.is_empty(), InvalidInput, "a Z table needs a bead");
         beads.iter().try_for_each(|&bead| self.check_bead(bead))?;
         check_size(beads.len(), beads.len().saturating_mul(self.profiles.len() / self.beads()))?;
-        fn parts<V: Copy>(values: &[V], count: usize, beads: &[usize]) -> Vec<V> {
+        fn parts<V: Clone>(values: &[V], count: usize, beads: &[usize]) -> Vec<V> {
             let len = values.len() / count;
-            beads.iter().flat_map(|bead| &values[bead * len..][..len]).copied().collect()
+            beads.iter().flat_map(|bead| &values[bead * len..][..len]).cloned().collect()
         }
         Ok(Self {
             settings: self.settings.clone(),
@@ -147,6 +165,7 @@ impl ZTable {
             profiles: parts(&self.profiles, self.beads(), beads),
             ring_coverage: parts(&self.ring_coverage, self.beads(), beads),
             scales: parts(&self.scales, self.beads(), beads),
+            images: parts(&self.images, self.beads(), beads),
             focal_shift: self.focal_shift,
             unit: self.unit.clone(),
         })
@@ -204,6 +223,41 @@ impl ZTable {
         &self.scales
     }
 
+    /// Whether any bead has a model of its images.
+    pub fn has_images(&self) -> bool {
+        self.images.iter().any(Option::is_some)
+    }
+
+    /// What a bead looks like at `z`, by the model of its images. Fails if it has none, or if `z` lies outside the table.
+    pub fn model_image(&self, bead: usize, z: f64) -> Result<ModelImage> {
+        self.check_bead(bead)?;
+        let model = self.images[bead]
+            .as_ref()
+            .ok_or_else(|| error!(InvalidInput, "bead {bead} has no image model"))?;
+        let [first, last] = self.z_ends();
+        let share = (z - first) / (last - first);
+        ensure!(
+            (-1e-6..=1.0 + 1e-6).contains(&share),
+            InvalidInput,
+            "z is {z}, but the table goes from {first} to {last}"
+        );
+        Ok(model.image_at(share))
+    }
+
+    pub(crate) fn image_models(&self) -> &[Option<Arc<ImageModel>>] {
+        &self.images
+    }
+
+    /// The points along each side of a quadrant.
+    pub(crate) fn radius_px(&self) -> Result<u32> {
+        Ok(RingGeometry::new(&self.settings)?.radius_px)
+    }
+
+    /// The z of the first and of the last plane.
+    fn z_ends(&self) -> [f64; 2] {
+        [0, self.stage_positions.len() - 1].map(|plane| self.stage_positions[plane] * self.focal_shift)
+    }
+
     /// The factor from stage position to z.
     pub fn focal_shift(&self) -> f64 {
         self.focal_shift
@@ -225,13 +279,14 @@ impl ZTable {
             usable.first().map(z_of).zip(usable.last().map(z_of)).map(|(a, b)| a.min(b)..=a.max(b));
         let smoother = Smoother::new(&self.stage_positions, &profiles, &weights);
         let (error, rate) = smoother.held_out_error_and_rate(&usable, smoother.best_reach(&usable));
-        let stretch = self.focal_shift.abs();
+        let (stretch, [first, last]) = (self.focal_shift.abs(), self.z_ends());
         Ok(ZTableReport {
             bad_planes,
             usable_range,
             ambiguous_planes,
             held_out_error: error * stretch,
             sensitivity: rate / stretch,
+            images: self.images[bead].as_ref().map(|model| model.report((last - first).abs())),
         })
     }
 

@@ -56,6 +56,23 @@ pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Repor
     Ok(())
 }
 
+/// The image fit on one thread, beside the radial table alone.
+pub fn run_images(
+    device: &Device,
+    with_images: &Workload,
+    radial: &Workload,
+    report: &mut Report,
+) -> Result<()> {
+    let one_thread = device.clone().with_threads(1)?;
+    let rate = |workload: &Workload| -> Result<f64> {
+        let mut tracker = workload.tracker(&one_thread)?;
+        Ok(workload.count() as f64 / median_seconds(RUNS, || tracker.track_rois(&workload.pixels).map(drop))?)
+    };
+    let name = format!("tracking.cpu.images.one_thread.{}", radial.size);
+    report.add_beside(name, rate(with_images)?, UNIT, ("the radial table", rate(radial)?));
+    Ok(())
+}
+
 /// The tables' values do not affect the time, so they are arbitrary.
 fn scalar_rate(workload: &Workload, scalar: &mut ScalarTracker, rois: usize, planes: usize) -> Result<f64> {
     let tables: Vec<Vec<f32>> = (0..BEADS)

@@ -57,7 +57,7 @@ pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Repor
         return Ok(());
     }
 
-    report_latencies(report, &mut tracker, workload, if quick { 2000 } else { 20_000 })?;
+    report_latencies(report, "tracking.gpu.latency", &mut tracker, workload, quick)?;
     report_pipeline(report, tracker, workload)?;
     for path in [GpuPath::Fused, GpuPath::Staged] {
         // A small GPU has no fused path at this size, and cuFFT may be absent.
@@ -79,6 +79,25 @@ pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Repor
         workload,
         &narrow,
     )
+}
+
+/// The image fit, beside the radial table alone.
+pub fn run_images(
+    device: &Device,
+    with_images: &Workload,
+    radial: &Workload,
+    quick: bool,
+    report: &mut Report,
+) -> Result<()> {
+    let resident = DeviceFrames::upload(device, &radial.frames(&radial.pixels)?)?;
+    let mut tracker = with_images.tracker(device)?;
+    report.add_beside(
+        format!("tracking.gpu.images.on_device.{}", radial.size),
+        rate(&mut tracker, with_images, &resident.frames())?,
+        UNIT,
+        ("the radial table", rate(&mut radial.tracker(device)?, radial, &resident.frames())?),
+    );
+    report_latencies(report, "tracking.gpu.images.latency", &mut tracker, with_images, quick)
 }
 
 /// Up to the results on the host.
@@ -116,9 +135,10 @@ fn report_from_pinned<P: Pixel>(
 /// From a pinned frame of ten by ten beads to the results. No two calls in a row see the same frame.
 fn report_latencies(
     report: &mut Report,
+    prefix: &str,
     tracker: &mut Tracker,
     workload: &Workload,
-    runs: usize,
+    quick: bool,
 ) -> Result<()> {
     let (size, side) = (workload.size, 10 * workload.size);
     let mut pinned = PinnedBuffer::<u8>::zeroed(&tracker.devices()[0], workload.pixels.len())?;
@@ -130,14 +150,14 @@ fn report_latencies(
         (0..BEADS).map(|bead| Roi::new((bead % 10 * size) as i32, (bead / 10 * size) as i32)).collect();
     let (mut frames, mut results) = (pinned.chunks(side * side).cycle(), Vec::new());
     for (name, rois) in [("100_beads", &rois[..]), ("1_bead", &rois[..1])] {
-        let seconds = sorted_seconds(runs, || {
+        let seconds = sorted_seconds(if quick { 2000 } else { 20_000 }, || {
             tracker.track_frames(
                 &Frames::new(frames.next().unwrap_or_default(), side, side)?,
                 rois,
                 &mut results,
             )
         })?;
-        report_latency(report, &format!("tracking.gpu.latency.{name}"), &seconds);
+        report_latency(report, &format!("{prefix}.{name}"), &seconds);
     }
     Ok(())
 }

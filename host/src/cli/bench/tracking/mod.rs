@@ -25,6 +25,14 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
             false => cpu::run(device, &workload, quick, report)?,
         }
         workload.report_precision(device, report)?;
+        if size == 100 {
+            let with_images = workload.with_images()?;
+            match device.is_gpu() {
+                true => gpu::run_images(device, &with_images, &workload, quick, report)?,
+                false => cpu::run_images(device, &with_images, &workload, report)?,
+            }
+            with_images.report_precision(device, report)?;
+        }
         if size == 64 {
             scaling::run(device, &workload, report)?;
         }

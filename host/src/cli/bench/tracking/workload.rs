@@ -57,27 +57,37 @@ fn draw_all<P: Pixel>(
     Ok(pixels)
 }
 
+/// For images the beads hold still, since a sideways jitter would be taken for a shift by the optics.
+fn measure_table(size: usize, with_images: bool) -> Result<ZTable> {
+    let stack = draw_all(size, PLANES * BEADS, |index| {
+        let place = if with_images { index % BEADS } else { index };
+        Ok(scene(size, place, (index / BEADS) as f64)?
+            .0
+            .with_photons(50_000.0)
+            .render::<u16>(2000.0, !index as u64))
+    })?;
+    let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(size, size))?;
+    if with_images {
+        builder = builder.with_images()?;
+    }
+    for (plane, frame) in stack.chunks(BEADS * size * size).enumerate() {
+        builder.add(&Frames::new(frame, size, BEADS * size)?, &stacked_rois(size, BEADS), plane as f64)?;
+    }
+    builder.finish()
+}
+
 impl Workload {
     /// At least `pixels` pixels, in whole frames.
     pub fn new(size: usize, pixels: usize) -> Result<Self> {
-        let stack = draw_all(size, PLANES * BEADS, |index| {
-            Ok(scene(size, index, (index / BEADS) as f64)?
-                .0
-                .with_photons(50_000.0)
-                .render::<u16>(2000.0, !index as u64))
-        })?;
-        let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(size, size))?;
-        for (plane, frame) in stack.chunks(BEADS * size * size).enumerate() {
-            builder.add(
-                &Frames::new(frame, size, BEADS * size)?,
-                &stacked_rois(size, BEADS),
-                plane as f64,
-            )?;
-        }
         let count = pixels.div_ceil(size * size).next_multiple_of(BEADS).max(10 * BEADS);
         let pixels =
             draw_all(size, count, |index| Ok(measured_scene(size, index)?.0.render(LEVEL, index as u64)))?;
-        Ok(Self { size, pixels, table: builder.finish()? })
+        Ok(Self { size, pixels, table: measure_table(size, false)? })
+    }
+
+    /// The same frames, and a table with each bead's images.
+    pub fn with_images(&self) -> Result<Self> {
+        Ok(Self { size: self.size, pixels: self.pixels.clone(), table: measure_table(self.size, true)? })
     }
 
     pub fn roi_pixels(&self) -> usize {
@@ -121,7 +131,9 @@ impl Workload {
                 bounds[axis] += bound[axis].powi(2) / ROIS as f64;
             }
         }
-        let (name, bound) = (|what| format!("tracking.error.{what}.{}", self.size), "the Cramér-Rao bound");
+        let table = if self.table.has_images() { "images." } else { "" };
+        let (name, bound) =
+            (|what| format!("tracking.error.{table}{what}.{}", self.size), "the Cramér-Rao bound");
         let in_plane = |squares: [f64; 3]| (0.5 * (squares[0] + squares[1])).sqrt();
         report.add_beside(name("xy"), in_plane(errors), "px", (bound, in_plane(bounds)));
         report.add_beside(name("z"), errors[2].sqrt(), "planes", (bound, bounds[2].sqrt() / Z_PER_PLANE));

@@ -1,0 +1,298 @@
+//! From a bead's mean images to its model. The planes themselves decide how smooth it is, by cross-validation.
+
+use std::sync::Arc;
+
+use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, image_pitch};
+
+use super::planes::{NoiseModel, Plane, Window};
+use super::spline::{Spline, Stiffness, dot};
+use super::{ImageModel, MeanImage, MeanImages};
+use crate::error::ensure;
+use crate::tracking::z::ZTable;
+use crate::tracking::z::smoothing::LEAST_PLANES;
+use crate::{Device, Result};
+
+/// Each spline that is tried has this share of the pieces of the one before.
+const COARSER: f64 = 0.84;
+/// A coarser spline is taken if its score is within this factor of the best. One that is this much worse ends the search.
+const AS_GOOD: f64 = 1.05;
+const HOPELESS: f64 = 10.0;
+/// A model has at most this many images, or this share of its planes, unless more improve the score by the last factor.
+const USUAL_IMAGES: f64 = 44.0;
+const USUAL_IMAGES_PER_PLANE: f64 = 0.44;
+const WORTH_MORE_IMAGES: f64 = 2.0;
+/// Errors below these do not matter: a share of an image's variance, and a share of the step between planes.
+const NEGLIGIBLE_MISMATCH: f64 = 1e-5;
+const NEGLIGIBLE_ERROR: f64 = 0.002;
+/// The share of the planes with the worst errors, which have no say.
+const IGNORED_SHARE: f64 = 0.05;
+
+/// The model of each bead of `table` that has enough good planes. The mean motion of `references` is the stage's drift.
+pub(in crate::tracking) fn fit_models(
+    device: &Device,
+    table: &ZTable,
+    means: &MeanImages,
+    references: &[u32],
+) -> Result<Vec<Option<Arc<ImageModel>>>> {
+    let (drifts, ring_sizes, radius_px) =
+        (drifts(means, references)?, table.ring_sizes()?, table.radius_px()?);
+    let positions = table.stage_positions();
+    let nearest_plane = |position: f64| {
+        let above = positions.partition_point(|&other| other < position).clamp(1, positions.len() - 1);
+        above - usize::from(position - positions[above - 1] < positions[above] - position)
+    };
+    let mut models = vec![None; table.beads()];
+    device.workers().for_each(models.iter_mut().enumerate(), |(bead, model)| {
+        let usable = table.survey(bead, &ring_sizes).usable;
+        let mut by_plane = vec![MeanImage::default(); usable.len()];
+        for (group, drift) in means.groups.iter().zip(&drifts) {
+            if let (Some(mean), Some([dx, dy])) = (group.beads.get(bead), drift)
+                && let Ok(place) = usable.binary_search(&nearest_plane(group.position))
+            {
+                let mut mean = mean.clone();
+                mean.centre = [mean.centre[0] - dx, mean.centre[1] - dy];
+                by_plane[place].merge(mean);
+            }
+        }
+        by_plane.retain(|mean| mean.frames > 0.0);
+        *model = (by_plane.len() >= LEAST_PLANES)
+            .then(|| fit(radius_px, &by_plane, [positions[0], positions[positions.len() - 1]]))
+            .filter(|model| model.check(radius_px).is_ok())
+            .map(Arc::new);
+    });
+    Ok(models)
+}
+
+/// The drift in each group of frames, unless no reference was seen there.
+fn drifts(means: &MeanImages, references: &[u32]) -> Result<Vec<Option<[f64; 2]>>> {
+    let mut drift = crate::tracking::Drift::new(references.len());
+    let centre = |group: usize, bead: u32| {
+        let mean = means.groups[group].beads.get(bead as usize).filter(|mean| mean.frames > 0.0);
+        mean.map_or([f64::NAN; 3], |mean| [mean.centre[0], mean.centre[1], 0.0])
+    };
+    for &bead in references {
+        let is_seen = (0..means.groups.len()).any(|group| centre(group, bead)[0].is_finite());
+        ensure!(is_seen, InvalidInput, "the reference bead {bead} was found in no frame of the stack");
+    }
+    let of_group = |group: usize| {
+        let [x, y, _] =
+            drift.update(&references.iter().map(|&bead| centre(group, bead)).collect::<Vec<_>>())?;
+        Ok(if references.is_empty() { Some([0.0; 2]) } else { x.is_finite().then_some([x, y]) })
+    };
+    (0..means.groups.len()).map(of_group).collect()
+}
+
+/// The planes of one bead, and the mean product of every two of their images.
+struct Stack {
+    window: Window,
+    planes: Vec<Plane>,
+    /// Where each plane lies from 0 to 1, and what it counts for.
+    shares: Vec<f64>,
+    weights: Vec<f64>,
+    products: Vec<Vec<f64>>,
+}
+
+/// How well a spline predicts each plane from the others.
+struct Trial {
+    spline: Spline,
+    /// For each plane: the share of its variance that is missed, and the error of its z as a share of the range.
+    mismatches: Vec<f64>,
+    errors: Vec<f64>,
+    score: f64,
+}
+
+/// The mean of all but the largest few.
+fn trimmed_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.truncate(values.len() - (IGNORED_SHARE * values.len() as f64) as usize);
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+impl Stack {
+    fn new(radius_px: u32, means: &[MeanImage]) -> Self {
+        let window = Window::new(radius_px, means);
+        let planes: Vec<Plane> = means.iter().map(|mean| window.plane(mean)).collect();
+        let (count, first, last) = (planes.len(), planes[0].position, planes[planes.len() - 1].position);
+        let mut products = vec![vec![0.0; count]; count];
+        for (a, b) in (0..count).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+            products[a][b] = window.mean_product(&planes[a].values, &planes[b].values);
+            products[b][a] = products[a][b];
+        }
+        Self {
+            shares: planes.iter().map(|plane| (plane.position - first) / (last - first)).collect(),
+            weights: planes.iter().map(|plane| plane.frames).collect(),
+            window,
+            planes,
+            products,
+        }
+    }
+
+    /// The planes that lie between others. Leaving out another would test how the spline goes on beyond its data.
+    fn inner_planes(&self) -> std::ops::Range<usize> {
+        let margin = if self.planes.len() < 12 { 1 } else { 2 };
+        margin..self.planes.len() - margin
+    }
+
+    fn spline(&self, pieces: u32, stiffness: Stiffness) -> Spline {
+        Spline::new(&self.shares, &self.weights, pieces, stiffness)
+    }
+
+    fn trial(&self, pieces: u32) -> Trial {
+        let spline = self.spline(pieces, Stiffness::SLIGHT);
+        let with_planes =
+            |weights: &[f64]| -> Vec<f64> { self.products.iter().map(|row| dot(row, weights)).collect() };
+        let figures = |plane: usize| {
+            let held_out = spline.held_out(plane);
+            let slope_with_planes = with_planes(&held_out.slope);
+            let error =
+                dot(&held_out.residual, &slope_with_planes) / dot(&held_out.slope, &slope_with_planes);
+            (dot(&held_out.residual, &with_planes(&held_out.residual)).max(0.0), error)
+        };
+        let (mismatches, errors): (Vec<f64>, Vec<f64>) = self.inner_planes().map(figures).unzip();
+        // Noise dominates the mismatch, so it hardly shows a small error that all points share. The error of z does.
+        let score = (trimmed_mean(mismatches.iter().copied()) + NEGLIGIBLE_MISMATCH)
+            * (trimmed_mean(errors.iter().map(|error| error * error))
+                + (NEGLIGIBLE_ERROR / self.planes.len() as f64).powi(2));
+        Trial { spline, mismatches, errors, score }
+    }
+
+    fn best_trial(&self) -> Trial {
+        let usual_images = USUAL_IMAGES.max(USUAL_IMAGES_PER_PLANE * self.planes.len() as f64) as u32;
+        let cost = |trial: &Trial| {
+            trial.score * if trial.spline.knots.len() as u32 > usual_images { WORTH_MORE_IMAGES } else { 1.0 }
+        };
+        let mut pieces = self.planes.len() as u32 - 1;
+        let mut best = self.trial(pieces);
+        let mut least_cost = cost(&best);
+        while pieces > 1 {
+            let coarser = (f64::from(pieces) * COARSER) as u32;
+            pieces = if pieces + 3 > usual_images { coarser.max(usual_images - 3) } else { coarser };
+            let trial = self.trial(pieces);
+            let own_cost = cost(&trial);
+            if own_cost > HOPELESS * least_cost {
+                break;
+            }
+            least_cost = least_cost.min(own_cost);
+            if own_cost <= AS_GOOD * least_cost {
+                best = trial;
+            }
+        }
+        best
+    }
+
+    /// The knots of the smoothest curve that predicts `values` about as well as any. It is flat if they are only noise.
+    fn smooth_path(&self, pieces: u32, values: &[f64]) -> Vec<f64> {
+        let mean = dot(values, &self.weights) / self.weights.iter().sum::<f64>();
+        let values: Vec<f64> = values.iter().map(|value| value - mean).collect();
+        let bending = (-6..=14).rev().map(|power| Stiffness { order: 2, strength: 3f64.powi(power) });
+        let trials: Vec<(f64, Vec<f64>)> = std::iter::once(Stiffness { order: 1, strength: 1e9 })
+            .chain(bending)
+            .map(|stiffness| {
+                let spline = self.spline(pieces, stiffness);
+                let misses =
+                    (1..values.len() - 1).map(|plane| dot(&spline.held_out(plane).residual, &values).powi(2));
+                (misses.sum(), spline.through(&values))
+            })
+            .collect();
+        // A curve that follows noise gains about two parts in the number of planes by chance.
+        let good_enough =
+            trials.iter().map(|trial| trial.0).fold(f64::MAX, f64::min) * (1.0 + 6.0 / values.len() as f64);
+        trials
+            .into_iter()
+            .find(|trial| trial.0 <= good_enough)
+            .map_or(vec![f64::NAN; pieces as usize + 3], |trial| trial.1)
+    }
+
+    /// The knots of a curve that keeps within the range of `values`.
+    fn rough_curve(&self, pieces: u32, values: &[f64]) -> Vec<f64> {
+        let (least, most) = values
+            .iter()
+            .fold((f64::MAX, f64::MIN), |(least, most), &value| (least.min(value), most.max(value)));
+        let knots = self.spline(pieces, Stiffness { order: 1, strength: 1.0 }).through(values);
+        knots.into_iter().map(|knot| knot.max(least).min(most)).collect()
+    }
+}
+
+fn weighted_sum<'a>(images: impl IntoIterator<Item = (&'a Vec<f32>, f32)>, len: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; len];
+    for (image, weight) in images.into_iter().filter(|(_, weight)| weight.abs() > 1e-6) {
+        sums.iter_mut().zip(image).for_each(|(sum, value)| *sum += weight * value);
+    }
+    sums
+}
+
+/// Appends an image in 16 bits with its rows padded, and returns what 1 in it stands for.
+fn store(image: &[f32], side: usize, pitch: usize, images: &mut Vec<u16>) -> f32 {
+    let scale = image.iter().fold(1e-20, |most: f32, value| most.max(value.abs())) / f32::from(i16::MAX);
+    for row in image.chunks_exact(side) {
+        images.extend(row.iter().map(|value| (value / scale + f32::from(IMAGE_ZERO) + 0.5) as u16));
+        images.extend(std::iter::repeat_n(IMAGE_ZERO, pitch - side));
+    }
+    scale
+}
+
+/// `table_range` is the first and the last stage position of the radial table.
+fn fit(radius_px: u32, means: &[MeanImage], table_range: [f64; 2]) -> ImageModel {
+    // 1. Choose the spline, and work out the images of its knots.
+    let stack = Stack::new(radius_px, means);
+    let Trial { spline, mismatches, errors, .. } = stack.best_trial();
+    let (side, count, pieces) = (stack.window.side, stack.planes.len(), spline.knots.len() as u32 - 3);
+    let planes = || stack.planes.iter().map(|plane| &plane.values);
+    let knot_image = |weights: &Vec<f64>| {
+        weighted_sum(planes().zip(weights.iter().map(|&weight| weight as f32)), side * side)
+    };
+    let knot_images: Vec<Vec<f32>> = spline.knots.iter().map(knot_image).collect();
+
+    // 2. Compare each plane with the model.
+    let (mut noise, mut squares) = (NoiseModel::default(), vec![0.0; side * side]);
+    let (mut paths, mut ratios) = ([const { Vec::new() }; 2], [const { Vec::new() }; 2]);
+    for (index, plane) in stack.planes.iter().enumerate() {
+        let place = spline.place(index);
+        let model = weighted_sum(knot_images[place.first as usize..].iter().zip(place.weights), side * side);
+        let residual = weighted_sum([(&plane.values, 1.0), (&model, -1.0)], side * side);
+        squares.iter_mut().zip(&residual).for_each(|(sum, value)| *sum += value * value / count as f32);
+        noise.add(&stack.window, plane, &model, &residual);
+        for (axis, [ratio, offset_px]) in
+            stack.window.slope_ratio_and_offset_px(&model, &residual).into_iter().enumerate()
+        {
+            ratios[axis].push(ratio);
+            paths[axis].push(plane.centre[axis] + offset_px);
+        }
+    }
+
+    // 3. Fit the curves. What is smooth in the path of the image's centre is the optics' shift, and the rest is jitter.
+    let shifts = paths.map(|path| stack.smooth_path(pieces, &path));
+    let ratios = ratios.map(|ratios| stack.rough_curve(pieces, &ratios));
+    let noise_slopes = stack.rough_curve(pieces, &noise.slopes(&stack.planes));
+    let inner = stack.inner_planes();
+    let of_plane = |plane: usize| mismatches[plane.clamp(inner.start, inner.end - 1) - inner.start];
+    let mismatches = stack.rough_curve(pieces, &(0..count).map(of_plane).collect::<Vec<_>>());
+
+    let (pitch, mut images) = (image_pitch(radius_px) as usize, Vec::new());
+    images.reserve_exact((knot_images.len() + 1) * side * pitch);
+    let knot = |(index, image): (usize, &Vec<f32>)| Knot {
+        shift_px: [0, 1].map(|axis| shifts[axis][index] as f32),
+        slope_ratio: [0, 1].map(|axis| ratios[axis][index] as f32),
+        noise_slope: noise_slopes[index] as f32,
+        own_mismatch: mismatches[index] as f32,
+        image_scale: store(image, side, pitch, &mut images),
+        unused: 0.0,
+    };
+    let knots = knot_images.iter().enumerate().map(knot).collect();
+    let residual_scale =
+        store(&squares.into_iter().map(f32::sqrt).collect::<Vec<_>>(), side, pitch, &mut images);
+    let share_of_table = |plane: &Plane| {
+        ((plane.position - table_range[0]) / (table_range[1] - table_range[0])).clamp(0.0, 1.0)
+    };
+    let range = [&stack.planes[0], &stack.planes[count - 1]].map(share_of_table);
+    ImageModel {
+        radius_px,
+        range,
+        reach_px: stack.window.reach_px,
+        knots,
+        images,
+        residual_scale,
+        held_out_error: (dot(&errors, &errors) / errors.len() as f64).sqrt() * (range[1] - range[0]),
+    }
+}
