@@ -278,6 +278,7 @@ instructions! {
     cos(x: f32) -> f32 = "cos.approx.ftz.f32 {}, {};";
     pick_bytes(low: u32, high: u32, selector: u32) -> u32 = "prmt.b32 {}, {}, {}, {};";
     multiply_add(a: u32, b: u32, c: u32) -> u32 = "mad.lo.u32 {}, {}, {}, {};";
+    dot_halves(halves: u32, bytes: u32, sum: u32) -> u32 = "dp2a.lo.s32.u32 {}, {}, {}, {};";
     dot_bytes(a: u32, b: u32, sum: u32) -> u32 = "dp4a.u32.u32 {}, {}, {}, {};";
 }
 
@@ -302,4 +303,13 @@ pub(crate) fn keep_rolled() {
 pub fn trap() -> ! {
     // SAFETY: never returns.
     unsafe { nvptx::trap() }
+}
+
+/// `value`, but LLVM cannot tell, and so works out anew whatever depends on it.
+#[inline(always)]
+pub(crate) fn afresh(value: u32) -> u32 {
+    let copy;
+    // SAFETY: moves a register only.
+    unsafe { asm!("mov.u32 {}, {};", out(reg32) copy, in(reg32) value, options(nomem)) }
+    copy
 }

@@ -51,6 +51,11 @@ portable! {
     }
     /// `a * b + c`, wrapping. On the GPU the compiler leaves it whole, which keeps addresses cheap.
     fn multiply_add(a: u32, b: u32, c: u32) -> u32 { a.wrapping_mul(b).wrapping_add(c) }
+    /// `sum` plus the dot product of two signed 16-bit halves with the two lowest bytes of `bytes`, wrapping.
+    fn dot_halves(halves: u32, bytes: u32, sum: u32) -> u32 {
+        let product = |half: u32, byte: u32| (i32::from(half as i16) * i32::from(byte as u8)) as u32;
+        sum.wrapping_add(product(halves, bytes)).wrapping_add(product(halves >> 16, bytes >> 8))
+    }
     /// `sum` plus the dot product of the four bytes of `a` with those of `b`.
     fn dot_bytes(a: u32, b: u32, sum: u32) -> u32 {
         let products = a.to_le_bytes().into_iter().zip(b.to_le_bytes());

@@ -56,6 +56,26 @@ fn z_comes_in_the_unit_of_the_measured_positions_and_from_each_beads_own_table()
 }
 
 #[test]
+fn a_table_with_images_is_described_drawn_and_fitted() {
+    let scratch = two_beads();
+    scratch.file("z.csv", (0..20).map(|plane| format!("{}\n", defocus(plane.into()))).collect::<String>());
+    let build = "lut build stack.npy --find-beads --roi-size 64 --z-positions z.csv --z-unit um";
+    assert!(scratch.run(&format!("{build} --images --references 1 -o t.zlut")).out.contains("a model of"));
+    scratch.run(&format!("{build} -o radial.zlut --picture radial.png"));
+    let model = &scratch.json("lut info t.zlut --json --picture t.png")["beads"][0]["images"];
+    assert!(model["images"].as_u64().unwrap() > 3 && model["residual"].as_f64().unwrap() < 0.2, "{model}");
+    assert!(scratch.bytes("t.png").len() > scratch.bytes("radial.png").len());
+
+    let traces = ["t.zlut", "t.zlut --set fit_images=off", "radial.zlut"].map(|table| {
+        scratch.track(&format!("m.npy --lut {table}"))[4].assert_near("z", 3.1, 0.01);
+        scratch.bytes("trace.csv")
+    });
+    assert!(traces[0] != traces[1] && traces[1] == traces[2]);
+    scratch.fails(&format!("{build} --images --references 7 -o t.zlut"), 1, "reference bead 7 has no ROI");
+    scratch.fails(&format!("{build} --images --preset qtrk -o t.zlut"), 1, "qtrk cannot fit images");
+}
+
+#[test]
 fn chosen_frames_keep_their_stage_positions() {
     let scratch = two_beads();
     scratch.record("deep.npy", [1, 90, 180], |_| vec![[46.0, 47.0, 3.4]]);

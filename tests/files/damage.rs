@@ -105,8 +105,10 @@ fn a_volume_cut_anywhere_is_whole_or_refused() {
 
 #[test]
 fn any_changed_byte_of_a_z_table_is_noticed() {
-    let (scratch, original) = (Scratch::new(), fs::read(data("formats/table-v1.zlut")).unwrap());
-    for at in 0..original.len() {
+    let scratch = Scratch::new();
+    let samples =
+        ["formats/table-v1.zlut", "formats/table-v2.zlut"].map(|name| fs::read(data(name)).unwrap());
+    for (original, at) in samples.iter().flat_map(|sample| (0..sample.len()).map(move |at| (sample, at))) {
         let mut bytes = original.clone();
         bytes[at] ^= 1;
         assert!(ZTableFile::read(scratch.file("table", bytes)).is_err(), "byte {at}");

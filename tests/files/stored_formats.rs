@@ -1,12 +1,14 @@
 //! The files in `tests/data/formats` are promises: every later version must read them. Never change them.
 
 use std::fs;
+use std::path::Path;
 
-use beadvox::ErrorKind;
 use beadvox::io::{
     LengthUnit, ListedRoi, RoiList, TraceReader, TraceSettings, TraceWriter, VolumeFile, ZTableFile,
 };
-use beadvox::tracking::{Localization, PixelFormat, Preset, Settings, Status, ZWeights};
+use beadvox::tracking::simulation::{BeadShape, Scene};
+use beadvox::tracking::{Localization, PixelFormat, Preset, Settings, Status, Tracker, ZWeights};
+use beadvox::{Device, ErrorKind};
 
 use crate::support::{Scratch, assert_fails, data, shared};
 
@@ -36,6 +38,36 @@ fn z_table_of_version_1() {
         assert!(table.profiles().iter().copied().eq((0..140).map(|value| value as f32)));
         assert_eq!(stored_rois, rois());
     }
+}
+
+/// The sample is of a simulated `BeadShape::dark(1.2)`, in seven planes from 2 to 2.6.
+#[test]
+fn z_table_of_version_2() {
+    let (scratch, sample) = (Scratch::new(), data("formats/table-v2.zlut"));
+    ZTableFile::read(&sample).unwrap().write(scratch.path("again")).unwrap();
+    let pixels: Vec<f32> = Scene::new(16, 16)
+        .unwrap()
+        .with_bead(BeadShape::dark(1.2), [7.3, 7.9, 2.33])
+        .render_noise_free(1000.0);
+    let track = |path: &Path, fit_images: bool| {
+        let table = ZTableFile::read(path).unwrap().table;
+        assert!(table.has_images() && table.unit() == "um" && table.stage_positions().len() == 7);
+        let mut tracker =
+            Tracker::new(&Device::cpu(), &table.settings().clone().with_fit_images(fit_images)).unwrap();
+        tracker.set_z_table(Some(&table)).unwrap();
+        tracker.track_rois(&pixels).unwrap()[0]
+    };
+    for fit_images in [true, false] {
+        let got = track(&sample, fit_images);
+        assert!(
+            got.status.is_ok() && (got.x - 7.3).hypot(got.y - 7.9) < 0.01 && (got.z - 2.33).abs() < 0.02,
+            "{got:?}"
+        );
+        assert_eq!(track(&scratch.path("again"), fit_images), got);
+    }
+    let whole = fs::read(&sample).unwrap();
+    let cut = scratch.file("cut", &whole[..whole.len() - 100]);
+    assert_fails(ZTableFile::read(cut), ErrorKind::Truncated, "within the images");
 }
 
 #[test]

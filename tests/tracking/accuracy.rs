@@ -161,7 +161,10 @@ fn huge_all_the_motion_is_reported(device: &Device) {
         let slope = results.iter().zip(&offsets).map(|(got, offset)| got.x * offset).sum::<f64>()
             / offsets.iter().map(|offset| offset * offset).sum::<f64>();
         println!("{size} px, {photons} photons: {:.3}% of the motion", 100.0 * slope);
-        assert!((slope - 1.0).abs() <= 0.002);
+        let is_astray = |(got, offset): &(&Localization, &f64)| {
+            (got.x - size as f64 / 2.0 - **offset).abs().total_cmp(&1.0).is_gt()
+        };
+        assert!((slope - 1.0).abs() <= 0.002, "{:#?}", results.iter().zip(&offsets).find(is_astray));
     }
 }
 

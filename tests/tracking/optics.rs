@@ -168,10 +168,10 @@ fn a_flag_says_why(device: &Device) {
     let with = |shape| empty.clone().with_bead(shape, place);
     assert_eq!(reasons_for(experiment.scene(place), None), Reasons::NONE);
     assert_eq!(reasons_for(empty.clone(), None), Reasons::NO_PATTERN);
-    assert_eq!(
-        reasons_for(with(BeadShape::dark(1.8).with_contrast(0.15)).with_photons(500.0), None),
-        Reasons::FAINT
-    );
+    let fading =
+        |step: i32| with(BeadShape::spot(3.0).with_contrast(0.5 * 0.9f64.powi(step))).with_photons(500.0);
+    let first_flag = (0..20).map(|step| reasons_for(fading(step), None)).find(|reasons| !reasons.is_empty());
+    assert_eq!(first_flag, Some(Reasons::FAINT));
     let spot =
         |sigma_px: f64, at: [f64; 2]| (BeadShape::spot(sigma_px).with_contrast(1.0), [at[0], at[1], 0.0]);
     let spots = |spots: &[(BeadShape, [f64; 3])]| {

@@ -70,12 +70,25 @@ fn both_paths_agree_with_the_cpu(device: &Device) {
 
 fn the_path_follows_the_shared_memory(device: &Device) {
     let like_sm_75 = device.clone().with_shared_memory_limit(64 << 10);
-    for (size, path) in [(64, GpuPath::Fused), (100, GpuPath::Staged)] {
-        let (settings, pixels) = (Settings::new(size, size), bead_stack::<u8>(size, size, 2, 120.0));
+    for (size, path) in [(100, GpuPath::Fused), (128, GpuPath::Staged)] {
+        let (settings, pixels) = (Settings::new(size, size), bead_stack::<u16>(size, size, 2, 3000.0));
         let mut tracker = Tracker::new(&like_sm_75, &settings).unwrap();
         assert_eq!(tracker.gpu_path(), Some(path));
-        assert_agree(&tracker.track_rois(&pixels).unwrap(), &track(&Device::cpu(), &settings, &pixels), 1e-3);
+        let wanted = track(&Device::cpu(), &settings, &pixels);
+        assert_agree(&tracker.track_rois(&pixels).unwrap(), &wanted, 1e-3);
+        let floats: Vec<f32> = pixels.into_iter().map(f32::from).collect();
+        assert_agree(&tracker.track_rois(&floats).unwrap(), &wanted, 1e-3);
     }
+
+    let (settings, pixels) =
+        (Settings::new(100, 100).with_gpu_path(GpuPath::Fused), bead_stack::<u8>(100, 100, 1, 120.0));
+    let stack: Vec<u8> = (0..9)
+        .flat_map(|plane| one_bead(100, [49.0, 50.0, 2.0 + 0.1 * f64::from(plane)]).render::<u8>(120.0, 1))
+        .collect();
+    let mut tracker = Tracker::new(&device.clone().with_shared_memory_limit(48 << 10), &settings).unwrap();
+    tracker.set_z_table(Some(&table_from_stack(&settings, &stack))).unwrap();
+    assert!(tracker.track_rois(&pixels).unwrap()[0].status.is_found());
+    assert_eq!(tracker.track_rois(&[0f32; 10_000]).unwrap_err().kind(), ErrorKind::LimitExceeded);
     let too_large = Settings::new(300, 300).with_gpu_path(GpuPath::Fused);
     assert_eq!(Tracker::new(device, &too_large).unwrap_err().kind(), ErrorKind::LimitExceeded);
 }

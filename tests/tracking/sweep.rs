@@ -10,9 +10,13 @@ use crate::support::on_devices;
 
 on_devices!([cpu, cuda](huge_a_small_sweep_has_no_wrong_row));
 
-/// These leave a bead as plain to see as it was, so they must not flag it.
-const HARMLESS: [Disturbance; 4] =
-    [Disturbance::None, Disturbance::Flicker, Disturbance::Gradient, Disturbance::HotPixel];
+/// Whether a disturbance leaves a bead as plain to see as it was, so that it must not be flagged. Light that has
+/// become uneven since the stack makes a bead unlike its images.
+fn is_harmless(disturbance: Disturbance, table: Table) -> bool {
+    use Disturbance::{Flicker, Gradient, HotPixel};
+    matches!(disturbance, Disturbance::None | Flicker | HotPixel)
+        || disturbance == Gradient && table != Table::Images
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Table {
@@ -57,7 +61,7 @@ fn run_experiment(device: &Device, seed: u64, shots_of_each: usize) -> Vec<Outco
             tracker.track_rois(&pixels).unwrap().into_iter().zip(&shots).zip(&disturbances)
         {
             let is_wrong = row.status.is_ok() && is_wrong(&row, table, shot, &shift);
-            if is_wrong || table != Table::None && HARMLESS.contains(&disturbance) && !row.status.is_ok() {
+            if is_wrong || table != Table::None && is_harmless(disturbance, table) && !row.status.is_ok() {
                 println!("seed {seed}, {disturbance:?}, table {table:?}: {row:?} for {:?}", shot.beads);
             }
             outcomes.push(Outcome { table, disturbance, row, is_wrong });
@@ -92,7 +96,7 @@ fn sweep(device: &Device, seeds: Range<u64>, shots_of_each: usize) {
                 (share_of(|own| own.row.status.is_ok()), share_of(|own| own.row.status.is_found()));
             let wrong = rows().filter(|own| own.is_wrong).count();
             println!("{disturbance:?}, table {table:?}: {:.2}% ok, {wrong} wrong", 100.0 * ok);
-            if HARMLESS.contains(&disturbance) {
+            if is_harmless(disturbance, table) {
                 assert!(
                     found >= 0.99 && (table == Table::None || ok >= 0.99),
                     "{disturbance:?}: {found} found, {ok} ok"

@@ -41,10 +41,11 @@ fn replacement(
     (excess > (LEAST_EXCESS * (high - low)).max(least_height)).then_some(sign * sum * (1.0 / 7.0))
 }
 
-/// Replaces defects for as long as they are the ROI's extremes. Returns the new levels if there were any.
+/// Replaces defects for as long as they are the ROI's extremes. Returns whether there were any, and updates the
+/// plan's `levels`.
 #[inline(always)]
-pub(super) fn mend(stages: &mut impl Stages, plan: &Plan, mut levels: Levels) -> Option<Levels> {
-    let mut rounds = 0;
+pub(super) fn mend(stages: &mut impl Stages, plan: &Plan) -> bool {
+    let (mut levels, mut rounds) = (Levels::current(stages.all(), plan), 0);
     while rounds < MOST_ROUNDS {
         mend_outliers(stages, plan, &levels);
         let mended = Levels { saturated_pixels: levels.saturated_pixels, ..stages.measure_levels() };
@@ -53,7 +54,9 @@ pub(super) fn mend(stages: &mut impl Stages, plan: &Plan, mut levels: Levels) ->
         }
         (levels, rounds) = (mended, rounds + 1);
     }
-    (rounds > 0).then_some(levels)
+    stages.all().set_once(plan.arrays.levels, levels);
+    stages.all().sync();
+    rounds > 0
 }
 
 /// Takes the four corners of every 2×2 square in turn, so that no two neighbours change at once.

@@ -1,11 +1,9 @@
 //! z, from the best match of the radial profile with the planes of a table.
 
 use super::fit::PIXEL_PER_POINT_VARIANCE;
-use super::iteration::Pattern;
 use super::mismatch::Measure;
 use super::peak::quartic_trough;
 use super::rings::window_weight;
-use super::shape::Shape;
 use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status, verdict};
 use crate::math::{fast_recip, fast_rsqrt, fast_sqrt};
 
@@ -74,13 +72,7 @@ super::sums! {
 
 /// Fills `z_profile` if the plan wants it, and matches it with the bead's table if there is one.
 #[inline(always)]
-pub(super) fn add_z(
-    stages: &mut impl Stages,
-    plan: &Plan,
-    levels: &Levels,
-    pattern: &Pattern,
-    result: Measurement,
-) -> Measurement {
+pub(super) fn add_z(stages: &mut impl Stages, plan: &Plan, result: Measurement) -> Measurement {
     if plan.depth.rings == 0 {
         return result;
     }
@@ -90,12 +82,12 @@ pub(super) fn add_z(
     }
     let sensitivity = stages.lead(
         #[inline(always)]
-        |team| fill_profile(team, plan, levels, &pattern.shape, bead_index),
+        |team| fill_profile(team, plan, bead_index),
     );
     if plan.depth.planes == 0 {
         return result;
     }
-    let fine_variance = verdict::fine_variance(stages, plan, levels);
+    let fine_variance = verdict::fine_variance(stages, plan);
     stages.compare_planes(bead_index, Measure::Angle);
     let rows = stages.z_rows(bead_index);
     let best = stages.lead(
@@ -143,16 +135,11 @@ pub(super) fn ring_weight(team: impl Team, plan: &Plan, bead_index: u32, ring: u
 /// Part of a ring has another mean than the whole unless the bead is round. So a bead that is not round is measured
 /// on whole rings within the window alone, and then its z does not depend on where the ROI lies.
 #[inline(always)]
-fn fill_profile(
-    team: impl Reduce,
-    plan: &Plan,
-    levels: &Levels,
-    shape: &Shape,
-    bead_index: u32,
-) -> Sensitivity {
+fn fill_profile(team: impl Reduce, plan: &Plan, bead_index: u32) -> Sensitivity {
     let profile = plan.arrays.z_profile;
     let count = plan.depth.rings;
     let details = team.get(plan.arrays.fit_details, 0);
+    let shape = team.get(plan.arrays.shape, 0);
     // A table serves frames of any brightness and any place, so it leaves the light and the outer rings to them.
     let is_for_table = plan.depth.planes == 0;
     let noise_slope = if is_for_table { 0.0 } else { shape.noise_slope };
@@ -200,6 +187,7 @@ fn fill_profile(
         );
     });
     if team.rank() == 0 {
+        let levels = Levels::current(team, plan);
         let range = fast_recip(levels.scale());
         let scale = ProfileScale {
             contrast: range * fast_recip(gain),

@@ -48,19 +48,27 @@ struct Estimate {
 pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Measurement) -> Measurement {
     let team = stages.all();
     let bead_index = team.get(plan.arrays.bead, 0).index;
-    if bead_index >= plan.images.beads.count() || !start.z_plane.is_finite() {
-        return start;
+    let has_model =
+        bead_index < plan.images.beads.count() && team.constant(plan.images.beads, bead_index).pieces > 0;
+    // The result waits in the working memory, which spares the GPU's registers.
+    team.set_once(plan.arrays.result, start);
+    if has_model && start.z_plane.is_finite() {
+        fit(stages, plan, bead_index, &start);
     }
-    if team.constant(plan.images.beads, bead_index).pieces == 0 {
-        return start;
-    }
-    let levels = team.get(plan.arrays.levels, 0);
-    let noise = NOISE_MARGIN * POINT_NOISE_SHARE * verdict::fine_variance(stages, plan, &levels);
+    team.sync();
+    team.get(plan.arrays.result, 0)
+}
+
+/// Steps from `start` until the next step would not matter, and updates the plan's `result`.
+#[inline(always)]
+fn fit(stages: &mut impl Stages, plan: &Plan, bead_index: u32, start: &Measurement) {
+    let team = stages.all();
+    let noise = NOISE_MARGIN * POINT_NOISE_SHARE * verdict::fine_variance(stages, plan);
     let mut estimate =
         Estimate { centre: start.centre, plane: start.z_plane, gain: 0.0, offset: 0.0, per_outlier: 0.0 };
     let mut passes = 0;
     loop {
-        let pass = Pass::run(stages, plan, &levels, bead_index, &estimate);
+        let pass = Pass::run(stages, plan, bead_index, &estimate);
         passes += 1;
         let table = team.constant(plan.depth.beads, bead_index);
         let tolerated = (LENIENCE * pass.steepness * table.tolerance_planes * table.tolerance_planes)
@@ -77,15 +85,18 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Measurement) 
         }
         let turn_per_plane = fast_sqrt(pass.steepness);
         let centre = [0, 1].map(|axis| estimate.centre[axis] + limit(pass.step_px[axis], MAX_STEP_PX));
-        estimate.centre = plan.keep_inside(centre, 2.0);
+        estimate.centre = plan.afresh().keep_inside(centre, 2.0);
         estimate.plane += limit(pass.step_planes, MAX_TURN_RADIANS * fast_recip(turn_per_plane));
         let step = (length(pass.step_px) * (1.0 / LAST_STEP_PX))
             .max(pass.step_planes.abs() * turn_per_plane * (1.0 / LAST_TURN_RADIANS));
         let is_last = step <= if is_weighting_out { WEIGHTED_OUT_STEP_SHARE } else { 1.0 };
         if is_last || passes == MOST_PASSES || !table.holds(estimate.plane) {
             let has_converged = step <= 1.0 || length(pass.step_px) <= pass.error_px;
-            return conclude(team, plan, start, &table, &estimate, &pass, has_converged)
-                .with_more_iterations(passes);
+            if team.rank() == 0 {
+                let result = conclude(team, plan, &table, &estimate, &pass, has_converged);
+                team.set(plan.arrays.result, 0, result.with_more_iterations(passes));
+            }
+            return;
         }
     }
 }
@@ -107,16 +118,10 @@ struct Pass {
 
 impl Pass {
     #[inline(always)]
-    fn run(
-        stages: &mut impl Stages,
-        plan: &Plan,
-        levels: &Levels,
-        bead_index: u32,
-        estimate: &Estimate,
-    ) -> Self {
+    fn run(stages: &mut impl Stages, plan: &Plan, bead_index: u32, estimate: &Estimate) -> Self {
         let team = stages.all();
-        let probe = probe_at(team, plan, &team.constant(plan.images.beads, bead_index), estimate);
-        let products = stages.sum_image_products(&probe, levels);
+        let probe = probe_at(team, &plan.afresh(), &team.constant(plan.images.beads, bead_index), estimate);
+        let products = stages.sum_image_products(&probe, &Levels::current(team, plan));
         let solved = Solved::new(products);
 
         // The knots are read again, which spares the GPU's registers during the sums.
@@ -176,13 +181,12 @@ fn probe_at(team: impl Team, plan: &Plan, model: &BeadModel, estimate: &Estimate
 fn conclude(
     team: impl Team,
     plan: &Plan,
-    start: Measurement,
     table: &BeadTable,
     estimate: &Estimate,
     pass: &Pass,
     has_converged: bool,
 ) -> Measurement {
-    let is_inside = table.holds(estimate.plane);
+    let (start, is_inside) = (team.get(plan.arrays.result, 0), table.holds(estimate.plane));
     let is_unlike =
         !(pass.gain > 0.0 && pass.weight_lost <= MOST_WEIGHT_LOST && length(pass.step_px).is_finite());
     if !is_inside {

@@ -2,7 +2,7 @@
 
 use super::fit::{self, Fit};
 use super::shape::{self, Shape};
-use super::{Levels, Plan, Point, Stages};
+use super::{Levels, Plan, Point, Stages, Team};
 use crate::math::{fast_recip, fast_sqrt, limit};
 
 /// The iteration stops when it expects the next step to be shorter than this.
@@ -18,6 +18,18 @@ const PROMISING_SIGNIFICANCE: f32 = 4.0;
 /// A method with a fixed number of iterations has not converged if it ends this far from the bead.
 const FAR_FROM_BEAD_PX: f32 = 0.25;
 
+super::plain_data! {
+    /// Where and how a method has ended.
+    #[repr(align(16))]
+    pub struct Ending {
+        pub fit: Fit,
+        pub centre: Point,
+        pub iterations: u32,
+        /// Nonzero if it has.
+        pub has_converged: u32,
+    }
+}
+
 /// What lies where a method has ended.
 pub(super) struct Pattern {
     pub centre: Point,
@@ -27,6 +39,21 @@ pub(super) struct Pattern {
     pub has_converged: bool,
 }
 
+impl Pattern {
+    /// That of the last [`refine`] or [`examine`]. It waits in the working memory, which spares the GPU's registers.
+    #[inline(always)]
+    pub fn last(team: impl Team, plan: &Plan) -> Self {
+        let Ending { fit, centre, iterations, has_converged } = team.get(plan.arrays.ending, 0);
+        Self {
+            centre,
+            fit,
+            shape: team.get(plan.arrays.shape, 0),
+            iterations,
+            has_converged: has_converged != 0,
+        }
+    }
+}
+
 #[inline(always)]
 pub(super) fn length([x, y]: Point) -> f32 {
     fast_sqrt(x * x + y * y)
@@ -34,68 +61,63 @@ pub(super) fn length([x, y]: Point) -> f32 {
 
 /// Steps from `start` until the next step would not matter.
 #[inline(always)]
-pub(super) fn refine(
-    stages: &mut impl Stages,
-    plan: &Plan,
-    levels: &Levels,
-    start: Point,
-    window_px: f32,
-) -> Pattern {
-    let mut centre = plan.keep_inside(start, LEAST_ROOM_PX);
+pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Point, window_px: f32) {
+    let mut centre = plan.afresh().keep_inside(start, LEAST_ROOM_PX);
     let mut last_step = [0.0f32; 2];
     let mut passes = 0;
     loop {
-        let fit = fit_at(stages, plan, levels, centre, window_px);
+        let fit = fit_at(stages, plan, centre, window_px);
         passes += 1;
         let step_px = length(fit.step);
         let contraction = if passes == 1 { 0.0 } else { step_px * fast_recip(length(last_step)) };
         let overshot = contraction > 0.5 && fit.step[0] * last_step[0] + fit.step[1] * last_step[1] < 0.0;
         let gain = (MAX_STEP_PX * fast_recip(step_px)).min(1.0) * if overshot { 0.5 } else { 1.0 };
         last_step = fit.step;
-        centre =
-            plan.keep_inside([centre[0] + gain * fit.step[0], centre[1] + gain * fit.step[1]], LEAST_ROOM_PX);
+        centre = plan
+            .afresh()
+            .keep_inside([centre[0] + gain * fit.step[0], centre[1] + gain * fit.step[1]], LEAST_ROOM_PX);
         let moving = step_px * (BEST_CONTRACTION + limit(contraction, 1.0)) >= TOLERANCE_PX;
         let promising = passes < PATIENT_PASSES || fit.significance >= PROMISING_SIGNIFICANCE;
         if !(moving && promising && passes < plan.iterations) {
             let has_converged = step_px <= fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION);
-            return Pattern {
-                centre,
-                fit,
-                shape: shape_of_last_fit(stages, plan),
-                iterations: passes,
-                has_converged,
-            };
+            return end(
+                stages,
+                plan,
+                Ending { fit, centre, iterations: passes, has_converged: has_converged.into() },
+            );
         }
     }
 }
 
 /// Fits the rings at a centre that another method has found, and leaves the centre as it is.
 #[inline(always)]
-pub(super) fn examine(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Pattern {
-    let fit = fit_at(stages, plan, levels, plan.keep_inside(centre, LEAST_ROOM_PX), plan.rings.window_px);
-    let shape = shape_of_last_fit(stages, plan);
-    Pattern {
-        centre,
-        fit,
-        shape,
-        iterations: plan.iterations,
-        has_converged: length(fit.step) <= FAR_FROM_BEAD_PX,
-    }
+pub(super) fn examine(stages: &mut impl Stages, plan: &Plan, centre: Point) {
+    let fit = fit_at(stages, plan, plan.keep_inside(centre, LEAST_ROOM_PX), plan.rings.window_px);
+    let has_converged = length(fit.step) <= FAR_FROM_BEAD_PX;
+    end(
+        stages,
+        plan,
+        Ending { fit, centre, iterations: plan.iterations, has_converged: has_converged.into() },
+    );
 }
 
 #[inline(always)]
-fn fit_at(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point, window_px: f32) -> Fit {
-    stages.fold_quadrants(centre, levels);
+fn fit_at(stages: &mut impl Stages, plan: &Plan, centre: Point, window_px: f32) -> Fit {
+    stages.fold_quadrants(centre, &Levels::current(stages.all(), plan));
     stages.lead(
         #[inline(always)]
-        |team| fit::fit(team, plan, levels, window_px),
+        |team| fit::fit(team, plan, &Levels::current(team, plan), window_px),
     )
 }
 
+/// Stores the [`Pattern`] of the last fit.
 #[inline(always)]
-fn shape_of_last_fit(stages: &mut impl Stages, plan: &Plan) -> Shape {
+fn end(stages: &mut impl Stages, plan: &Plan, ending: Ending) {
     stages.lead(
         #[inline(always)]
-        |team| shape::describe(team, plan),
-    )
+        |team| {
+            team.set_once(plan.arrays.ending, ending);
+            team.set_once(plan.arrays.shape, shape::describe(team, plan));
+        },
+    );
 }

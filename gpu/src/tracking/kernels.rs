@@ -1,8 +1,8 @@
 //! The kernels that take a ROI from pixels to position in one launch, a block for each.
 
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
-pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length};
-use super::locate::{AnyRecipe, DefaultQi, DefaultQiAndImages, QtrkQi, Recipe, locate};
+pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length, shifted_size};
+use super::locate::{AndImages, AnyRecipe, DefaultQi, QtrkQi, Recipe, locate};
 use super::pixels::Job;
 use super::{BeadTable, Measurement, Plan};
 use crate::kernel::builtin_kernel;
@@ -98,31 +98,31 @@ unsafe fn track<R: Recipe>(thread: impl Thread, memory: impl Memory, batch: &Bat
 }
 
 #[inline(always)]
-unsafe fn track_default_qi(thread: impl Thread, batch: &Batch) {
+unsafe fn track_default_qi<const IS_NARROW: bool>(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<DefaultQi>(thread, InShared, batch) }
+    unsafe { track::<DefaultQi>(thread, InShared::<IS_NARROW>, batch) }
 }
 
 #[inline(always)]
-unsafe fn track_with_images(thread: impl Thread, batch: &Batch) {
-    crate::limit_registers!(128);
+unsafe fn track_with_images<const IS_NARROW: bool>(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(168);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<DefaultQiAndImages>(thread, InShared, batch) }
+    unsafe { track::<AndImages<DefaultQi>>(thread, InShared::<IS_NARROW>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_qtrk_qi(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<QtrkQi>(thread, InShared, batch) }
+    unsafe { track::<QtrkQi>(thread, InShared::<false>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_in_shared(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AnyRecipe>(thread, InShared, batch) }
+    unsafe { track::<AnyRecipe>(thread, InShared::<false>, batch) }
 }
 
 #[inline(always)]
@@ -132,15 +132,28 @@ unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
     unsafe { track::<AnyRecipe>(thread, batch.own_scratch(thread), batch) }
 }
 
+#[inline(always)]
+unsafe fn track_with_images_in_scratch(thread: impl Thread, batch: &Batch) {
+    crate::limit_registers!(168);
+    // SAFETY: passed on to whoever launches the kernel.
+    unsafe { track::<AndImages<DefaultQi>>(thread, batch.own_scratch(thread), batch) }
+}
+
 builtin_kernel! {
     /// The default method and preset, with the plan's arrays in shared memory.
-    pub TrackFused(Batch) = track_default_qi;
+    pub TrackFused(Batch) = track_default_qi::<false>;
     /// Likewise, with a fit of the beads' images.
-    pub TrackFusedImages(Batch) = track_with_images;
-    /// Likewise the method `qi` of the preset `qtrk`.
+    pub TrackFusedImages(Batch) = track_with_images::<false>;
+    /// The same two for integer pixels without a calibration, which they keep in 16 bits.
+    pub TrackNarrow(Batch) = track_default_qi::<true>;
+    /// See [`TrackNarrow`].
+    pub TrackNarrowImages(Batch) = track_with_images::<true>;
+    /// The method `qi` of the preset `qtrk`, with the plan's arrays in shared memory.
     pub TrackFusedQtrk(Batch) = track_qtrk_qi;
     /// Any method and preset, with the plan's arrays in shared memory.
     pub TrackFusedAnyMethod(Batch) = track_in_shared;
     /// Any method and preset, with the plan's arrays in the batch's scratch memory.
     pub TrackInScratch(Batch) = track_in_scratch;
+    /// Likewise the default method, with a fit of the beads' images.
+    pub TrackInScratchImages(Batch) = track_with_images_in_scratch;
 }

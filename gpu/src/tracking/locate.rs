@@ -2,7 +2,7 @@
 
 use super::classic::{self, Bands};
 use super::iteration::{self, Pattern};
-use super::{Levels, Measurement, Method, Plan, Point, Preset, Stages, Team};
+use super::{Levels, Measurement, Method, Plan, Point, Preset, Stages};
 use super::{classic_depth, defects, depth, gaussian, image_fit, start, status, verdict};
 
 /// A way to measure a ROI. A kernel that is built for one recipe leaves the others out.
@@ -19,14 +19,14 @@ pub fn locate<R: Recipe>(stages: &mut impl Stages, plan: &Plan, levels: &Levels)
     R::measure(stages, plan, levels)
 }
 
-/// Whatever the plan asks for.
+/// Whatever preset and method the plan asks for.
 pub struct AnyRecipe;
 
 impl Recipe for AnyRecipe {
     #[inline(always)]
     fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
         match plan.preset {
-            Preset::Default if plan.method == Method::Qi => DefaultQiAndImages::measure(stages, plan, levels),
+            Preset::Default if plan.method == Method::Qi => DefaultQi::measure(stages, plan, levels),
             Preset::Default => by_other_default_method(stages, plan, levels),
             Preset::Qtrk => by_qtrk_method(stages, plan, levels),
         }
@@ -40,27 +40,26 @@ impl Recipe for DefaultQi {
     #[inline(always)]
     fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
         let start = start::from_gradients(stages, plan, levels);
-        let mut pattern = iteration::refine(stages, plan, levels, start, plan.rings.window_px);
-        let mut levels = stages.all().get(plan.arrays.levels, 0);
+        iteration::refine(stages, plan, start, plan.rings.window_px);
         // This is no loop, because the compiler would work out so much before one that the GPU's registers run out.
-        if let Some((start, window_px)) = second_attempt(stages, plan, &mut levels, &pattern) {
-            pattern = iteration::refine(stages, plan, &levels, start, window_px);
+        if let Some((start, window_px)) = second_attempt(stages, plan) {
+            iteration::refine(stages, plan, start, window_px);
         }
-        let result = verdict::judge(stages, plan, &levels, &pattern);
+        let result = verdict::judge(stages, plan);
         if result.is_lost() {
             return Measurement { centre: [f32::NAN; 2], ..result };
         }
-        depth::add_z(stages, plan, &levels, &pattern, result)
+        depth::add_z(stages, plan, result)
     }
 }
 
-/// The default method, and then a fit of the bead's own images if its table has them.
-pub struct DefaultQiAndImages;
+/// A recipe, and then a fit of the bead's own images if the plan has them.
+pub struct AndImages<R>(R);
 
-impl Recipe for DefaultQiAndImages {
+impl<R: Recipe> Recipe for AndImages<R> {
     #[inline(always)]
     fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
-        let start = DefaultQi::measure(stages, plan, levels);
+        let start = R::measure(stages, plan, levels);
         image_fit::refine(stages, plan, start)
     }
 }
@@ -71,22 +70,14 @@ const SPOT_WINDOW_PX: f32 = 9.0;
 /// The start and the window for another try, if the first has found nothing clear. Each cure takes a pass over the
 /// pixels, which a clear bead does not pay for.
 #[inline(always)]
-fn second_attempt(
-    stages: &mut impl Stages,
-    plan: &Plan,
-    levels: &mut Levels,
-    first: &Pattern,
-) -> Option<(Point, f32)> {
+fn second_attempt(stages: &mut impl Stages, plan: &Plan) -> Option<(Point, f32)> {
     let spot_window_px = SPOT_WINDOW_PX.min(plan.rings.window_px);
-    if verdict::is_doubtful(stages.all(), plan, first)
-        && let Some(mended) = defects::mend(stages, plan, *levels)
-    {
-        *levels = mended;
-        if stages.all().rank() == 0 {
-            stages.all().set(plan.arrays.levels, 0, mended);
-        }
-        Some((start::from_gradients(stages, plan, levels), plan.rings.window_px))
-    } else if !verdict::is_found(first) {
+    if verdict::is_doubtful(stages.all(), plan) && defects::mend(stages, plan) {
+        let start = start::from_gradients(stages, plan, &Levels::current(stages.all(), plan));
+        return Some((start, plan.rings.window_px));
+    }
+    let first = &Pattern::last(stages.all(), plan);
+    if !verdict::is_found(first) {
         Some((start::at_strongest_spot(stages, plan), spot_window_px))
     } else {
         verdict::is_faint_spot(first).then_some((first.centre, spot_window_px))
@@ -96,20 +87,16 @@ fn second_attempt(
 /// The centre of mass, the cross-correlation or the Gaussian fit of the default preset.
 #[inline(always)]
 fn by_other_default_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
-    let mut pattern = search_by_other_default_method(stages, plan, levels);
-    let mut levels = stages.all().get(plan.arrays.levels, 0);
-    if verdict::is_doubtful(stages.all(), plan, &pattern)
-        && let Some(mended) = defects::mend(stages, plan, levels)
-    {
-        levels = mended;
-        pattern = search_by_other_default_method(stages, plan, &levels);
+    search_by_other_default_method(stages, plan, levels);
+    if verdict::is_doubtful(stages.all(), plan) && defects::mend(stages, plan) {
+        search_by_other_default_method(stages, plan, &Levels::current(stages.all(), plan));
     }
-    let result = verdict::judge(stages, plan, &levels, &pattern);
-    if result.is_lost() { result } else { depth::add_z(stages, plan, &levels, &pattern, result) }
+    let result = verdict::judge(stages, plan);
+    if result.is_lost() { result } else { depth::add_z(stages, plan, result) }
 }
 
 #[inline(always)]
-fn search_by_other_default_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Pattern {
+fn search_by_other_default_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) {
     let start = match plan.method {
         Method::CentreOfMass => start::centre_of_mass(stages, plan, levels),
         Method::Qi | Method::CrossCorrelation | Method::Gaussian => {
@@ -123,7 +110,7 @@ fn search_by_other_default_method(stages: &mut impl Stages, plan: &Plan, levels:
         }
         Method::Gaussian => gaussian::fit(stages, plan, levels, start),
     };
-    iteration::examine(stages, plan, levels, centre)
+    iteration::examine(stages, plan, centre);
 }
 
 /// The method `qi` of the preset `qtrk`.
@@ -159,7 +146,7 @@ pub(super) fn conclude_as_qtrk(
     levels: &Levels,
     centre: Point,
 ) -> Measurement {
-    let pattern = iteration::examine(stages, plan, levels, centre);
-    let result = verdict::judge(stages, plan, levels, &pattern);
-    classic_depth::add_z(stages, plan, levels, &pattern, result)
+    iteration::examine(stages, plan, centre);
+    let result = verdict::judge(stages, plan);
+    classic_depth::add_z(stages, plan, levels, &Pattern::last(stages.all(), plan), result)
 }

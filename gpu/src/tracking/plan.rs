@@ -3,9 +3,11 @@
 use super::depth::ProfileScale;
 use super::fit::FitDetails;
 use super::image_model::ImageModels;
+use super::iteration::Ending;
 use super::rings::{Ring, RingGrid, RingNote};
+use super::shape::Shape;
 use super::start::{Cell, CellGrid};
-use super::{Array, Pair};
+use super::{Array, Measurement, Pair, Team};
 
 /// x and y in pixels, from the centre of the ROI's first pixel.
 pub type Point = [f32; 2];
@@ -62,11 +64,12 @@ pub struct Depth {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Arrays {
-    /// The ROI, with [`PAD_COLUMNS`] on each side. The CPU backend keeps its own.
+    /// The ROI, with [`PAD_COLUMNS`] on each side. A narrow kernel keeps two integers in each value. The CPU backend
+    /// keeps its own.
     pub image: Array<f32>,
-    /// The four quadrants about the centre, interpolated onto a grid. The CPU backend keeps its own.
-    pub centred: Array<f32>,
-    /// Passes the lead warp's results to the others, in two places by turns.
+    /// The ROI, interpolated onto a grid about the centre. The CPU backend keeps its own.
+    pub shifted: Array<u16>,
+    /// Passes the lead warp's results to the others.
     pub mailbox: Array<crate::Packet>,
     /// Each warp's part of a reduction over the block.
     pub partials: Array<crate::Packet>,
@@ -74,6 +77,10 @@ pub struct Arrays {
     pub bead: Array<Bead>,
     pub levels: Array<Levels>,
     pub fit_details: Array<FitDetails>,
+    pub ending: Array<Ending>,
+    pub shape: Array<Shape>,
+    /// What the image fit starts from, and then ends with.
+    pub result: Array<Measurement>,
     pub cells: Array<Cell>,
     pub orientations: Array<Pair>,
     pub votes: Array<f32>,
@@ -136,6 +143,31 @@ pub struct Rows {
 }
 
 impl Plan {
+    /// The same plan. On the GPU, what a stage works out from this copy is not shared with other stages or moved out
+    /// of the loop around it, where it would take up registers all along.
+    #[inline(always)]
+    pub(super) fn afresh(&self) -> Self {
+        #[cfg(not(target_arch = "nvptx64"))]
+        use core::convert::identity as afresh;
+
+        #[cfg(target_arch = "nvptx64")]
+        use crate::hardware::afresh;
+        let (cells, rings) = (&self.cells, &self.rings);
+        Self {
+            width: afresh(self.width),
+            height: afresh(self.height),
+            pitch: afresh(self.pitch),
+            cells: CellGrid {
+                size_px: afresh(cells.size_px),
+                columns: afresh(cells.columns),
+                rows: afresh(cells.rows),
+                ..*cells
+            },
+            rings: RingGrid { radius_px: afresh(rings.radius_px), ..*rings },
+            ..*self
+        }
+    }
+
     /// The inner rows on which the noise is measured. Eight give its deviation to a few percent.
     #[inline(always)]
     pub fn roughness_rows(&self) -> Rows {
@@ -210,6 +242,12 @@ impl BeadTable {
 }
 
 impl Levels {
+    /// Those of the loaded ROI. Reading them where they are needed spares the GPU's registers.
+    #[inline(always)]
+    pub fn current(team: impl Team, plan: &Plan) -> Self {
+        team.get(plan.arrays.levels, 0)
+    }
+
     /// Whether a ROI's highest raw value is where a camera of 10 to 16 bits clips, with its bits at either end of a
     /// word: within a thousandth below a power of two.
     #[inline(always)]

@@ -15,6 +15,8 @@ use crate::math::{fast_recip, floor};
 
 /// Pixels that one interpolated value draws on, along each axis.
 pub const TAPS: usize = 8;
+/// See [`RingGrid::points`].
+pub const SPARE_POINTS: usize = 2;
 /// Rings that the slope at one ring draws on.
 pub const SLOPE_RINGS: usize = 5;
 
@@ -28,8 +30,8 @@ pub struct RingGrid {
     /// cut it until the bead is a sixteenth of the ROI off the middle.
     pub window_px: f32,
     pub shapes: Array<RingShape>,
-    /// The points of each ring in turn, as `i | j << 16`.
-    pub points: Array<u32>,
+    /// The points of each ring in turn, as `i | j << 8`, and then [`SPARE_POINTS`] that may be fetched but are not used.
+    pub points: Array<u16>,
 }
 
 impl RingGrid {

@@ -36,6 +36,7 @@ const OUTER_ROUNDNESS_MARGIN: f32 = 20.0;
 const NEGLIGIBLE_VARIANCE_SHARE: f32 = 1e-5;
 
 super::plain_data! {
+    #[repr(align(16))]
     pub struct Shape {
         /// The share of the pattern's variance that is round.
         pub quality: f32,

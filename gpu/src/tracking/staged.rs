@@ -95,8 +95,10 @@ unsafe fn quadrants<const CACHED: bool>(thread: impl Thread, staged: &StagedBatc
         let (Progress { levels, centre, .. }, scratch) = (staged.progress(thread), staged.block(thread));
         let emit = |index: u32, mean| output.set(thread, index, mean);
         if CACHED {
-            let (cache, image) =
-                (Block::new(thread, InShared, staged.batch.tables), plan.arrays.image.cast::<Packet>());
+            let (cache, image) = (
+                Block::new(thread, InShared::<false>, staged.batch.tables),
+                plan.arrays.image.cast::<Packet>(),
+            );
             cache.for_each(image.count(), |index| cache.set(image, index, scratch.get(image, index)));
             cache.sync();
             sample_quadrants(cache, plan, centre, staged.iteration, levels.mean, emit);
@@ -162,7 +164,7 @@ unsafe fn peaks(thread: impl Thread, staged: &StagedBatch) {
 
 #[inline(always)]
 unsafe fn end(thread: impl Thread, staged: &StagedBatch) {
-    crate::limit_registers!(80);
+    crate::limit_registers!(128);
     let batch = &staged.batch;
     // SAFETY: the launch meets the batch's requirements, and the scratch memory still holds the image.
     unsafe {

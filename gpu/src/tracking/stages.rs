@@ -26,7 +26,8 @@ pub trait Stages {
     fn all(&self) -> Self::All;
     /// The bead must have a table.
     fn z_rows(&self, bead_index: u32) -> Self::Rows;
-    /// Runs `work` on the lead threads, and gives every thread its result, of at most 32 bytes.
+    /// Runs `work` on the lead threads, and gives every thread its result, of at most 32 bytes. Two such
+    /// results need another stage between them, so that a slow thread has read the first.
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V;
 
     fn pixel(&self, x: u32, y: u32) -> f32;

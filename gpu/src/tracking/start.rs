@@ -19,7 +19,7 @@ pub struct CellGrid {
     pub columns: u32,
     pub rows: u32,
     /// What a cell's orientation counts for at each offset from the candidate, in `2 * rows - 1` rows of
-    /// `2 * columns - 1`.
+    /// `2 * pitch`. The first is that of `1 - pitch` columns and `1 - rows` rows.
     pub vote_weights: Array<Pair>,
     /// The centre of each cell.
     pub centres: Array<Pair>,
@@ -29,6 +29,12 @@ impl CellGrid {
     #[inline(always)]
     pub fn count(&self) -> u32 {
         self.columns * self.rows
+    }
+
+    /// The orientations in a row, which is padded with zeros to whole runs of four.
+    #[inline(always)]
+    pub fn pitch(&self) -> u32 {
+        self.columns.next_multiple_of(4)
     }
 }
 
@@ -61,7 +67,7 @@ pub(super) fn from_gradients(stages: &mut impl Stages, plan: &Plan, levels: &Lev
     stages.count_votes();
     stages.lead(
         #[inline(always)]
-        |team| intersect_gradients(team, plan),
+        |team| intersect_gradients(team, &plan.afresh()),
     )
 }
 

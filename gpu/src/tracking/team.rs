@@ -90,6 +90,15 @@ pub trait Team: Copy {
     #[track_caller]
     fn constant<V: Pod>(self, table: Array<V>, index: u32) -> V;
 
+    /// Sets an array's only element to a value that all members have.
+    #[inline(always)]
+    #[track_caller]
+    fn set_once<V: Pod>(self, array: Array<V>, value: V) {
+        if self.rank() == 0 {
+            self.set(array, 0, value);
+        }
+    }
+
     /// Shares the indices below `count` among the members. The same index always goes to the same member.
     #[inline(always)]
     fn for_each(self, count: u32, mut work: impl FnMut(u32)) {

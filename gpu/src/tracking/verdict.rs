@@ -33,16 +33,18 @@ const MASKED_CORNER_STEP: f32 = 0.35;
 const EXTREME_CORNER_STEP: f32 = 0.05;
 const EXTREME_CORNER_SHARE: f32 = 0.03;
 const MASK_RADIUS_SHARE: f32 = 0.3;
+/// A mask that fits the ROI still covers the pixels this part of a side from each corner.
+const INSETS_PER_SIDE: u32 = 10;
 /// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
 const SATURATED_SHARE: f32 = 0.005;
 /// The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
 const ROUGHNESS_PER_DEVIATION: f32 = 4.787;
 
-/// Whether hot or dead pixels may have spoilt the pattern.
+/// Whether hot or dead pixels may have spoilt the last pattern.
 #[inline(always)]
-pub(super) fn is_doubtful(team: impl Team, plan: &Plan, pattern: &Pattern) -> bool {
+pub(super) fn is_doubtful(team: impl Team, plan: &Plan) -> bool {
     let amplitude = team.get(plan.arrays.fit_details, 0).amplitude;
-    let shape = &pattern.shape;
+    let shape = team.get(plan.arrays.shape, 0);
     !(amplitude >= DWARFED_AMPLITUDE && shape.quality >= POOR_QUALITY && shape.area_px2 >= SMALL_AREA_PX2)
 }
 
@@ -64,21 +66,20 @@ pub(super) fn is_faint_spot(Pattern { fit, shape, .. }: &Pattern) -> bool {
 /// The variance of a pixel that the finest detail of the image shows, in the units of the rings. Unlike the
 /// variance within the rings, neither neighbours nor aberrations add to it.
 #[inline(always)]
-pub(super) fn fine_variance(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> f32 {
+pub(super) fn fine_variance(stages: &mut impl Stages, plan: &Plan) -> f32 {
     let samples = (plan.width - 2) * plan.roughness_rows().count;
-    let deviation = stages.sum_roughness() * levels.scale() / (ROUGHNESS_PER_DEVIATION * samples as f32);
+    let roughness = stages.sum_roughness();
+    let deviation =
+        roughness * Levels::current(stages.all(), plan).scale() / (ROUGHNESS_PER_DEVIATION * samples as f32);
     deviation * deviation
 }
 
-/// Gives the pattern its status and its reasons.
+/// Gives the last pattern its status and its reasons.
 #[inline(always)]
-pub(super) fn judge(
-    stages: &mut impl Stages,
-    plan: &Plan,
-    levels: &Levels,
-    pattern: &Pattern,
-) -> Measurement {
+pub(super) fn judge(stages: &mut impl Stages, plan: &Plan) -> Measurement {
+    let pattern = &Pattern::last(stages.all(), plan);
     let &Pattern { centre, fit, shape, iterations, has_converged } = pattern;
+    let levels = &Levels::current(stages.all(), plan);
     let [room_x, room_y] = plan.room_around(centre);
     let room_px = if centre[0].is_finite() && centre[1].is_finite() { room_x.min(room_y) } else { -1.0 };
     let quality = if shape.quality > 0.0 { shape.quality } else { 0.0 };
@@ -93,7 +94,7 @@ pub(super) fn judge(
     let is_near_edge = room_px < plan.edge_margin_px;
     let mut is_cluttered = false;
     if may_be_cluttered || is_near_edge {
-        let fine_variance = fine_variance(stages, plan, levels);
+        let fine_variance = fine_variance(stages, plan);
         let pixel_variance = stages.all().get(plan.arrays.fit_details, 0).pixel_variance;
         // A search among small windows finds one whose few points happen to show little noise.
         if fit.significance * pixel_variance < LOST_SIGNIFICANCE * PIXEL_PER_FINE_VARIANCE * fine_variance {
@@ -119,11 +120,16 @@ pub(super) fn judge(
 /// and pulls the centre toward its own.
 #[inline(always)]
 fn is_masked(stages: &impl Stages, plan: &Plan, levels: &Levels) -> bool {
-    let (right, bottom) = (plan.width - 1, plan.height - 1);
-    let [a, b, c, d] =
-        [stages.pixel(0, 0), stages.pixel(right, 0), stages.pixel(0, bottom), stages.pixel(right, bottom)];
     let details = stages.all().get(plan.arrays.fit_details, 0);
-    let (darkest, brightest) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
+    // A dark ring may pass through the corners too, but not also through the pixels a little inside them.
+    let (mut darkest, mut brightest) = (f32::INFINITY, f32::NEG_INFINITY);
+    crate::unrolled!(place in [0, 1, 2, 3, 4, 5, 6, 7] {
+        let inset = if place < 4 { 0 } else { plan.width.min(plan.height) / INSETS_PER_SIDE };
+        let x = if place % 2 == 0 { inset } else { plan.width - 1 - inset };
+        let y = if place % 4 < 2 { inset } else { plan.height - 1 - inset };
+        let value = stages.pixel(x, y);
+        (darkest, brightest) = (darkest.min(value), brightest.max(value));
+    });
     let step = |corner: f32| (corner - levels.mean) * levels.scale() - details.level;
     let is_extreme =
         (brightest - levels.min).min(levels.max - darkest) * levels.scale() < EXTREME_CORNER_SHARE;

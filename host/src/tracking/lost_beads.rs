@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::following::{distance_px, is_clear_bead};
-use super::{BeadSet, FrameLayout, Frames, Localization, Roi, Tracker};
+use super::{BeadSet, FrameLayout, Frames, Localization, Reasons, Roi, Tracker};
 use crate::Result;
 use crate::error::ensure;
 
@@ -88,7 +88,11 @@ impl LostBeadSearch {
         let mut rows = Vec::new();
         let own_roi = self.first_rois.iter().find(|roi| roi.bead() == Some(bead));
         tracker.track_frames(&first_frame, own_roi.copied().as_slice(), &mut rows)?;
-        let own = rows.first().filter(|row| row.status.is_found()).map_or(last_seen, position);
+        let own = match (rows.first().filter(|row| row.status.is_found()), own_roi) {
+            // Of two beads that overlap, the tracker may have found the other.
+            (Some(row), Some(roi)) if row.reasons.has(Reasons::OVERLAPPED) => roi.middle(tracker.settings()),
+            (row, _) => row.map_or(last_seen, position),
+        };
         let places = [candidate, [0, 1].map(|axis| candidate[axis] - (last_seen[axis] - own[axis]))];
         tracker.track_frames(&first_frame, &places.map(|place| roi_at(tracker, bead, place)), &mut rows)?;
         Ok(rows.iter().zip(places).any(|(row, place)| {

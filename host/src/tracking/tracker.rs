@@ -122,7 +122,8 @@ impl Tracker {
         &self.devices
     }
 
-    /// The path that runs on the first GPU, fused or staged. `None` on the CPU.
+    /// The path that runs on the first GPU, fused or staged. `None` on the CPU. `f32` pixels need more shared
+    /// memory than integers, so they may be staged where this says fused.
     pub fn gpu_path(&self) -> Option<GpuPath> {
         match &self.engine {
             Engine::Cpu(_) => None,

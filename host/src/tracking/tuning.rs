@@ -43,6 +43,8 @@ pub(super) const DIRECT_WRITE_BYTES: usize = 2 << 20;
 pub(super) const WATCH_TIME: Duration = Duration::from_micros(if cfg!(windows) { 0 } else { 250 });
 /// The piece of a copy into pinned memory that one thread takes.
 pub(super) const STAGING_PIECE_BYTES: usize = 256 << 10;
+/// From this size on, such a copy goes past the caches.
+pub(super) const UNCACHED_STAGING_BYTES: usize = 4 << 20;
 /// The scratch memory of one stream on the staged path.
 pub(super) const STAGED_SCRATCH_BYTES: usize = 256 << 20;
 /// Threads in the staged path's kernels that touch each profile value once.
@@ -52,6 +54,8 @@ pub(super) const PROFILE_BLOCK_THREADS: u32 = 128;
 /// for any method, which have 128.
 pub(super) const QI_THREADS: u32 = 768;
 pub(super) const ANY_METHOD_THREADS: u32 = 512;
+/// Likewise of those that fit images, which have 168.
+pub(super) const IMAGES_THREADS: u32 = 384;
 /// What the driver sets aside for each block.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 
@@ -64,7 +68,8 @@ pub(super) fn prefetched_bytes(gpu: &Properties, table_bytes: u32, rois: usize) 
 }
 
 /// Threads for each of `rois` blocks. The blocks that a multiprocessor holds share its `resident_threads`, so
-/// large ROIs and small batches get more.
+/// large ROIs and small batches get more. Since the memory grows with the square of the rings' radius, there is always
+/// a thread for every four columns within it, which the kernels need.
 pub(super) fn block_threads(
     gpu: &Properties,
     resident_threads: u32,

@@ -1,129 +1,121 @@
-//! Interpolating the quadrants, and summing them in rings.
+//! Folding the four quadrants of the shifted ROI onto each other, and summing them in rings.
 
-use super::{Block, Memory, parts_for, split, sum_parts};
-use crate::Thread;
-use crate::math::{fma, pick_bytes};
-use crate::tracking::rings::{Interpolator, Ring, RingShape, RingSums, TAPS, edge_fade};
-use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Point, Team};
+use super::pixels::LIFT;
+use super::shift::{LEVELS_PER_RANGE, MEAN_LEVEL, Shifted};
+use super::{Block, Memory, parts_for, sum_parts};
+use crate::math::{dot_halves, fma, pick_bytes};
+use crate::tracking::rings::{Ring, RingShape, RingSums, edge_fade};
+use crate::tracking::{Plan, Point, Team};
+use crate::{Thread, warp};
 
-/// Fills `centred`. Points outside the ROI get finite values that do not count.
-#[inline(always)]
-pub(super) fn interpolate<T: Thread, M: Memory>(
+/// A float that steps by 1 in both directions, so that a signed integer can be added to its bits.
+const SIGNED_LIFT: f32 = 1.5 * LIFT;
+
+/// Reads the four mirror images of a point.
+#[derive(Clone, Copy)]
+struct Mirrors<T, M> {
     block: Block<T, M>,
-    plan: &Plan,
-    centre: Point,
-    levels: &Levels,
-) {
-    let radius = plan.rings.radius_px;
-    // Each strip filters seven rows more than it yields, so it gets at least twenty.
-    let strips = split(block.size(), radius)[1].min(radius / 10).max(1);
-    if block.rank() < radius * strips {
-        interpolate_strips(block, plan, centre, levels, strips);
+    /// For each quadrant: the address of its first point, and the steps to the next column and row as two halves.
+    quadrants: [[u32; 2]; 4],
+}
+
+impl<T: Thread, M: Memory> Mirrors<T, M> {
+    #[inline(always)]
+    fn new(block: Block<T, M>, plan: &Plan, shifted: &Shifted) -> Self {
+        let ([column, row], pitch) = (shifted.origin, shifted.columns as i32);
+        let quadrant = |[right, down]: [i32; 2]| {
+            let first = (row + (down - 1) / 2) * pitch + column + (right - 1) / 2;
+            let steps = (2 * right) as u32 & 0xffff | ((2 * down * pitch) as u32) << 16;
+            [block.address_of(plan.arrays.shifted, first as u32), steps]
+        };
+        Self { block, quadrants: [[1, 1], [-1, 1], [-1, -1], [1, -1]].map(quadrant) }
     }
-    block.sync();
+
+    /// Adds a point to the sums that depend on its values, which are in levels.
+    #[inline(always)]
+    fn add(&self, sums: &mut RingSums, point: u32, [x, y]: [f32; 2], fade: f32) {
+        let [a, b, c, d] = self
+            .quadrants
+            .map(|[first, steps]| u32::from(self.block.get_at::<u16>(dot_halves(steps, point, first))));
+        let float = |number: u32| f32::from_bits(number.wrapping_add(SIGNED_LIFT.to_bits())) - SIGNED_LIFT;
+        let (odd, other_odd) = (float(a.wrapping_sub(c)), float(d.wrapping_sub(b)));
+        let [even, other_even] = [a + c, d + b].map(|sum| float(sum.wrapping_sub(2 * MEAN_LEVEL)));
+        let faded = [odd, other_odd, even, other_even].map(|value| fade * value);
+        sums.value += faded[2] + faded[3];
+        sums.x_moment = fma(x, faded[0] + faded[1], sums.x_moment);
+        sums.y_moment = fma(y, faded[0] - faded[1], sums.y_moment);
+        sums.odd_squares = fma(faded[0], odd, fma(faded[1], other_odd, sums.odd_squares));
+        sums.even_squares = fma(faded[2], even, fma(faded[3], other_even, sums.even_squares));
+    }
 }
 
-/// Each thread filters a row of pixels at a time for two columns of a strip, and feeds it into a vertical filter
-/// that it keeps in registers.
+/// A point's distance from the centre along x and y.
 #[inline(always)]
-fn interpolate_strips(block: impl Team, plan: &Plan, centre: Point, levels: &Levels, strips: u32) {
-    let radius = plan.rings.radius_px;
-    let (across, down) = (Interpolator::new(centre[0], radius), Interpolator::new(centre[1], radius));
-    let vertical = down.weights.map(|weight| weight * levels.scale());
-    let offset = -levels.mean * levels.scale();
-    // Loads start on an even pixel so that they take two at once, and the weights move to match.
-    let odd = across.first_pixel & 1 == 1;
-    let w = across.weights;
-    let horizontal = if odd {
-        [0.0, w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]]
-    } else {
-        [w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], 0.0]
-    };
-
-    let strip_rows = split(2 * radius + strips - 1, strips)[1];
-    let (image, centred) = (plan.arrays.image.cast::<Pair>(), plan.arrays.centred.cast::<Pair>());
-    block.for_each(
-        radius * strips,
-        #[inline(always)]
-        |task| {
-            let [pair, strip] = split(task, radius);
-            let first_pair = ((across.first_pixel + PAD_COLUMNS as i32) >> 1) + pair as i32;
-            let mut pending = [[0.0f32; 2]; TAPS];
-            let mut feed = |row: u32| {
-                let y = (down.first_pixel + row as i32).min(plan.height as i32 - 1).max(0);
-                let first = y * (plan.pitch / 2) as i32 + first_pair.min((plan.pitch / 2) as i32 - 5).max(0);
-                let pixels: [f32; 10] =
-                    bytemuck::cast([0, 1, 2, 3, 4].map(|k| block.get(image, (first + k) as u32)));
-                crate::unrolled!(column in [0, 1] {
-                    let mut filtered = 0.0;
-                    crate::unrolled!(tap in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
-                        filtered = fma(horizontal[tap], pixels[column + tap], filtered);
-                    });
-                    crate::unrolled!(tap in [7, 6, 5, 4, 3, 2, 1] {
-                        pending[tap][column] = fma(vertical[tap], filtered, pending[tap - 1][column]);
-                    });
-                    pending[0][column] = fma(vertical[0], filtered, offset);
-                });
-                pending[TAPS - 1]
-            };
-            let (top, bottom) = (strip * strip_rows, ((strip + 1) * strip_rows).min(2 * radius));
-            for row in top..bottom + TAPS as u32 - 1 {
-                let [first, second] = feed(row);
-                if let Some(done) = (row - top).checked_sub(TAPS as u32 - 1) {
-                    block.set(centred, (top + done) * radius + pair, Pair { first, second });
-                }
-            }
-        },
-    );
+fn offsets_px(point: u32) -> [f32; 2] {
+    [0x7440, 0x7441]
+        .map(|selector| f32::from_bits(pick_bytes(point, LIFT.to_bits(), selector)) - (LIFT - 0.5))
 }
 
-/// Fills `rings` from `centred`. Up to four threads share a ring.
+/// Fills `rings` from `shifted`. Up to two threads share a ring.
 #[inline(always)]
 pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, centre: Point) {
-    let (grid, radius) = (&plan.rings, plan.rings.radius_px);
-    let parts = parts_for(plan);
-    let room = plan.room_around(centre);
-    let middle = radius * 2 * radius + radius;
+    let (grid, parts) = (&plan.rings, parts_for(plan).min(2));
+    let (room, shifted) = (plan.room_around(centre), Shifted::about(plan, centre));
+    let mirrors = Mirrors::new(block, plan, &shifted);
     let sum_part = |ring: u32, part: u32| {
-        let [first_point, points] =
-            block.constant(grid.shapes.cast::<[u32; 2]>(), ring * (size_of::<RingShape>() / 8) as u32);
-        let (mut sums, mut point) = (RingSums::default(), first_point + part);
-        let fetch = |point: u32| block.constant(grid.points, point.min(first_point + points - 1));
-        let mut ahead = [fetch(point), fetch(point + parts)];
-        while point < first_point + points {
-            let packed = ahead[0];
-            ahead = [ahead[1], fetch(point + 2 * parts)];
-            let (i, j) = (packed & 0xffff, packed >> 16);
-            // At 2²² an f32 steps by 0.5, so this gives i + 0.5 without a conversion.
-            let half_more = |selector| {
-                f32::from_bits(pick_bytes(2 * packed + 0x0001_0001, 0x4a80_0000, selector)) - 4_194_304.0
-            };
-            let (x, y) = (half_more(0x7610), half_more(0x7632));
-            let (lower, upper) = (middle + j * 2 * radius, middle - (j + 1) * 2 * radius);
-            let [a, b, c, d] = [lower + i, lower - 1 - i, upper - 1 - i, upper + i]
-                .map(|index| block.get(plan.arrays.centred, index));
-            let fade = edge_fade(room[0], x) * edge_fade(room[1], y);
-            let (odd, other_odd) = (a - c, d - b);
-            let (even, other_even) = (a + c, d + b);
-            sums = RingSums {
-                value: fma(fade, even + other_even, sums.value),
-                x_moment: fma(fade * x, odd + other_odd, sums.x_moment),
-                y_moment: fma(fade * y, odd - other_odd, sums.y_moment),
-                odd_squares: fma(fade, fma(odd, odd, other_odd * other_odd), sums.odd_squares),
-                even_squares: fma(fade, fma(even, even, other_even * other_even), sums.even_squares),
-                points: sums.points + fade,
-                xx: fma(fade * x, x, sums.xx),
-                yy: fma(fade * y, y, sums.yy),
-            };
-            point += parts;
+        let [first_point, points, radius_px, radius_variance] = block
+            .constant(grid.shapes.cast::<crate::Packet>(), ring * (size_of::<RingShape>() / 16) as u32)
+            .unpack::<[u32; 4]>();
+        let (radius_px, radius_variance) = (f32::from_bits(radius_px), f32::from_bits(radius_variance));
+        // The next points are fetched early, since the table may not be in the nearest cache.
+        let for_each_point = |add: &mut dyn FnMut(u32)| {
+            let fetch = |place: u32| u32::from(block.constant(grid.points, place));
+            let (mut place, mut next) = (first_point + part, fetch(first_point + part));
+            while place < first_point + points {
+                let point = core::mem::replace(&mut next, fetch(place + parts));
+                add(point);
+                place += parts;
+            }
+        };
+
+        let mut sums = RingSums::default();
+        if warp::any(block.thread, radius_px + 1.5 > room[0].min(room[1])) {
+            // A point beyond the array has faded out, so the last one that is not may stand in for it.
+            let last = |origin: i32, size: u32| (origin - 1).min(size as i32 - 1 - origin).min(0xff) as u32;
+            let (last_i, last_j) =
+                (last(shifted.origin[0], shifted.columns), last(shifted.origin[1], shifted.rows));
+            for_each_point(&mut |point| {
+                let [x, y] = offsets_px(point);
+                let fade = edge_fade(room[0], x) * edge_fade(room[1], y);
+                mirrors.add(
+                    &mut sums,
+                    (point & 0xff).min(last_i) | (point & 0xff00).min(last_j << 8),
+                    [x, y],
+                    fade,
+                );
+                sums.points += fade;
+                sums.xx = fma(fade * x, x, sums.xx);
+                sums.yy = fma(fade * y, y, sums.yy);
+            });
+        } else {
+            for_each_point(&mut |point| mirrors.add(&mut sums, point, offsets_px(point), 1.0));
+            sums.points = if part == 0 { points as f32 } else { 0.0 };
+            sums.xx = 0.5 * sums.points * fma(radius_px, radius_px, radius_variance);
+            sums.yy = sums.xx;
         }
         bytemuck::cast::<_, [f32; 8]>(sums)
     };
     sum_parts(block, grid.shapes.count(), parts, sum_part, |ring, sums| {
-        block.set(
-            plan.arrays.rings,
-            ring,
-            Ring::from_sums(&block.constant(grid.shapes, ring), &bytemuck::cast(sums)),
-        );
+        const STEP: f32 = 1.0 / LEVELS_PER_RANGE;
+        let sums: RingSums = bytemuck::cast(sums);
+        let sums = RingSums {
+            value: sums.value * STEP,
+            x_moment: sums.x_moment * STEP,
+            y_moment: sums.y_moment * STEP,
+            odd_squares: sums.odd_squares * (STEP * STEP),
+            even_squares: sums.even_squares * (STEP * STEP),
+            ..sums
+        };
+        block.set(plan.arrays.rings, ring, Ring::from_sums(&block.constant(grid.shapes, ring), &sums));
     });
 }

@@ -1,5 +1,7 @@
 //! The sums of the image fit. Each thread takes four columns down a strip of the grid.
 
+use super::pixels::LIFT;
+use super::shift::{LEVELS_PER_RANGE, MEAN_LEVEL, Shifted};
 use super::{BlockStages, Memory, split};
 use crate::math::{fast_recip, fma, pick_bytes};
 use crate::tracking::image_equations::{LEAST_VARIANCE, PRODUCTS, Probe, Products};
@@ -50,10 +52,10 @@ impl RawRow {
 }
 
 impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
-    /// The products over `centred`, which holds the frame about the probe's centre.
+    /// The products over `shifted`, which holds the frame about the probe's centre.
     #[inline(always)]
     pub(super) fn sum_products(&self, probe: &Probe) -> Products {
-        let radius = self.plan.rings.radius_px;
+        let radius = self.plan.afresh().rings.radius_px;
         let (quads, groups) = (radius.div_ceil(2), self.groups().min(MOST_IMAGE_GROUPS));
         let strips = split(32 * groups, quads)[1].max(1);
         let strip_rows = split(2 * radius + strips - 1, strips)[1];
@@ -89,27 +91,35 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             RawRow::load(block.thread, images, image_groups, row.min(last_row) * pitch + quad)
         };
         let fades = [0, 1, 2, 3].map(|column| probe.fade(0, 4 * quad + column, radius));
-        let centred = self.plan.arrays.centred.cast::<Pair>();
+        // A point beyond the array has faded out, so any other may stand in for it.
+        let (Shifted { origin, columns, .. }, shifted) =
+            (Shifted::about(&self.plan.afresh(), probe.centre), self.plan.arrays.shifted);
+        let mut first =
+            (origin[1] + top as i32 - radius as i32) * columns as i32 + origin[0] + (4 * quad) as i32
+                - radius as i32;
+        let frame_at = |index: i32| {
+            let level = u32::from(block.get(shifted, (index as u32).min(shifted.count() - 1)));
+            f32::from_bits(LIFT.to_bits() | level) - (LIFT + MEAN_LEVEL as f32)
+        };
 
         // The images have a border, so row `row + 1` of them lies on row `row` of the grid.
-        let [first, second, mut next] = [top, top + 1, top + 2].map(load);
-        let (mut above, (mut model, mut slope)) = (first.blend(probe).0, second.blend(probe));
+        let [border, own, mut next] = [top, top + 1, top + 2].map(load);
+        let (mut above, (mut model, mut slope)) = (border.blend(probe).0, own.blend(probe));
         for row in top..bottom {
             #[cfg(target_arch = "nvptx64")]
             crate::hardware::keep_rolled();
             let (below, slope_below) = next.blend(probe);
             next = load(row + 3);
-            let pairs =
-                [0, 1].map(|pair| block.get(centred, row * radius + (2 * quad + pair).min(radius - 1)));
-            let (frame, row_fade): ([f32; 4], f32) = (bytemuck::cast(pairs), probe.fade(1, row, radius));
+            let row_fade = probe.fade(1, row, radius);
             crate::unrolled!(column in [0, 1, 2, 3] {
                 let own = model[column + 1];
-                let residual = fma(-probe.gain, own, frame[column] - probe.offset);
+                let residual = fma(-probe.gain, own, fma(frame_at(first + column as i32), 1.0 / LEVELS_PER_RANGE, -probe.offset));
                 let variance = fma(probe.per_outlier * residual, residual, fma(probe.noise_slope, own, 1.0).max(LEAST_VARIANCE));
                 let shapes = [own, model[column] - model[column + 2], above[column + 1] - below[column + 1], slope[column], residual];
                 crate::add_image_products!(sums, fades[column] * row_fade * fast_recip(variance), shapes, fma);
             });
             (above, model, slope) = (model, below, slope_below);
+            first += columns as i32;
         }
     }
 }

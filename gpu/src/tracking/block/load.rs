@@ -1,10 +1,11 @@
 //! From camera bytes to the working image. Each thread converts four pixels at a time.
 
+use super::pixels::small_to_float;
 use super::{BlockStages, Memory, Raster};
 use crate::math::pick_bytes;
 use crate::tracking::pixels::{Format, Job};
 use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Team};
-use crate::{Global, Packet, Thread};
+use crate::{Global, Thread};
 
 /// Frames, in device memory or in mapped host memory.
 #[derive(Clone, Copy, Debug)]
@@ -50,25 +51,28 @@ impl RawGroup {
         Self { words: [word(0), word(1), word(2), word(3), word(4)], misalignment_bytes }
     }
 
+    /// The four pixels, or for `f32` their bits.
     #[inline(always)]
-    fn values(&self, format: Format, skipped_pixels: u32) -> [f32; 4] {
+    fn integers(&self, format: Format, skipped_pixels: u32) -> [u32; 4] {
         let selector = 0x3210 + 0x1111 * self.misalignment_bytes;
         let word = |index: usize| pick_bytes(self.words[index], self.words[index + 1], selector);
-        // An integer in the low bits of 2²³ needs only a subtraction to become a float.
-        const BIAS: u32 = 0x4b00_0000;
-        let float = |bits: u32| f32::from_bits(bits) - f32::from_bits(BIAS);
-        let bytes = |index: usize, selector: u32| float(pick_bytes(word(index), BIAS, selector));
         match format {
-            Format::U8 => [bytes(0, 0x7440), bytes(0, 0x7441), bytes(0, 0x7442), bytes(0, 0x7443)],
-            Format::U16 => [bytes(0, 0x7410), bytes(0, 0x7432), bytes(1, 0x7410), bytes(1, 0x7432)],
-            Format::F32 => [0, 1, 2, 3].map(|index| f32::from_bits(word(index))),
+            Format::U8 => [0x4440, 0x4441, 0x4442, 0x4443].map(|selector| pick_bytes(word(0), 0, selector)),
+            Format::U16 => [word(0) & 0xffff, word(0) >> 16, word(1) & 0xffff, word(1) >> 16],
+            Format::F32 => [0, 1, 2, 3].map(word),
             Format::Mono12p | Format::Mono12Packed => {
                 let [a, b] = format.unpack_pair(word(0));
                 let [c, d] = format.unpack_pair(pick_bytes(word(0), word(1), 0x0543));
                 let [e, _] = format.unpack_pair(pick_bytes(word(1), word(2), 0x0432));
-                if skipped_pixels == 0 { [a, b, c, d] } else { [b, c, d, e] }.map(|value| float(value | BIAS))
+                if skipped_pixels == 0 { [a, b, c, d] } else { [b, c, d, e] }
             }
         }
+    }
+
+    #[inline(always)]
+    fn values(&self, format: Format, skipped_pixels: u32) -> [f32; 4] {
+        let integers = self.integers(format, skipped_pixels);
+        if format == Format::F32 { integers.map(f32::from_bits) } else { integers.map(small_to_float) }
     }
 }
 
@@ -151,13 +155,12 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     /// Fills `image` with a ROI of a frame, and `bead` and `levels`.
     ///
     /// # Safety
-    /// The ROI lies in the source, and its calibration if there is one.
+    /// The ROI lies in the source, and its calibration if there is one. A narrow image takes neither `f32` nor a
+    /// calibration.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub unsafe fn load(&mut self, source: &Source, frame: u32, job: &Job) -> Levels {
         let (block, plan) = (self.block, self.plan);
-        if block.rank() == 0 {
-            block.set(plan.arrays.bead, 0, job.bead);
-        }
+        block.set_once(plan.arrays.bead, job.bead);
         let start =
             source.first_byte.wrapping_add(u64::from(frame) * source.frame_stride_bytes + job.offset_bytes);
         let region = Region { source, job, start };
@@ -172,19 +175,22 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                 // SAFETY: the ROI lies in the source.
                 unsafe {
                     match source.format {
-                        Format::U8 => self.load_plain::<5>(region, Format::U8, at),
-                        Format::U16 => self.load_plain::<5>(region, Format::U16, at),
-                        Format::F32 => self.load_plain::<3>(region, Format::F32, at),
-                        Format::Mono12p => self.load_plain::<3>(region, Format::Mono12p, at),
-                        Format::Mono12Packed => self.load_plain::<3>(region, Format::Mono12Packed, at),
+                        Format::U8 => self.load_integers::<5>(region, Format::U8, at),
+                        Format::U16 => self.load_integers::<5>(region, Format::U16, at),
+                        Format::F32 if !M::IS_NARROW => self.load_floats(region, at),
+                        Format::Mono12p => self.load_integers::<3>(region, Format::Mono12p, at),
+                        _ => self.load_integers::<3>(region, Format::Mono12Packed, at),
                     }
                 }
             };
-            let mut levels = self.reduce_items(share, Levels::joined);
-            if is_clipped_at(levels.max) {
-                let highest = levels.max;
+            let join = |a: Levels, b: Levels| Levels { saturated_pixels: 0.0, ..a.joined(b) };
+            let mut levels = self.reduce_items(share, join);
+            // Few ROIs have a saturated pixel, so those are counted in a pass of their own.
+            let saturation_level =
+                if is_clipped_at(levels.max) { levels.max } else { source.saturation_level };
+            if levels.max >= saturation_level {
                 [levels.saturated_pixels] =
-                    self.sum_pixels(|_, _, value| [if value >= highest { 1.0 } else { 0.0 }]);
+                    self.sum_pixels(|_, _, value| [if value >= saturation_level { 1.0 } else { 0.0 }]);
             }
             levels
         } else {
@@ -198,9 +204,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             levels
         }
         .averaged(plan);
-        if block.rank() == 0 {
-            block.set(plan.arrays.levels, 0, levels);
-        }
+        block.set_once(plan.arrays.levels, levels);
 
         const { assert!(PAD_COLUMNS == 4) };
         block.for_each(2 * plan.height, |task| {
@@ -210,31 +214,23 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             } else {
                 (first + plan.width - 1, first + plan.pitch - 8)
             };
-            block.set(
-                plan.arrays.image.cast(),
-                pad / 4,
-                Packet::pack([block.get(plan.arrays.image, edge); 4]),
-            );
+            block.set_group(plan, pad / 4, [block.pixel(plan, edge); 4]);
         });
         block.sync();
         levels
     }
 
+    /// Gives `take` one thread's groups, which are whole and need no correction. It has up to five in flight, which
+    /// hides the latency of host memory.
     #[inline(always)]
-    fn store_group(&self, at: Raster, values: [f32; 4]) {
-        self.block.set(self.plan.arrays.image.cast(), self.packet_index(at), Packet::pack(values));
-    }
-
-    /// Converts one thread's groups, which are whole and need no correction. It has up to five in flight,
-    /// which hides the latency of host memory.
-    #[inline(always)]
-    unsafe fn load_plain<const IN_FLIGHT: usize>(
+    unsafe fn for_each_group<const IN_FLIGHT: usize>(
         &self,
         region: Region,
         format: Format,
         mut at: Raster,
-    ) -> Levels {
-        let (mut levels, last_row) = (Levels::EMPTY, self.plan.height - 1);
+        mut take: impl FnMut(u32, [u32; 4]),
+    ) {
+        let last_row = self.plan.height - 1;
         while at.y <= last_row {
             let mut groups = [(at, RawGroup::default()); 5];
             crate::unrolled!(slot in [0, 1, 2, 3, 4] {
@@ -247,16 +243,42 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             crate::unrolled!(slot in [0, 1, 2, 3, 4] {
                 let (at, raw) = groups[slot];
                 if slot < IN_FLIGHT && at.y <= last_row {
-                    let values @ [a, b, c, d] = raw.values(format, region.job.skipped_pixels);
-                    self.store_group(at, values);
-                    let (min, max) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
-                    levels = Levels { mean: levels.mean + ((a + b) + (c + d)), min: levels.min.min(min), max: levels.max.max(max), ..levels };
-                    if max >= region.source.saturation_level {
-                        levels.saturated_pixels += values.iter().filter(|&&value| value >= region.source.saturation_level).count() as f32;
-                    }
+                    take(self.group_index(at), raw.integers(format, region.job.skipped_pixels));
                 }
             });
         }
+    }
+
+    /// A thread has at most 512 pixels, so their sum fits.
+    #[inline(always)]
+    unsafe fn load_integers<const IN_FLIGHT: usize>(
+        &self,
+        region: Region,
+        format: Format,
+        at: Raster,
+    ) -> Levels {
+        let (mut sum, mut min, mut max) = (0, u32::from(u16::MAX), 0);
+        let take = |group: u32, pixels @ [a, b, c, d]: [u32; 4]| {
+            self.block.set_integer_group(self.plan, group, pixels);
+            (sum, min, max) =
+                (sum + a + b + c + d, min.min(a).min(b).min(c).min(d), max.max(a).max(b).max(c).max(d));
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { self.for_each_group::<IN_FLIGHT>(region, format, at, take) };
+        Levels { mean: sum as f32, min: small_to_float(min), max: small_to_float(max), saturated_pixels: 0.0 }
+    }
+
+    #[inline(always)]
+    unsafe fn load_floats(&self, region: Region, at: Raster) -> Levels {
+        let mut levels = Levels::EMPTY;
+        let take = |group: u32, bits: [u32; 4]| {
+            let values @ [a, b, c, d] = bits.map(f32::from_bits);
+            self.block.set_group(self.plan, group, values);
+            let (min, max) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
+            levels = levels.joined(Levels { mean: (a + b) + (c + d), min, max, saturated_pixels: 0.0 });
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { self.for_each_group::<3>(region, Format::F32, at, take) };
         levels
     }
 
@@ -284,7 +306,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                     let is_blank = at.y == 0 && column < plan.blank_pixels;
                     let (raw, y) = if is_blank { (stand_ins[k], u32::from(plan.blanks_are_zero == 0)) } else { (values[k], at.y) };
                     values[k] = raw;
-                    if !source.calibration.is_empty() {
+                    if !M::IS_NARROW && !source.calibration.is_empty() {
                         let index = job.calibration_index + y * source.calibration_stride + column;
                         // SAFETY: the pixel lies in the ROI.
                         let Pair { first: offset, second: gain } = unsafe { source.calibration.get(thread, index) };
@@ -296,7 +318,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                     values[k] = values[k.saturating_sub(1)];
                 }
             });
-            self.store_group(at, values);
+            self.block.set_group(plan, self.group_index(at), values);
             at.advance();
         }
         loaded

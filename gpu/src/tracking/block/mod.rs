@@ -7,8 +7,10 @@ mod fold;
 mod gradients;
 mod images;
 mod load;
+mod pixels;
 mod planes;
 mod sample;
+mod shift;
 mod teams;
 
 use bytemuck::Pod;
@@ -16,6 +18,7 @@ pub use correlate::repeated_length;
 pub use load::Source;
 pub use planes::ZStack;
 pub(super) use sample::sample_quadrants;
+pub use shift::shifted_size;
 pub use teams::{Block, InGlobal, InShared, Memory, Warp};
 
 use super::classic::Rays;
@@ -29,7 +32,7 @@ use crate::{Packet, Thread, warp};
 /// The room for a result that passes between warps.
 const LETTER_BYTES: u32 = 32;
 const MAX_GROUPS: u32 = 16;
-pub const MAILBOX_BYTES: u32 = 2 * LETTER_BYTES;
+pub const MAILBOX_BYTES: u32 = LETTER_BYTES;
 pub const PARTIALS_BYTES: u32 = images::MOST_IMAGE_GROUPS * size_of::<Products>() as u32;
 const _: () = assert!(PARTIALS_BYTES >= MAX_GROUPS * LETTER_BYTES && PARTIALS_BYTES.is_multiple_of(16));
 
@@ -37,8 +40,6 @@ pub struct BlockStages<'a, T, M> {
     block: Block<T, M>,
     plan: &'a Plan,
     z_stack: ZStack,
-    /// Alternates, so that a result can be written while a slow warp still reads the one before.
-    letter: u32,
 }
 
 impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
@@ -46,13 +47,14 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
     /// The block's memory and tables are those of `plan`, and `z_stack` is live and fits it.
     #[inline(always)]
     pub unsafe fn new(block: Block<T, M>, plan: &'a Plan, z_stack: ZStack) -> Self {
-        Self { block, plan, z_stack, letter: 0 }
+        Self { block, plan, z_stack }
     }
 
     /// The warps that share a sum over the pixels.
     #[inline(always)]
     fn groups(&self) -> u32 {
-        (self.plan.width * self.plan.height / 1024).next_power_of_two().min(MAX_GROUPS)
+        let plan = self.plan.afresh();
+        (plan.width * plan.height / 1024).next_power_of_two().min(MAX_GROUPS)
     }
 
     /// If this thread has no part in loading the ROI: its rank among such threads, and their number.
@@ -99,7 +101,7 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
 
     /// Where a group of four pixels lies in the working image.
     #[inline(always)]
-    fn packet_index(&self, group: Raster) -> u32 {
+    fn group_index(&self, group: Raster) -> u32 {
         group.y * (self.plan.pitch / 4) + group.x + PAD_COLUMNS / 4
     }
 
@@ -121,10 +123,10 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
             let mut total = neutral;
             let mut at = Raster::new(first, stride, plan.width.div_ceil(4));
             while at.y < plan.height {
-                let packet: Packet = self.block.get(plan.arrays.image.cast(), self.packet_index(at));
+                let values = self.block.group(plan, self.group_index(at));
                 crate::unrolled!(k in [0, 1, 2, 3] {
                     if 4 * at.x + (k as u32) < plan.width {
-                        total = combine(total, term(4 * at.x + k as u32, at.y, packet.unpack::<[f32; 4]>()[k]));
+                        total = combine(total, term(4 * at.x + k as u32, at.y, values[k]));
                     }
                 });
                 at.advance();
@@ -227,26 +229,27 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn lead<V: Pod>(&mut self, work: impl FnOnce(Self::Lead) -> V) -> V {
         const { assert!(size_of::<V>() <= LETTER_BYTES as usize) };
-        self.letter ^= 1;
-        let letters = self.plan.arrays.mailbox.cast::<[Packet; 2]>();
+        let mailbox = self.plan.arrays.mailbox.cast::<[Packet; 2]>();
+        let mut letter = [Packet::default(); 2];
         if self.block.thread.warp() == 0 {
-            let mut letter = [Packet::default(); 2];
             let result = work(Warp(self.block));
             // SAFETY: the letter has room for the result, and is aligned for it.
             unsafe { (&raw mut letter).cast::<V>().write(result) };
-            if self.block.rank() == 0 {
-                self.block.set(letters, self.letter, letter);
+            if size_of::<V>() > 0 {
+                self.block.set_once(mailbox, letter);
             }
         }
         self.block.sync();
-        let letter = self.block.get(letters, self.letter);
+        if size_of::<V>() > 0 {
+            letter = self.block.get(mailbox, 0);
+        }
         // SAFETY: as above, and any bits are a valid result.
         unsafe { (&raw const letter).cast::<V>().read() }
     }
 
     #[inline(always)]
     fn pixel(&self, x: u32, y: u32) -> f32 {
-        self.block.get(self.plan.arrays.image, self.plan.pixel_index(x, y))
+        self.block.pixel(self.plan, self.plan.pixel_index(x, y))
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
@@ -254,7 +257,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
         let plan = self.plan;
         let first = if x == 0 { 0 } else { PAD_COLUMNS + x };
         let end = if x + 1 == plan.width { plan.pitch } else { PAD_COLUMNS + x + 1 };
-        (first..end).for_each(|column| self.block.set(plan.arrays.image, y * plan.pitch + column, value));
+        (first..end).for_each(|column| self.block.set_pixel(plan, y * plan.pitch + column, value));
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
@@ -280,20 +283,27 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_roughness(&mut self) -> f32 {
         let plan = self.plan;
-        let pixel = |index: u32| self.block.get(plan.arrays.image, index);
-        let bend = |index: u32| pixel(index - 1) + pixel(index + 1) - 2.0 * pixel(index);
+        let bends = |index: u32| {
+            let pixels = self.block.lifted_run(plan, index);
+            [0, 1, 2, 3].map(|k| (pixels[k] - pixels[k + 1]) + (pixels[k + 2] - pixels[k + 1]))
+        };
         let rows = plan.roughness_rows();
         let share = |first: u32, stride: u32| {
             let mut total = 0.0;
-            let mut at = Raster::new(first, stride, plan.width - 2);
+            let mut at = Raster::new(first, stride, plan.width.div_ceil(4));
             while at.y < rows.count {
-                let index = plan.pixel_index(at.x + 1, rows.first + at.y * rows.stride);
-                total += (bend(index - plan.pitch) + bend(index + plan.pitch) - 2.0 * bend(index)).abs();
+                let index = plan.pixel_index(4 * at.x, rows.first + at.y * rows.stride);
+                let [above, own, below] = [index - plan.pitch, index, index + plan.pitch].map(bends);
+                crate::unrolled!(k in [0, 1, 2, 3] {
+                    if (1..plan.width - 1).contains(&(4 * at.x + k as u32)) {
+                        total += (above[k] + below[k] - 2.0 * own[k]).abs();
+                    }
+                });
                 at.advance();
             }
             total
         };
-        self.reduce_items(share, |a, b| a + b)
+        self.reduce_in_groups(self.groups().min(4), share, |a, b| a + b)
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
@@ -312,18 +322,18 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_gradients(&mut self, scale: f32) {
-        gradients::sum_cells(self.block, self.plan, scale);
+        gradients::sum_cells(self.block, &self.plan.afresh(), scale);
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn count_votes(&mut self) {
-        gradients::count_votes(self.block, self.plan);
+        gradients::count_votes(self.block, &self.plan.afresh());
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn fold_quadrants(&mut self, centre: Point, levels: &Levels) {
-        fold::interpolate(self.block, self.plan, centre, levels);
-        fold::sum_rings(self.block, self.plan, centre);
+        shift::interpolate(self.block, &self.plan.afresh(), centre, levels);
+        fold::sum_rings(self.block, &self.plan.afresh(), centre);
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
@@ -334,7 +344,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products {
-        fold::interpolate(self.block, self.plan, probe.centre, levels);
+        shift::interpolate(self.block, &self.plan.afresh(), probe.centre, levels);
         self.sum_products(probe)
     }
 

@@ -54,6 +54,7 @@ struct Sampler<T, M> {
 impl<T: Thread, M: Memory> Sampler<T, M> {
     #[inline(always)]
     fn new(block: Block<T, M>, plan: &Plan) -> Self {
+        const { assert!(!M::IS_NARROW) };
         let (first_pixel, pitch_bytes) =
             (block.address_of(plan.arrays.image, plan.pixel_index(0, 0)), 4 * plan.pitch);
         Self {

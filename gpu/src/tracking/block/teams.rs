@@ -7,6 +7,9 @@ use crate::{Global, GlobalMut, Thread, warp};
 
 /// Where a block keeps its working arrays.
 pub trait Memory: Copy {
+    /// Whether the working image holds 16-bit integers. Otherwise it holds `f32`.
+    const IS_NARROW: bool = false;
+
     /// The address of the first byte.
     fn start(thread: impl Thread) -> u32;
     /// # Safety
@@ -20,9 +23,11 @@ pub trait Memory: Copy {
 }
 
 #[derive(Clone, Copy)]
-pub struct InShared;
+pub struct InShared<const IS_NARROW: bool>;
 
-impl Memory for InShared {
+impl<const IS_NARROW: bool> Memory for InShared<IS_NARROW> {
+    const IS_NARROW: bool = IS_NARROW;
+
     #[inline(always)]
     fn start(thread: impl Thread) -> u32 {
         thread.shared_base()

@@ -1,19 +1,62 @@
-//! One bead's Z table, with its bad planes and its usable range.
+//! One bead's Z table, with its bad planes and its usable range, and the model of its images.
+
+use std::ops::RangeInclusive;
 
 use beadvox::tracking::ZTable;
 use plotters::prelude::*;
 
 use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, between};
 use super::shades::{BAR_WIDTH_PX, Shades};
-use super::{Canvas, PALETTE, Picture, legend};
+use super::{Canvas, PALETTE, Picture, legend, write};
 use crate::Outcome;
 
 const PROFILES: Panel = Panel { left: LEFT_MARGIN_PX, top: 94, width: 720, height: 560 };
 
+const IMAGE_PX: i32 = 220;
+const IMAGE_GAP_PX: i32 = 24;
+
 pub fn draw(table: &ZTable, bead: usize) -> Outcome<Picture> {
-    Picture::new(PROFILES.right() + BAR_WIDTH_PX, PROFILES.bottom() + BOTTOM_MARGIN_PX, |canvas| {
-        draw_profiles(canvas, table, bead)
+    let report = table.report(bead)?;
+    let modelled = report.images.and(report.usable_range);
+    let images_top = PROFILES.bottom() + BOTTOM_MARGIN_PX;
+    let height_px = images_top + if modelled.is_some() { 2 * (IMAGE_PX + 2 * IMAGE_GAP_PX) } else { 0 };
+    Picture::new(PROFILES.right() + BAR_WIDTH_PX, height_px, |canvas| {
+        draw_profiles(canvas, table, bead)?;
+        modelled.clone().map_or(Ok(()), |range| draw_images(canvas, table, bead, range, images_top))
     })
+}
+
+/// The model at three heights, and below those its residual.
+fn draw_images(
+    canvas: &Canvas,
+    table: &ZTable,
+    bead: usize,
+    range: RangeInclusive<f64>,
+    top: i32,
+) -> Outcome {
+    let draw_image =
+        |[column, row]: [i32; 2], title: &str, side: usize, values: &[f32]| -> Outcome<(Shades, Panel)> {
+            let left = PROFILES.left + column * (IMAGE_PX + IMAGE_GAP_PX);
+            let top = top + row * (IMAGE_PX + 2 * IMAGE_GAP_PX) + 3 * IMAGE_GAP_PX / 2;
+            let (panel, shades) = (
+                Panel { left, top, width: IMAGE_PX, height: IMAGE_PX },
+                Shades::spanning(values.iter().copied()),
+            );
+            write(canvas, (left, top - IMAGE_GAP_PX), title)?;
+            shades.draw(canvas, panel, [side; 2], |y, x| values[y * side + x])?;
+            Ok((shades, panel))
+        };
+    for (column, share) in (0..).zip([0.1, 0.5, 0.9]) {
+        let z = range.start() + share * (range.end() - range.start());
+        let image = table.model_image(bead, z)?;
+        draw_image([column, 0], &format!("Model at z = {z:.3e}"), image.side, &image.values)?;
+        if column == 0 {
+            let title = "RMS residual over all planes, as a share of the contrast";
+            let (shades, panel) = draw_image([0, 1], title, image.side, &image.residuals)?;
+            shades.draw_bar(canvas, panel)?;
+        }
+    }
+    Ok(())
 }
 
 fn draw_profiles(canvas: &Canvas, table: &ZTable, bead: usize) -> Outcome {

@@ -25,8 +25,8 @@ pub(super) struct Folder {
     whole_geometry: Vec<[f32; 3]>,
 }
 
-fn offsets_px(point: u32) -> [f32; 2] {
-    [(point & 0xffff) as f32 + 0.5, (point >> 16) as f32 + 0.5]
+fn offsets_px(point: u16) -> [f32; 2] {
+    point.to_le_bytes().map(|index| f32::from(index) + 0.5)
 }
 
 impl Folder {
@@ -35,7 +35,7 @@ impl Folder {
             (model.plan.rings.radius_px as usize, model.tables.get(model.plan.rings.points));
         let (centred_pitch, folded_pitch) =
             ((2 * radius).next_multiple_of(LANES), radius.next_multiple_of(LANES));
-        let geometry = |points: &[u32]| {
+        let geometry = |points: &[u16]| {
             points
                 .iter()
                 .map(|&point| offsets_px(point))
@@ -50,7 +50,7 @@ impl Folder {
             folded_pitch,
             places: points
                 .iter()
-                .map(|point| (point >> 16) * folded_pitch as u32 + (point & 0xffff))
+                .map(|point| u32::from(point >> 8) * folded_pitch as u32 + u32::from(point & 0xff))
                 .collect(),
             whole_geometry: shapes
                 .map(|shape| geometry(&points[shape.first_point as usize..][..shape.points as usize]))

@@ -106,12 +106,13 @@ impl Gradients {
     #[inline(always)]
     pub fn count_votes<S: Simd>(&self, simd: S, team: Alone, plan: &Plan) {
         let (columns, rows) = (plan.cells.columns as usize, plan.cells.rows as usize);
+        let pitch = plan.cells.pitch() as usize;
         for (row, first_column) in
             (0..rows).flat_map(|row| (0..columns).step_by(LANES).map(move |column| (row, column)))
         {
             let mut votes = f32x16::splat(simd, 0.0);
             for (cell_row, cells) in self.orientations.chunks_exact(columns).enumerate() {
-                let start = (row + rows - 1 - cell_row) * (2 * columns - 1) + first_column;
+                let start = (row + rows - 1 - cell_row) * 2 * pitch + pitch - columns + first_column;
                 let [first, second] =
                     [0, 1].map(|part| self.vote_weights[part][start..][..columns + LANES - 1].windows(LANES));
                 let mut sums = [f32x16::splat(simd, 0.0); 2];

@@ -14,7 +14,7 @@ mod team;
 mod tests;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::locate::{AnyRecipe, locate};
+use beadvox_gpu::tracking::locate::{AndImages, AnyRecipe, locate};
 use beadvox_gpu::tracking::{Array, Levels, Measurement, Pair, Stages, Team};
 use bytemuck::Pod;
 use fearless_simd::{Level, dispatch};
@@ -68,7 +68,7 @@ impl Worker {
 
     pub fn measure(&mut self, work: &Work, bytes: &[u8], roi: usize) -> Measurement {
         let (mut stages, levels) = self.load(work, bytes, roi);
-        locate::<AnyRecipe>(&mut stages, &work.model.plan, &levels)
+        locate::<AndImages<AnyRecipe>>(&mut stages, &work.model.plan, &levels)
     }
 
     /// One of the plan's arrays, as the last measurement left it.

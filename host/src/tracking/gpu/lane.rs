@@ -6,18 +6,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
 use beadvox_gpu::tracking::Measurement;
-use beadvox_gpu::tracking::kernels::{
-    Batch, Source, TrackFused, TrackFusedAnyMethod, TrackFusedImages, TrackFusedQtrk,
-};
+use beadvox_gpu::tracking::kernels::{Batch, Source};
 use beadvox_gpu::{Global, GlobalMut};
 
 use super::Resident;
+use super::route::Route;
 use super::staged::Staged;
 use super::upload::{Twin, Uploader};
-use crate::driver::{Geometry, Place, Transfer};
-use crate::tracking::tuning::{
-    ANY_METHOD_THREADS, DIRECT_WRITE_BYTES, QI_THREADS, WATCH_TIME, block_threads, prefetched_bytes,
-};
+use crate::driver::{Place, Transfer};
+use crate::tracking::tuning::{DIRECT_WRITE_BYTES, WATCH_TIME, prefetched_bytes};
 use crate::tracking::work::Work;
 use crate::tracking::{GpuPath, QiIteration};
 use crate::{Device, Result, Stream};
@@ -79,30 +76,15 @@ impl Lane {
     /// [`finish`](Self::finish) or drop.
     pub unsafe fn start(&mut self, work: &Work, rois: Range<usize>) -> Result<()> {
         let (count, model) = (rois.len(), work.model);
+        let route = Route::new(&self.resident.gpu, model, work.format)?;
         // SAFETY: passed on to the caller.
-        let batch = unsafe { self.prepare(work, rois) }?;
+        let batch = unsafe { self.prepare(work, rois, route.path) }?;
         let (stream, gpu) = (&self.stream, &self.resident.gpu);
-        let blocks = |resident_threads| Geometry {
-            grid: [count as u32, 1, 1],
-            block_threads: block_threads(
-                gpu,
-                resident_threads,
-                model.roi_pixels(),
-                model.working_bytes,
-                count,
-            ),
-            shared_bytes: model.working_bytes,
-        };
         // SAFETY: the batch was made from a checked placement and from buffers that outlive the stream's work.
         unsafe {
-            match self.resident.path {
+            match route.path {
                 GpuPath::Staged => self.staged.run(stream, gpu, model, batch, None),
-                _ if !model.images.is_empty() => {
-                    stream.launch::<TrackFusedImages>(blocks(ANY_METHOD_THREADS), &batch)
-                }
-                _ if model.is_default_qi() => stream.launch::<TrackFused>(blocks(QI_THREADS), &batch),
-                _ if model.is_qtrk_qi() => stream.launch::<TrackFusedQtrk>(blocks(QI_THREADS), &batch),
-                _ => stream.launch::<TrackFusedAnyMethod>(blocks(ANY_METHOD_THREADS), &batch),
+                _ => route.launch(stream, gpu, model, batch),
             }?;
             if let Some((pinned, _)) =
                 self.results.pinned().filter(|&(_, mapped)| mapped != batch.results.address())
@@ -119,7 +101,7 @@ impl Lane {
         let mut iterations = Vec::new();
         // SAFETY: the lane is finished before this returns, and the batch is as in `start`.
         let queued = unsafe {
-            let batch = self.prepare(work, roi..roi + 1);
+            let batch = self.prepare(work, roi..roi + 1, GpuPath::Staged);
             batch.and_then(|batch| {
                 self.staged.run(&self.stream, &self.resident.gpu, work.model, batch, Some(&mut iterations))
             })
@@ -129,12 +111,12 @@ impl Lane {
 
     /// # Safety
     /// As for [`start`](Self::start).
-    unsafe fn prepare(&mut self, work: &Work, rois: Range<usize>) -> Result<Batch> {
+    unsafe fn prepare(&mut self, work: &Work, rois: Range<usize>, path: GpuPath) -> Result<Batch> {
         self.finish()?;
         let (stream, resident, count) = (&self.stream, &self.resident, rois.len());
         let (pinned, mapped_results) = self.results.host(stream.device(), count)?;
         let direct = count * work.roi_bytes() <= DIRECT_WRITE_BYTES;
-        self.watched = direct && resident.path == GpuPath::Fused;
+        self.watched = direct && path == GpuPath::Fused;
         if self.watched {
             bytemuck::cast_slice_mut(pinned).fill(UNWRITTEN);
         }

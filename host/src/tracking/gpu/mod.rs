@@ -1,8 +1,10 @@
 //! The GPU backend: chunks of ROIs go round a set of streams, each with its own buffers.
 
 mod lane;
+mod route;
 mod span;
 mod staged;
+mod staging;
 mod upload;
 
 use std::ops::Range;
@@ -11,12 +13,13 @@ use std::sync::Arc;
 use beadvox_gpu::Global;
 use beadvox_gpu::tracking::kernels::ZStack;
 pub(super) use lane::Lane;
+use route::Route;
 
 use super::frames::Memory;
 use super::plan::{KnotImages, Model};
 use super::tuning::{DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, STREAMS_PER_GPU, host_chunk_bytes};
 use super::work::Work;
-use super::{GpuPath, Localization};
+use super::{GpuPath, Localization, PixelFormat};
 use crate::device::Buffer;
 use crate::driver::{Place, Properties, Transfer};
 use crate::error::{ensure, error};
@@ -26,6 +29,7 @@ use crate::{Device, Result, Stream};
 pub(super) struct Resident {
     device: Device,
     gpu: Properties,
+    /// That of integer pixels.
     pub path: GpuPath,
     tables: Buffer,
     /// With its pitch in bytes.
@@ -39,17 +43,7 @@ impl Resident {
         let gpu = *device
             .properties()
             .ok_or_else(|| error!(Mismatch, "a tracker cannot mix the CPU with other devices"))?;
-        let (needed_bytes, limit_bytes) = (model.working_bytes, gpu.shared_bytes_per_block);
-        let path = match model.settings.gpu_path {
-            GpuPath::Auto if needed_bytes <= limit_bytes => GpuPath::Fused,
-            GpuPath::Auto => GpuPath::Staged,
-            chosen => chosen,
-        };
-        ensure!(
-            path == GpuPath::Staged || needed_bytes <= limit_bytes,
-            LimitExceeded,
-            "the fused path needs {needed_bytes} bytes of shared memory for this ROI, and {device} has {limit_bytes}"
-        );
+        let path = Route::new(&gpu, model, PixelFormat::U16)?.path;
         if path == GpuPath::Staged && model.is_qtrk_qi() {
             device
                 .require_fft()

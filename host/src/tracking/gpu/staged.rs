@@ -1,7 +1,7 @@
 //! The staged path: ROIs in device memory, and for qtrk's QI a kernel for each stage with cuFFT between them.
 
 use beadvox_gpu::WARP_SIZE;
-use beadvox_gpu::tracking::kernels::{Batch, TrackInScratch};
+use beadvox_gpu::tracking::kernels::{Batch, TrackInScratch, TrackInScratchImages};
 use beadvox_gpu::tracking::staged::{
     Progress, StagedBatch, StagedBegin, StagedEnd, StagedMultiply, StagedPeaks, StagedProfiles,
     StagedQuadrants, StagedQuadrantsInScratch,
@@ -12,7 +12,8 @@ use crate::driver::{FftKind, FftLayout, Geometry, Properties};
 use crate::tracking::QiIteration;
 use crate::tracking::plan::Model;
 use crate::tracking::tuning::{
-    ANY_METHOD_THREADS, PROFILE_BLOCK_THREADS, QI_THREADS, STAGED_SCRATCH_BYTES, block_threads,
+    ANY_METHOD_THREADS, IMAGES_THREADS, PROFILE_BLOCK_THREADS, QI_THREADS, STAGED_SCRATCH_BYTES,
+    block_threads,
 };
 use crate::{Result, Stream};
 
@@ -153,19 +154,26 @@ impl Staged {
                 block_threads,
                 shared_bytes,
             };
-            let resident_threads = if self.stages.is_some() { QI_THREADS } else { ANY_METHOD_THREADS };
-            let pixel_blocks = |shared_bytes| {
+            let sized_blocks = |resident_threads, shared_bytes| {
                 blocks(
                     block_threads(gpu, resident_threads, model.roi_pixels(), shared_bytes, rois),
                     shared_bytes,
                 )
             };
+            let pixel_blocks = |shared_bytes| sized_blocks(QI_THREADS, shared_bytes);
             let image_bytes = 4 * model.plan.arrays.image.count();
             // SAFETY: the scratch memory and the stages' buffers have room for `rois`, and the kernels run in
             // the order that their module describes.
             unsafe {
                 let Some(buffers) = &mut self.stages else {
-                    stream.launch::<TrackInScratch>(pixel_blocks(0), &batch)?;
+                    match model.images.is_empty() {
+                        true => {
+                            stream.launch::<TrackInScratch>(sized_blocks(ANY_METHOD_THREADS, 0), &batch)?
+                        }
+                        false => {
+                            stream.launch::<TrackInScratchImages>(sized_blocks(IMAGES_THREADS, 0), &batch)?
+                        }
+                    }
                     continue;
                 };
                 let mut arguments = buffers.arguments(stream, batch)?;
@@ -190,7 +198,7 @@ impl Staged {
                         record.push(buffers.read_back(stream, model.plan.profile_length as usize)?);
                     }
                 }
-                stream.launch::<StagedEnd>(pixel_blocks(0), &arguments)?;
+                stream.launch::<StagedEnd>(sized_blocks(ANY_METHOD_THREADS, 0), &arguments)?;
             }
         }
         Ok(())

@@ -19,17 +19,12 @@ pub(super) fn grid(width: u32, height: u32, tables: &mut Tables) -> CellGrid {
         let fade = (dx * dx + dy * dy + 1.0).powf(-1.5);
         Pair { first: (dx * dx - dy * dy) * fade, second: 2.0 * dx * dy * fade }
     };
-    let vote_weights: Vec<_> =
-        offsets(rows).flat_map(|dy| offsets(columns).map(move |dx| weight(dx, dy))).collect();
+    let grid = CellGrid { size_px, columns, rows, ..CellGrid::default() };
+    let across = || offsets(grid.pitch()).chain([grid.pitch() as f32]);
+    let vote_weights: Vec<_> = offsets(rows).flat_map(|dy| across().map(move |dx| weight(dx, dy))).collect();
     let middle = |index: u32| (index * size_px) as f32 + (size_px - 1) as f32 / 2.0;
     let centres: Vec<_> = (0..rows * columns)
         .map(|cell| Pair { first: middle(cell % columns), second: middle(cell / columns) })
         .collect();
-    CellGrid {
-        size_px,
-        columns,
-        rows,
-        vote_weights: tables.add(&vote_weights),
-        centres: tables.add(&centres),
-    }
+    CellGrid { vote_weights: tables.add(&vote_weights), centres: tables.add(&centres), ..grid }
 }

@@ -8,7 +8,7 @@ mod rings;
 use std::sync::Arc;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, PARTIALS_BYTES, repeated_length};
+use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, PARTIALS_BYTES, repeated_length, shifted_size};
 use beadvox_gpu::tracking::{self as kernels, Array, ArrayLayout, Arrays, PAD_COLUMNS, Plan};
 use bytemuck::Pod;
 pub(super) use images::KnotImages;
@@ -123,13 +123,20 @@ impl Model {
             plan.depth.beads = tables.add(&lookup.beads);
             (images, plan.images) = KnotImages::plan(lookup, &mut tables)?;
         }
-        let working_bytes = place_arrays(&mut plan);
+        let working_bytes;
+        (plan.arrays, working_bytes) = place_arrays(&plan, size_of::<f32>());
         Ok(Self { settings: settings.clone(), plan, tables, working_bytes, z, images, calibration: None })
     }
 
     /// Whether this is the default method of the default preset.
     pub fn is_default_qi(&self) -> bool {
         !self.settings.is_qtrk() && self.settings.method == Method::Qi
+    }
+
+    /// The arrays and their size for a GPU kernel that keeps integer pixels in 16 bits, if there is one for this model.
+    pub fn narrow_arrays(&self) -> Option<(Arrays, u32)> {
+        (self.is_default_qi() && self.calibration.is_none())
+            .then(|| place_arrays(&self.plan, size_of::<u16>()))
     }
 
     /// Whether this is qtrk's QI.
@@ -179,17 +186,20 @@ pub(super) fn z_weight_factors(settings: &Settings) -> Result<Vec<f32>> {
     Ok(weights.iter().map(|weight| weight * weight).collect())
 }
 
-/// Lays out the working memory, and returns its size. The stages run one after the other, so they overlap.
-fn place_arrays(plan: &mut Plan) -> u32 {
+/// Lays out the working memory, and returns it with its size. The stages run one after the other, so they overlap.
+fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
     let mut lasting = ArrayLayout::default();
     let rings = plan.rings.shapes.count();
     let mut arrays = Arrays {
-        image: lasting.array(plan.pitch * plan.height),
+        image: lasting.array(plan.pitch * plan.height * pixel_bytes as u32 / 4),
         mailbox: lasting.array(MAILBOX_BYTES / size_of::<Packet>() as u32),
         partials: lasting.array(PARTIALS_BYTES / size_of::<Packet>() as u32),
         bead: lasting.array(1),
         levels: lasting.array(1),
         fit_details: lasting.array(1),
+        ending: lasting.array(1),
+        shape: lasting.array(1),
+        result: lasting.array(1),
         z_scale: lasting.array(1),
         rings: lasting.array(rings),
         ring_notes: lasting.array(rings),
@@ -198,14 +208,13 @@ fn place_arrays(plan: &mut Plan) -> u32 {
     };
     let [mut starting, mut folding, mut sampling, mut fitting, mut matching] = [lasting; 5];
     arrays.cells = starting.array(plan.cells.count());
-    arrays.orientations = starting.array(plan.cells.count());
+    arrays.orientations = starting.array(plan.cells.pitch() * plan.cells.rows);
     arrays.votes = starting.array(plan.cells.count());
-    arrays.centred = folding.array(4 * plan.rings.radius_px.pow(2));
+    arrays.shifted = folding.array(4 * shifted_size(plan).iter().product::<u32>());
     arrays.samples = sampling.array((2 * plan.profile_length).max(plan.depth.grid.rings));
     arrays.repeated_profiles = sampling.array(2 * repeated_length(plan.profile_length));
     arrays.correlations = sampling.array(2 * plan.profile_length);
     arrays.gaussian_axes = fitting.array(plan.width + plan.height);
     arrays.z_mismatches = matching.array(plan.depth.planes.next_multiple_of(4));
-    plan.arrays = arrays;
-    starting.max(folding).max(sampling).max(fitting).max(matching).size_bytes
+    (arrays, starting.max(folding).max(sampling).max(fitting).max(matching).size_bytes)
 }

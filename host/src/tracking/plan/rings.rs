@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use beadvox_gpu::tracking::rings::{RingGrid, RingShape, SLOPE_RINGS};
+use beadvox_gpu::tracking::rings::{RingGrid, RingShape, SLOPE_RINGS, SPARE_POINTS};
 
 use super::Tables;
 use crate::Result;
@@ -77,7 +77,9 @@ impl RingGeometry {
             }
         };
         let shapes: Vec<_> = self.points.iter().enumerate().map(shape).collect();
-        let points: Vec<_> = self.points.iter().flatten().map(|[i, j]| i | j << 16).collect();
+        const { assert!(Settings::MAX_ROI_PX / 2 <= 1 << 8) };
+        let points = self.points.iter().flatten().map(|[i, j]| (i | j << 8) as u16);
+        let points: Vec<_> = points.chain([0; SPARE_POINTS]).collect();
         RingGrid {
             radius_px: self.radius_px,
             window_px: self.window_px,

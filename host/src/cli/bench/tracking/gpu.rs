@@ -31,6 +31,17 @@ pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Repor
         rate(&mut tracker, workload, &resident.frames())?,
         UNIT,
     );
+    // Only `cargo bench` has the feature that can set this limit.
+    #[cfg(feature = "emulator")]
+    report.add(
+        format!("tracking.gpu.on_device.64_kb.{size}"),
+        rate(
+            &mut workload.tracker(&device.clone().with_shared_memory_limit(64 << 10))?,
+            workload,
+            &resident.frames(),
+        )?,
+        UNIT,
+    );
     let from_slice = rate(&mut tracker, workload, &workload.frames(&workload.pixels)?)?;
     report.add(format!("tracking.gpu.from_slice.{size}"), from_slice, UNIT);
     let narrow = if quick {
