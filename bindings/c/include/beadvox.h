@@ -359,8 +359,11 @@ int32_t beadvox_find_beads(BeadvoxHandle tracker,
 
 /**
  * Starts a Z table for trackers with the settings and the calibration of `tracker`.
+ *
+ * Unless `with_images` is 0, it also models each bead's whole image. That is more precise through imperfect optics.
  */
 int32_t beadvox_z_builder_create(BeadvoxHandle tracker,
+                                 int32_t with_images,
                                  BeadvoxHandle *builder);
 
 /**

@@ -73,12 +73,12 @@ static void beads_are_found_and_tracked_in_a_padded_frame(void) {
     beadvox_free(tracker);
 }
 
-static BeadvoxHandle a_z_table_is_built_stored_and_used(void) {
+static BeadvoxHandle a_z_table_is_built_stored_and_used(int32_t with_images) {
     size_t size;
     uint16_t *stack = read_npy("syn64_zstack", &size);
     int32_t planes = (int32_t)(size / ROI_BYTES), read_beads, read_planes;
     BeadvoxHandle tracker = tracker_with(""), builder, built, table;
-    CHECK(beadvox_z_builder_create(tracker, &builder) == BEADVOX_OK);
+    CHECK(beadvox_z_builder_create(tracker, with_images, &builder) == BEADVOX_OK);
     for (int plane = 0; plane < planes; plane++)
         CHECK(beadvox_z_builder_add(builder, stack + plane * PIXELS, ROI_BYTES, BEADVOX_PIXELS_U16, SIDE, SIDE, 0,
                                     WHOLE_FRAME, 3, 50.0 * plane) == BEADVOX_OK);
@@ -158,7 +158,8 @@ int main(int count, char **arguments) {
 
     rois_are_tracked_by_either_preset();
     beads_are_found_and_tracked_in_a_padded_frame();
-    BeadvoxHandle table = a_z_table_is_built_stored_and_used();
+    beadvox_free(a_z_table_is_built_stored_and_used(1));
+    BeadvoxHandle table = a_z_table_is_built_stored_and_used(0);
     a_pipeline_keeps_the_order_and_changes_its_table(table);
     misuse_is_an_error_that_names_its_cause(table);
     return report("beadvox's API");

@@ -82,3 +82,8 @@ class ZTable:
     def focal_shift(self) -> float:
         """The factor from a stage position to z."""
         return self._native.focal_shift
+
+    @property
+    def has_images(self) -> bool:
+        """Whether the table also has a model of each bead's whole image, which the tracker then fits."""
+        return self._native.has_images

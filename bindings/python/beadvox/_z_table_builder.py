@@ -1,6 +1,7 @@
 """Making Z tables."""
 
 import os
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +19,16 @@ class ZTableBuilder:
 
     Args:
         tracker: Gives the settings and the calibration.
+        images: Whether to model each bead's whole image, and not only its radial profile. That is more precise through
+            imperfect optics, and slower.
+        references: With `images`, the beads that are stuck to the glass. Their sideways motion is taken for drift.
     """
 
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self, tracker: Tracker, *, images: bool = False, references: Sequence[int] = ()) -> None:
+        if len(references) > 0 and not images:
+            raise InputError("references serve only a table with images=True")
         self._roi_shape = tracker.roi_shape
-        self._native = _native.ZTableBuilder(tracker._native)
+        self._native = _native.ZTableBuilder(tracker._native, images, [int(bead) for bead in references])
 
     def add(self, frames: AnyArray, stage_position: float, rois: AnyArray = None) -> None:
         """Adds frames that were taken at one measured position. Without `rois`, each frame is the ROI of one bead."""
@@ -50,6 +56,8 @@ def build_z_table(
     stage_positions: ArrayLike | None = None,
     rois: AnyArray = None,
     *,
+    images: bool = False,
+    references: Sequence[int] = (),
     unit: str = "",
     focal_shift: float = 1.0,
     check: bool = True,
@@ -65,7 +73,7 @@ def build_z_table(
     positions = on_host(stage_positions, "stage_positions").astype(np.float64)
     if positions.shape != (len(frames),):
         raise InputError(f"stack has {len(frames)} frames, but stage_positions has the shape {positions.shape}")
-    builder = ZTableBuilder(tracker)
+    builder = ZTableBuilder(tracker, images=images, references=references)
     starts = np.flatnonzero(np.diff(positions, prepend=np.nan) != 0).tolist()
     for start, end in zip(starts, [*starts[1:], len(frames)], strict=False):
         builder.add(frames[start:end], positions[start], rois)

@@ -79,6 +79,11 @@ impl ZTable {
     fn focal_shift(&self) -> f64 {
         self.0.table.focal_shift()
     }
+
+    #[getter]
+    fn has_images(&self) -> bool {
+        self.0.table.has_images()
+    }
 }
 
 #[pyclass(frozen)]
@@ -93,12 +98,16 @@ struct Building {
 #[pymethods]
 impl ZTableBuilder {
     #[new]
-    fn new(py: Python, tracker: &Tracker) -> Outcome<Self> {
+    fn new(py: Python, tracker: &Tracker, images: bool, references: Vec<u32>) -> Outcome<Self> {
         py.detach(|| {
             let state = lock(&tracker.state);
             let mut builder =
                 beadvox::tracking::ZTableBuilder::new(&state.tracker.devices()[0], &tracker.settings)?;
             builder.set_calibration(state.calibration.as_ref());
+            if images {
+                builder = builder.with_images()?;
+                builder.set_references(&references);
+            }
             Ok(Self(Arc::new(Mutex::new(Building { builder, rois: BTreeMap::new() }))))
         })
     }

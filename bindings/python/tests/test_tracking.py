@@ -106,12 +106,13 @@ def test_rois_follow_their_beads_and_find_a_lost_one(draw, device):
     assert beads.rois.tolist() == [(0, 0, 1)]
 
 
-def test_z_tables_are_built_stored_and_used(golden, tmp_path, device):
+@pytest.mark.parametrize("images", [False, True])
+def test_z_tables_are_built_stored_and_used(golden, tmp_path, device, images):
     stack, tracker = golden("syn64_zstack.npy"), beadvox.Tracker(64, device=device)
-    built = beadvox.build_z_table(tracker, stack, 50.0 * np.arange(len(stack)), unit="nm", focal_shift=2)
+    built = beadvox.build_z_table(tracker, stack, 50.0 * np.arange(len(stack)), images=images, unit="nm", focal_shift=2)
     built.write(tmp_path / "table.zlut")
     table = beadvox.ZTable.read(tmp_path / "table.zlut")
-    assert (table.beads, table.unit, table.report().bad_planes) == (1, "nm", [])
+    assert (table.beads, table.unit, table.has_images, table.report().bad_planes) == (1, "nm", images, [])
     assert table.profiles.shape[:2] == (1, len(stack))
     tracker.set_z_table(table)
     assert_near(tracker.track_rois(golden("syn64.npy"))["z"], 100 * golden("syn64.csv")["true_z"], 25)

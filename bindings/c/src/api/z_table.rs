@@ -22,9 +22,12 @@ fn table_of(handle: BeadvoxHandle) -> Outcome<Arc<ZTableFile>> {
 }
 
 /// Starts a Z table for trackers with the settings and the calibration of `tracker`.
+///
+/// Unless `with_images` is 0, it also models each bead's whole image. That is more precise through imperfect optics.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn beadvox_z_builder_create(
     tracker: BeadvoxHandle,
+    with_images: i32,
     builder: *mut BeadvoxHandle,
 ) -> i32 {
     let make = || {
@@ -33,7 +36,7 @@ pub unsafe extern "C" fn beadvox_z_builder_create(
         let mut builder =
             ZTableBuilder::new(&calibrated.tracker.devices()[0], calibrated.tracker.settings())?;
         builder.set_calibration(calibrated.calibration.as_ref());
-        Ok(Mutex::new(builder))
+        Ok(Mutex::new(if with_images != 0 { builder.with_images()? } else { builder }))
     };
     // SAFETY: `builder` can be written.
     unsafe { create(builder, make) }
