@@ -319,6 +319,7 @@ fn every_form_of_a_list_of_angles_gives_the_same_projections() {
         ("rot,tilt\n1,2\n", "cannot tell which columns"),
         ("rot (rad),tilt (rad),psi (rad)\n1,2,3\n", "radians"),
         ("1 2 3\n4 x 6\n", "line 2"),
+        ("0 10 0\n1\t2\t3\n", "line 1: it has another separator"),
     ] {
         scratch.file("list.txt", list);
         scratch.fails("volume project a.mrc views.mrc --angles list.txt", 1, words);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::limits::MAX_LIST_VALUES;
-use super::table::{Row, Table};
+use super::table::{Row, Table, looks_numeric};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::volume::Transform;
@@ -60,7 +60,9 @@ impl AngleList {
             }
             let names_an_angle =
                 |row: &Row| HEADINGS.iter().any(|(_, angles)| column(row, angles[1]).is_some());
-            Self::from_table(&Table::parse(&text, 1, MAX_LIST_VALUES, names_an_angle)?)
+            let table = Table::parse(&text, 1, MAX_LIST_VALUES, names_an_angle)?;
+            check_titles(&text, &table)?;
+            Self::from_table(&table)
         };
         read().map_err(|error| error.context(path.display()))
     }
@@ -129,6 +131,20 @@ impl AngleList {
         ensure!(!degrees.is_empty(), Malformed, "the STAR file has no rows with {}", STAR_LABELS.join(", "));
         Ok(Self { degrees, convention: Some(EulerConvention::Relion) })
     }
+}
+
+/// Refuses a line of angles that passed for a title, because it has another separator than the rows below it.
+fn check_titles(text: &str, table: &Table) -> Result<()> {
+    let first_line = table.header.as_ref().unwrap_or(&table.rows[0]).line;
+    for (line, number) in text.lines().zip(1..first_line) {
+        let words: Vec<_> = line.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty()).collect();
+        ensure!(
+            words.len() < 3 || !words.iter().all(|word| looks_numeric(word)),
+            Malformed,
+            "line {number}: it has another separator than the lines below; if it is a title, start it with #"
+        );
+    }
+    Ok(())
 }
 
 /// The column that has one of these headings, alone or with its unit.
