@@ -1,9 +1,11 @@
 //! Writing volumes, whole or slices at a time, with what the header of their source says.
 
+mod flusher;
 mod format;
 mod mrc;
 mod nifti;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -11,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use flusher::Flusher;
 pub use format::VolumeFormat;
 
 use super::output::PartialFile;
@@ -18,7 +21,8 @@ use super::sample::ByteOrder;
 use super::source::zeroed;
 use super::stack::{FormatHeader, Geometry, Layout, Plane, npy, tiff};
 use super::volume_file::{is_named_as_stack, sample_type, slab_depth};
-use super::{LengthUnit, VolumeFile};
+use super::{LengthUnit, SampleType, VolumeFile};
+use crate::device::Workers;
 use crate::error::{ensure, error};
 use crate::volume::{Access, Scalar, Volume};
 use crate::{Error, Result};
@@ -60,8 +64,9 @@ pub fn write_volume<T: Scalar>(
 pub struct VolumeWriter {
     path: PathBuf,
     format: VolumeFormat,
-    /// Declared before the file, so that it lets go of it before that is removed.
+    /// These two are declared before the file, so that they let go of it before that is removed.
     compressor: Option<GzEncoder<File>>,
+    flusher: Flusher,
     output: PartialFile,
     depth: usize,
     written_slices: usize,
@@ -99,6 +104,7 @@ impl VolumeWriter {
             path: path.into(),
             format,
             compressor: handle.map(|file| GzEncoder::new(file, Compression::fast())),
+            flusher: Flusher::default(),
             output,
             depth,
             written_slices: 0,
@@ -192,23 +198,39 @@ impl VolumeWriter {
                     &fetched[..slab.voxel_count()]
                 }
             };
-            let (stored, mut samples) = match &mut self.mrc {
-                Some(encoder) => encoder.encode(plane.sample_type, bytemuck::cast_slice(values))?,
-                None => (plane.sample_type, bytemuck::cast_slice(values).into()),
-            };
-            if ByteOrder::NATIVE != ByteOrder::Little {
-                stored.reorder(samples.to_mut(), ByteOrder::Little);
-            }
-            self.write_bytes(&samples)?;
+            self.write_samples(plane.sample_type, bytemuck::cast_slice(values), slices.device().workers())?;
         }
         self.written_slices += depth;
         Ok(())
+    }
+
+    /// The statistics for an MRC header are gathered while the samples are written.
+    fn write_samples(&mut self, given: SampleType, samples: &[u8], workers: &Workers) -> Result<()> {
+        let (stored, samples) = match &self.mrc {
+            Some(encoder) => encoder.encode(given, samples)?,
+            None => (given, samples.into()),
+        };
+        let mut little_endian = Cow::Borrowed(&*samples);
+        if ByteOrder::NATIVE != ByteOrder::Little {
+            stored.reorder(little_endian.to_mut(), ByteOrder::Little);
+        }
+        let mut encoder = self.mrc.take();
+        let (mut written, mut measured) = (Ok(()), Ok(()));
+        let mut write = || written = self.write_bytes(&little_endian);
+        let mut measure = || measured = encoder.iter_mut().try_for_each(|encoder| encoder.measure(&samples));
+        let jobs: [&mut (dyn FnMut() + Send); 2] = [&mut write, &mut measure];
+        workers.for_each(jobs.into_iter(), |job| job());
+        self.mrc = encoder;
+        written.and(measured)
     }
 
     fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         match &mut self.compressor {
             Some(compressor) => compressor.write_all(bytes)?,
             None => self.output.file.write_all(bytes)?,
+        }
+        if self.output.paths().is_some() {
+            self.flusher.note_written(&self.output.file, bytes.len())?;
         }
         Ok(())
     }
@@ -267,6 +289,7 @@ impl VolumeWriter {
             self.output.file.rewind()?;
             self.output.file.write_all(&encoder.header())?;
         }
+        self.flusher.wait()?;
         self.output.commit()
     }
 }

@@ -120,11 +120,7 @@ impl Encoder {
     }
 
     /// The samples as the file stores them, if it can hold each one exactly.
-    pub fn encode<'a>(
-        &mut self,
-        given: SampleType,
-        samples: &'a [u8],
-    ) -> Result<(SampleType, Cow<'a, [u8]>)> {
+    pub fn encode<'a>(&self, given: SampleType, samples: &'a [u8]) -> Result<(SampleType, Cow<'a, [u8]>)> {
         let mut encoded = Cow::Borrowed(samples);
         if given != self.stored {
             let count = (samples.len() / given.size_bytes()) as u64;
@@ -143,14 +139,18 @@ impl Encoder {
             encoded = Cow::Owned(zeroed(count * self.stored.size_bytes() as u64)?);
             given.convert(samples, self.stored, encoded.to_mut())?;
         }
-        match self.stored {
-            SampleType::I8 => self.summary.add::<i8>(&encoded)?,
-            SampleType::I16 => self.summary.add::<i16>(&encoded)?,
-            SampleType::U16 => self.summary.add::<u16>(&encoded)?,
-            SampleType::F32 => self.summary.add::<f32>(&encoded)?,
-            _ => {}
-        }
         Ok((self.stored, encoded))
+    }
+
+    /// Adds encoded samples to the statistics.
+    pub fn measure(&mut self, encoded: &[u8]) -> Result<()> {
+        match self.stored {
+            SampleType::I8 => self.summary.add::<i8>(encoded),
+            SampleType::I16 => self.summary.add::<i16>(encoded),
+            SampleType::U16 => self.summary.add::<u16>(encoded),
+            SampleType::F32 => self.summary.add::<f32>(encoded),
+            _ => Ok(()),
+        }
     }
 
     /// With the statistics of the voxels so far, if there are any and all are finite.
