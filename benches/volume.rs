@@ -1,5 +1,5 @@
 //! `cargo bench --bench volume [-- cpu|gpu] [-- --quick]`: the volume operations on the CPU and on a GPU if there
-//! is one, and beside SciPy and the numpy oracle if Python has them.
+//! is one, and beside SciPy, CuPy and the numpy oracle if Python has them.
 
 mod support;
 #[path = "../host/src/cli/bench/volume.rs"]
@@ -7,6 +7,7 @@ mod volume;
 
 use std::process::Command;
 
+use beadvox::Device;
 use support::report::{self, Report};
 
 const PEERS_SCRIPT: &str = include_str!("../scripts/volume_peers.py");
@@ -14,19 +15,20 @@ const PEERS_SCRIPT: &str = include_str!("../scripts/volume_peers.py");
 fn main() -> beadvox::Result<()> {
     support::on_each_device(|device, quick, report| {
         volume::run(device, quick, report)?;
-        if !device.is_gpu() {
-            compare_with_peers(volume::sides(device, quick), report);
-        }
+        compare_with_peers(device, quick, report);
         Ok(())
     })
 }
 
 /// The script prints a line for each peer that it can run: our figure's name, the peer's, and its milliseconds.
-fn compare_with_peers([_, computing, adaptive]: [usize; 3], report: &mut Report) {
+fn compare_with_peers(device: &Device, quick: bool, report: &mut Report) {
+    let [_, computing, adaptive] = volume::sides(device, quick);
+    let kind = if device.is_gpu() { "gpu" } else { "cpu" };
     let matrix = volume::rotation().matrix().into_iter().flatten().map(|entry| entry.to_string());
     let python = std::env::var_os("PYTHON").unwrap_or("python3".into());
     let mut command = Command::new(python);
-    command.args(["-c", PEERS_SCRIPT, &computing.to_string(), &adaptive.to_string()]).args(matrix);
+    let numbers = [device.threads(), computing, adaptive].map(|number| number.to_string());
+    command.args(["-c", PEERS_SCRIPT, kind]).args(numbers).args(matrix);
     let Ok(output) = command.output() else { return println!("no Python, so no peers; set PYTHON") };
     print!("{}", String::from_utf8_lossy(&output.stderr));
     for line in String::from_utf8_lossy(&output.stdout).lines() {

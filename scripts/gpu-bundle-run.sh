@@ -48,7 +48,7 @@ gpu_tests() {
 trap_test=a_trap_loses_the_gpu
 
 step() {
-    local program
+    local program kernels=()
     case $1 in
         tests)
             gpu_tests tests cuda "soak|$trap_test"
@@ -56,8 +56,10 @@ step() {
             ;;
         soak) gpu_tests soak soak '^$' ;;
         memcheck | racecheck | initcheck | synccheck)
+            # Racecheck follows every access to shared memory, so it leaves out cuFFT, whose kernels start in lower case.
+            [ "$1" != racecheck ] || kernels=(--kernel-name 'regex=^[A-Z]')
             # Some tests provoke errors of the driver's API, such as running out of memory.
-            gpu_tests "$1" cuda "soak|huge_|$trap_test" compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no
+            gpu_tests "$1" cuda "soak|huge_|$trap_test" compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no "${kernels[@]}"
             ;;
         sanitize) for tool in memcheck racecheck initcheck synccheck; do step $tool; done ;;
         examples)

@@ -291,6 +291,13 @@ pub(crate) fn pause() {
     unsafe { asm!("nanosleep.u32 0;", options(nomem)) }
 }
 
+/// Starts to bring global memory into the second-level cache.
+#[inline(always)]
+pub(crate) fn prefetch_to_l2(address: u64) {
+    // SAFETY: it is a hint, which changes no value and cannot fault.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nomem)) }
+}
+
 /// Keeps the assembler from unrolling the loop that this opens.
 #[inline(always)]
 pub(crate) fn keep_rolled() {

@@ -52,6 +52,32 @@ fn largest_difference(a: &Volume<f32>, b: &Volume<f32>) -> f64 {
     fetch(a).iter().zip(fetch(b)).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap()
 }
 
+/// A GPU transforms these lengths itself, in one to three stages. The last shape is left to cuFFT.
+pub fn every_radix_matches_the_cpu(device: &Device) {
+    let rng = &mut Rng::with_seed(18);
+    for (shape, order) in [
+        ([35, 3, 48], 1),
+        ([64, 5, 2], 2),
+        ([256, 2, 2], 1),
+        ([4, 42, 10], 1),
+        ([9, 16, 14], 1),
+        ([6, 11, 8], 1),
+    ] {
+        let filter = AdaptiveFilter::new()
+            .with_order(order)
+            .with_thresholds(Thresholds::Absolute { low: 0.05, high: 0.4 })
+            .with_padding(Padding::uniform(0, Border::Mirror));
+        let grid = noise(rng, shape);
+        let [expected, found] = [&Device::cpu(), device].map(|device| {
+            let mut source = upload(device, &grid);
+            source.set_spacing([1.3, 1.0, 1.1]).unwrap();
+            run(filter, device, &source)
+        });
+        assert_close(&fetch(&found.0), &fetch(&expected.0), 1e-5, ("result", shape));
+        assert_close(&fetch(&found.1), &fetch(&expected.1), 3e-6, ("norm", shape));
+    }
+}
+
 pub fn a_constant_comes_back_unchanged(device: &Device) {
     for (shape, value) in
         [([8; 3], 0.0), ([8; 3], -1000.1), ([1, 5, 3], 3e30), ([1; 3], 2.0), ([4, 3, 1], 1.0)]
@@ -83,7 +109,7 @@ pub fn the_norm_does_not_depend_on_orientation(device: &Device) {
     assert!(conrad_slanted > 1.5 * conrad_straight);
 }
 
-pub fn the_default_beats_every_gaussian_at_any_scale(device: &Device) {
+pub fn huge_trials_show_the_default_beating_every_gaussian(device: &Device) {
     let clean = phantom([48; 3]);
     for deviation in [0.03, 0.1, 0.2, 0.3, 0.5] {
         let gains_db =
@@ -111,7 +137,7 @@ pub fn the_default_beats_every_gaussian_at_any_scale(device: &Device) {
     }
 }
 
-pub fn tiles_agree_with_the_whole(device: &Device) {
+pub fn huge_tilings_agree_with_the_whole(device: &Device) {
     const DEVIATION: f64 = 0.3;
     let source = upload(device, &noisy(&phantom([90, 83, 96]), DEVIATION));
     let percentiles =

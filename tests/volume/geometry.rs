@@ -3,7 +3,8 @@
 use beadvox::Device;
 use beadvox::ErrorKind::{InvalidSetting, LimitExceeded, Mismatch, Unsupported};
 use beadvox::volume::{
-    Border, Centre, Complex32, GaussianBlur, Interpolation, Padding, Stack, Texture, Transform, Volume,
+    Border, Centre, Complex32, GaussianBlur, Interpolation, Padding, Resampler, Stack, Texture, Transform,
+    Volume,
 };
 use fastrand::Rng;
 
@@ -64,6 +65,53 @@ pub fn blurs_match_the_reference(device: &Device) {
             let mut target = Poisoned::blank(device, rng, shape);
             blur.apply(&source.view(), &mut target.view_mut()).unwrap();
             assert_close(&fetch(&target.view()), &grid.gaussian(sigma).values, 3e-6, (shape, sigma));
+        }
+    }
+}
+
+/// On a GPU these take one pass, with a kernel for each radius.
+pub fn short_blurs_match_the_reference(device: &Device) {
+    let rng = &mut Rng::with_seed(15);
+    for (radius, shape) in (2..).zip([[5, 33, 3], [40, 2, 67], [9, 1, 1], [11, 9, 70], [14, 35, 66]]) {
+        let sigma = [0.3, 0.2, 0.1].map(|less| (f64::from(radius) - less) / 3.0);
+        let mut grid = noise(rng, shape);
+        // It must leave the running sums again.
+        grid.values[0] = f64::NAN;
+        let (source, mut target) = (Poisoned::of(device, rng, &grid), Poisoned::blank(device, rng, shape));
+        GaussianBlur::new(device, sigma).unwrap().apply(&source.view(), &mut target.view_mut()).unwrap();
+        assert_close(&fetch(&target.view()), &grid.gaussian(sigma).values, 3e-6, (shape, sigma));
+    }
+}
+
+/// On a GPU the source is staged in shared memory, in one way for bricks inside it and in another at its faces.
+pub fn a_resampler_matches_a_texture(device: &Device) {
+    let rng = &mut Rng::with_seed(16);
+    let whole = upload(device, &noise(rng, [44, 47, 50]));
+    // The rows of the second end within a quad, and those of the last are not aligned.
+    let sources = [([0; 3], [44, 47, 48]), ([0; 3], [44, 47, 50]), ([1; 3], [20, 21, 22])]
+        .map(|(start, shape)| whole.view_box(start, shape).unwrap());
+    let mut anyhow = || Transform::euler(360.0 * rng.f64(), 180.0 * rng.f64(), 360.0 * rng.f64());
+    for (transform, border, shape) in [
+        (anyhow(), Border::Constant(7.0), [16; 3]),
+        (anyhow().mirrored().shifted([0.5, 2.2, -3.0]), Border::Edge, [12, 19, 70]),
+        (anyhow().scaled(0.8), Border::EdgeMean, [9, 17, 90]),
+        (anyhow().scaled(3.0), Border::Constant(0.0), [1, 30, 17]),
+        (anyhow().scaled(0.1), Border::Constant(0.0), [6; 3]),
+        (anyhow().shifted([0.0, 1e9, 0.0]), Border::Edge, [3; 3]),
+        (anyhow().shifted([30.0, 0.0, 0.0]), Border::Mirror, [5; 3]),
+        (Transform::euler(0.0, 90.0, 90.0), Border::Constant(1.0), [17, 16, 52]),
+        (Transform::euler(0.0, 0.0, 5.0), Border::Constant(1.0), [3, 16, 60]),
+    ] {
+        let mut resampler = Resampler::new(Interpolation::Linear, border);
+        for source in &sources {
+            let mut expected = Volume::zeros(device, shape).unwrap();
+            let texture = Texture::new(source, Interpolation::Linear, border).unwrap();
+            texture.resample(&transform, &mut expected).unwrap();
+            let mut target = Poisoned::blank(device, rng, shape);
+            let mut found = target.view_mut();
+            resampler.apply(source, &transform, &mut found).unwrap();
+            assert_close(&fetch(&found), &fetch(&expected), 0.0, (transform, border, source.shape()));
+            assert_eq!((found.spacing(), found.origin()), (expected.spacing(), expected.origin()));
         }
     }
 }

@@ -64,12 +64,15 @@ suite! {
         arithmetic::conversions_round_and_saturate,
         arithmetic::eigenvalues_stay_accurate_where_they_meet,
         measure::statistics_match_the_reference,
+        measure::packed_statistics_find_the_first_maximum,
         measure::one_nan_rule_holds,
         measure::edge_means_and_peaks_match_the_reference,
         measure::stacks_are_measured_and_normalized_by_layer,
         measure::a_large_offset_costs_no_accuracy,
         geometry::padding_matches_the_reference,
         geometry::blurs_match_the_reference,
+        geometry::short_blurs_match_the_reference,
+        geometry::a_resampler_matches_a_texture,
         geometry::a_blur_spreads_nan_only_as_far_as_it_reaches,
         geometry::resampling_matches_the_reference,
         geometry::quarter_turns_are_exact,
@@ -112,6 +115,8 @@ suite! {
     }
     on_gpus {
         storage::devices_do_not_mix,
+        splines::large_splines_match_the_cpu,
+        adaptive::every_radix_matches_the_cpu,
         adaptive::a_volume_on_the_host_goes_through_the_gpu,
     }
     too_slow_to_emulate {
@@ -119,8 +124,8 @@ suite! {
         alignment::huge_searches_align_noisy_volumes,
         measure::sums_are_accurate_and_repeat,
         fourier::round_trips_keep_their_sign,
-        adaptive::the_default_beats_every_gaussian_at_any_scale,
-        adaptive::tiles_agree_with_the_whole,
+        adaptive::huge_trials_show_the_default_beating_every_gaussian,
+        adaptive::huge_tilings_agree_with_the_whole,
         adaptive::a_masked_background_is_not_taken_for_the_noise,
     }
     on_hardware {

@@ -156,3 +156,17 @@ pub fn sums_are_accurate_and_repeat(device: &Device) {
         assert_eq!((noisy.statistics().unwrap(), noisy.edge_mean().unwrap()), first);
     }
 }
+
+/// A GPU takes most of a packed volume in a loop of its own, and the rest in the general one.
+pub fn packed_statistics_find_the_first_maximum(device: &Device) {
+    let mut grid = noise(&mut Rng::with_seed(19), [7, 71, 67]);
+    for place in [33_298, 20_001, 1027, 2] {
+        grid.values[place] = 9.0;
+        let mut volume = Volume::zeros_packed(device, grid.shape).unwrap();
+        volume.write_from(&grid.to_f32()).unwrap();
+        let found = volume.statistics().unwrap();
+        assert_eq!((found.max, Some(found.max_position)), (9.0, indices(grid.shape).nth(place)));
+        let expected = [mean(&grid.values), deviation(&grid.values, 0)];
+        assert_close(&[found.mean, found.deviation], &expected, 1e-12, place);
+    }
+}

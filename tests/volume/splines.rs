@@ -1,7 +1,7 @@
 //! Cubic interpolation, RELION's angles and rotations in physical space.
 
 use beadvox::Device;
-use beadvox::volume::{Border, Interpolation, Texture, Transform, Volume};
+use beadvox::volume::{Border, Interpolation, Resampler, Texture, Transform, Volume};
 use fastrand::Rng;
 
 use crate::reference::{Grid, indices};
@@ -87,7 +87,7 @@ pub fn cubic_rotations_match_the_reference(device: &Device) {
                 let length = grid.shape[axis] as f64;
                 let in_period = (position[axis] + 0.5).rem_euclid(2.0 * length);
                 let mirrored = in_period.min(2.0 * length - in_period) - 0.5;
-                if border == Border::Mirror { mirrored } else { position[axis] }.clamp(0.0, length - 1.0)
+                if border == Border::Mirror { mirrored } else { position[axis].clamp(0.0, length - 1.0) }
             };
             match border {
                 Border::Constant(value) if is_outside => value,
@@ -135,4 +135,24 @@ fn relions_angles_are_eman2s_with_the_tilt_axis_a_quarter_turn_on() {
         1e-14,
         "the view",
     );
+}
+
+/// These have bricks well inside the source, of which a GPU stages only a part, and several tiles of coefficients.
+pub fn large_splines_match_the_cpu(device: &Device) {
+    let rng = &mut Rng::with_seed(17);
+    for border in [Border::Edge, Border::Constant(2.0)] {
+        let mut resampler = Resampler::new(Interpolation::Cubic, border);
+        for (shape, transform, target_shape) in [
+            ([34; 3], Transform::euler(30.0, 40.0, 50.0), [16, 16, 48]),
+            ([1, 35, 131], Transform::euler(0.0, 0.0, 3.0), [1, 38, 135]),
+        ] {
+            let grid = noise(rng, shape);
+            let [expected, found] = [&Device::cpu(), device].map(|device| {
+                let mut target = Volume::zeros(device, target_shape).unwrap();
+                resampler.apply(&upload(device, &grid), &transform, &mut target).unwrap();
+                fetch(&target)
+            });
+            assert_close(&found, &expected, 5e-6, (shape, border));
+        }
+    }
 }

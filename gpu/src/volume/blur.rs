@@ -1,8 +1,7 @@
-//! Separable convolution with the edge repeated or mirrored. Each thread computes four rows of four voxels, so that a value
+//! Separable convolution with the edge repeated. Each thread computes four rows of four voxels, so that a value
 //! which it loads serves many sums.
 
 use super::layout::{Divisor, Pitched, load_quad, store_quad};
-use super::remap::Extension;
 use crate::kernel::builtin_kernel;
 use crate::math::fma;
 use crate::{Global, Packet, Shared, SharedLayout, Thread, WARP_SIZE};
@@ -35,8 +34,6 @@ pub struct BlurParams {
     pub tiles_per_column: Divisor,
     pub width: u32,
     pub height: u32,
-    /// `Edge` or `Mirror`. Each kernel is compiled for one of them.
-    pub extension: Extension,
 }
 
 /// The rows of a tile and its halo after the blur along x, and their size in bytes.
@@ -88,21 +85,6 @@ struct Column {
 }
 
 impl BlurParams {
-    /// With an extension that is a constant to the compiler.
-    #[inline(always)]
-    fn specialized<const MIRRORED: bool>(&self) -> Self {
-        Self { extension: if MIRRORED { Extension::Mirror } else { Extension::Edge }, ..*self }
-    }
-
-    /// The index within an axis from which `index` takes its value.
-    #[inline(always)]
-    fn inside(&self, index: i32, length: u32) -> u32 {
-        match self.extension {
-            Extension::Mirror => Extension::Mirror.source(index, length).unwrap_or(0),
-            _ => index.max(0).min(length as i32 - 1) as u32,
-        }
-    }
-
     #[inline(always)]
     fn column(&self, thread: impl Thread) -> Column {
         let (rest, tile_x) = self.tiles_per_row.divide_small(thread.block_index()[0]);
@@ -114,7 +96,7 @@ impl BlurParams {
     /// The source's row that is `row` below the top of the halo.
     #[inline(always)]
     fn source_row(&self, column: Column, row: u32) -> u64 {
-        let y = self.inside((column.top + row) as i32 - self.across.reach as i32, self.height);
+        let y = (column.top + row).saturating_sub(self.across.reach).min(self.height - 1);
         self.source.row(column.slice, y.into())
     }
 
@@ -152,7 +134,7 @@ impl BlurParams {
                 });
             } else {
                 unrolled!(for lane in 0..4 {
-                    let offset = 4 * u64::from(self.inside(x + lane as i32, self.width));
+                    let offset = 4 * (x + lane as i32).max(0).min(self.width as i32 - 1) as u64;
                     unrolled!(for row in 0..4 {
                         quads[row][lane] = thread.load_constant(rows[row] + offset);
                     });
@@ -183,8 +165,7 @@ impl BlurParams {
 }
 
 #[inline(always)]
-unsafe fn blur_columns<const MIRRORED: bool>(thread: impl Thread, params: &BlurParams) {
-    let params = &params.specialized::<MIRRORED>();
+unsafe fn blur_columns(thread: impl Thread, params: &BlurParams) {
     let column = params.column(thread);
     // SAFETY: rows are clamped to the source, and `len` covers the columns.
     unsafe {
@@ -196,8 +177,7 @@ unsafe fn blur_columns<const MIRRORED: bool>(thread: impl Thread, params: &BlurP
 
 /// Needs the shared memory of [`staged_rows`].
 #[inline(always)]
-unsafe fn blur_planes<const MIRRORED: bool>(thread: impl Thread, params: &BlurParams) {
-    let params = &params.specialized::<MIRRORED>();
+unsafe fn blur_planes(thread: impl Thread, params: &BlurParams) {
     let column = params.column(thread);
     let staged = staged_rows(params.across.reach).0.skip(thread.lane());
     let row_count =
@@ -220,9 +200,7 @@ unsafe fn blur_planes<const MIRRORED: bool>(thread: impl Thread, params: &BlurPa
 
 builtin_kernel! {
     /// Across rows.
-    pub BlurColumns(BlurParams) = blur_columns::<false>;
-    pub BlurMirroredColumns(BlurParams) = blur_columns::<true>;
+    pub BlurColumns(BlurParams) = blur_columns;
     /// Along x and across rows, in one pass.
-    pub BlurPlanes(BlurParams) = blur_planes::<false>;
-    pub BlurMirroredPlanes(BlurParams) = blur_planes::<true>;
+    pub BlurPlanes(BlurParams) = blur_planes;
 }

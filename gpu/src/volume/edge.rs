@@ -3,6 +3,7 @@
 use super::layout::{Divisor, Memory, Pitched, Typed, Walk, item_index, load_quad, store_quad};
 use super::reduce::{ReduceParams, Reduction, reduce, strided};
 use super::statistics::Summary;
+use super::voxel::VoxelType;
 use crate::kernel::builtin_kernel;
 use crate::{Global, Thread, math};
 
@@ -72,8 +73,28 @@ impl Reduction for EdgeMean {
 
     #[inline(always)]
     unsafe fn gather(&self, thread: impl Thread, layer: u64, first: u64, stride: u64) -> f64 {
-        // SAFETY: passed on to the caller.
-        unsafe { self.sum(thread, layer, strided(first, stride, self.count)) }
+        if self.volume.voxel_type != VoxelType::F32 {
+            // SAFETY: the caller vouches for the layer, and the indices stay below the count.
+            return unsafe { self.sum(thread, layer, strided(first, stride, self.count)) };
+        }
+        // The time goes into waiting for scattered voxels, so several are asked for at once.
+        const BATCH: usize = 6;
+        let mut sum = 0.0;
+        for start in strided(first, stride * BATCH as u64, self.count) {
+            let mut values = [0f32; BATCH];
+            unrolled!(for item in 0..BATCH {
+                let index = start + item as u64 * stride;
+                if index < self.count {
+                    let [z, y, x] = self.position(index);
+                    // SAFETY: the shell lies in the layer, which holds `f32`s.
+                    values[item] = unsafe {
+                        thread.load_constant(self.volume.rows.row(layer * self.depth + z, y) + 4 * x)
+                    };
+                }
+            });
+            sum = values.into_iter().fold(sum, |sum, value| sum + f64::from(value));
+        }
+        sum
     }
 
     #[inline(always)]

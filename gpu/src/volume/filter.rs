@@ -94,6 +94,19 @@ impl Terms {
 }
 
 impl Response {
+    /// Whether the response is zero at this squared frequency and at all higher ones.
+    pub fn has_ended_at(&self, rho_squared: f32) -> bool {
+        /// Sums of the same terms in another order differ by less.
+        const ROUNDING: f32 = 1.0 - 1e-5;
+        match self.radial {
+            Radial::LowPass => ROUNDING * self.scale * rho_squared > 1.0,
+            Radial::Limited => ROUNDING * sqrt(rho_squared) > self.edge.end,
+            Radial::One | Radial::Gaussian | Radial::HighPass | Radial::LogNormal | Radial::BeyondLimit => {
+                false
+            }
+        }
+    }
+
     #[inline(always)]
     fn radial_factor(&self, rho_squared: f32) -> f32 {
         let s = self.scale * rho_squared;

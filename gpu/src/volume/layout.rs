@@ -93,6 +93,11 @@ impl Pitched {
         self.address + slice * self.slice_pitch_bytes + y * self.row_pitch_bytes
     }
 
+    /// The same voxels with z and y exchanged, for a kernel that works across rows.
+    pub fn along_z(self) -> Self {
+        Self { row_pitch_bytes: self.slice_pitch_bytes, slice_pitch_bytes: self.row_pitch_bytes, ..self }
+    }
+
     #[inline(always)]
     pub fn at(self, run: Run, voxel_bytes: usize) -> u64 {
         self.row(run.slice, run.y) + run.x * voxel_bytes as u64
@@ -190,6 +195,13 @@ impl Walk {
 pub fn item_index(thread: impl Thread, item: usize, items: usize) -> u64 {
     let first = u64::from(thread.block_index()[0]) * u64::from(thread.block_size() * items as u32);
     first + u64::from(item as u32 * thread.block_size() + thread.index())
+}
+
+/// Starts to bring the memory at a device address into the GPU's second-level cache. It has no other effect.
+#[inline(always)]
+pub fn prefetch(_address: u64) {
+    #[cfg(target_arch = "nvptx64")]
+    crate::hardware::prefetch_to_l2(_address);
 }
 
 #[inline(always)]

@@ -11,6 +11,18 @@ macro_rules! unrolled {
     )+}};
 }
 
+/// Likewise for a constant of at most 8, or of at most 20. The body is compiled that many times.
+macro_rules! for_each_below {
+    ($count:expr, at most 8, $index:ident => $body:block) => {{
+        const { assert!($count <= 8) };
+        unrolled!(@each $index ($count) $body 0 1 2 3 4 5 6 7)
+    }};
+    ($count:expr, at most 20, $index:ident => $body:block) => {{
+        const { assert!($count <= 20) };
+        unrolled!(@each $index ($count) $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19)
+    }};
+}
+
 /// Marks `repr(C)` structs of floats of one size as plain data.
 macro_rules! plain_data {
     ($($type:ty),+) => {$(
@@ -22,12 +34,15 @@ macro_rules! plain_data {
 }
 
 pub mod blur;
+pub mod butterfly;
 pub mod edge;
 pub mod elementary;
 pub mod filter;
 pub mod formula;
 pub mod generate;
 pub mod layout;
+pub mod line_fft;
+pub mod line_filter;
 pub mod map;
 pub mod mask;
 pub mod median;
@@ -37,9 +52,18 @@ pub mod remap;
 pub mod resample;
 pub mod resize;
 pub mod shells;
+pub mod spline;
+pub mod staged;
 pub mod statistics;
+pub mod sweep;
 pub mod tensor;
 pub mod texture;
 pub(crate) mod views;
 pub mod voxel;
 pub mod zip;
+
+/// Returns a closure as it is. Only as an argument can it be marked `#[inline(always)]`.
+#[inline(always)]
+fn inlined<F>(closure: F) -> F {
+    closure
+}

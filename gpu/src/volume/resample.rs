@@ -69,6 +69,12 @@ impl Background {
 pub const BRICK_WIDTH: u32 = 16;
 pub const BRICK_HEIGHT: u32 = 16;
 
+/// The y and x of a thread's column. A warp covers 8×4 columns, in squares of four lanes.
+#[inline(always)]
+pub fn place_in_brick(index: u32) -> [u32; 2] {
+    [index >> 1 & 1 | index >> 3 & 2 | index >> 4 & 12, index & 1 | index >> 1 & 6 | index >> 2 & 8]
+}
+
 /// A shape, cut into bricks with one block for each.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -94,19 +100,25 @@ impl Bricks {
         self.per_row.value * self.per_column.value * u64::from(self.shape[0].div_ceil(self.depth))
     }
 
-    /// The thread's first voxel. A warp covers 8×4 columns, in squares of four lanes.
+    /// The first and the last voxel of the block's brick, which may reach beyond the shape.
     #[inline(always)]
-    fn column_start(&self, thread: impl Thread) -> Option<[u32; 3]> {
+    pub(super) fn corners(&self, thread: impl Thread) -> [[u32; 3]; 2] {
         let (rest, brick_x) = self.per_row.divide_small(thread.block_index()[0]);
         let (brick_z, brick_y) = self.per_column.divide_small(rest);
-        let index = thread.index();
-        let x = brick_x * BRICK_WIDTH + (index & 1 | index >> 1 & 6 | index >> 2 & 8);
-        let y = brick_y * BRICK_HEIGHT + (index >> 1 & 1 | index >> 3 & 2 | index >> 4 & 12);
-        (y < self.shape[1] && x < self.shape[2]).then_some([brick_z * self.depth, y, x])
+        let [z, y, x] = [brick_z * self.depth, brick_y * BRICK_HEIGHT, brick_x * BRICK_WIDTH];
+        [[z, y, x], [z + self.depth - 1, y + BRICK_HEIGHT - 1, x + BRICK_WIDTH - 1]]
+    }
+
+    /// The thread's first voxel.
+    #[inline(always)]
+    pub(super) fn column_start(&self, thread: impl Thread) -> Option<[u32; 3]> {
+        let ([front, top, left], [row, column]) = (self.corners(thread)[0], place_in_brick(thread.index()));
+        let (y, x) = (top + row, left + column);
+        (y < self.shape[1] && x < self.shape[2]).then_some([front, y, x])
     }
 
     #[inline(always)]
-    fn column_end(&self, first: u32) -> u32 {
+    pub(super) fn column_end(&self, first: u32) -> u32 {
         (first + self.depth).min(self.shape[0])
     }
 }

@@ -1,11 +1,12 @@
 //! Extremes and moments of one volume, and sums over two.
 
+use super::inlined;
 use super::layout::{Memory, Run, Typed, Walk};
 use super::peak::Highest;
 use super::reduce::{ReduceParams, Reduction, reduce, strided};
 use super::voxel::Working;
-use crate::Thread;
 use crate::kernel::builtin_kernel;
+use crate::{Packet, Thread};
 
 /// Sums are of the differences from a pivot, so that a large offset costs the deviation no accuracy.
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub struct Summarize<const F32: bool> {
 }
 
 /// What [`Summarize`] compares in.
-pub trait Ordered: Working + Into<f64> + PartialOrd + Send {
+pub trait Ordered: Working + From<f32> + Into<f64> + PartialOrd + Send {
     const NAN: Self;
     /// Both skip NaN.
     fn lesser(self, other: Self) -> Self;
@@ -86,12 +87,50 @@ impl<const F32: bool> Summarize<F32> {
         &self,
         thread: impl Thread,
         layer: u64,
-        first: u64,
+        mut first: u64,
         stride: u64,
     ) -> Moments {
+        crate::limit_registers!(128);
         // SAFETY: passed on to the caller.
         let (volume, pivot) = (self.layer(layer), unsafe { self.pivot(thread, layer) });
         let (mut min, mut max, mut run_of_max, mut total) = (W::NAN, W::NAN, 0, Self::EMPTY);
+        let mut take = inlined(
+            #[inline(always)]
+            |run_index: u64, quad: [W; 4], len: u32| {
+                if len > 0 {
+                    let [a, b, c, d] = quad;
+                    min = min.lesser(a.lesser(b).lesser(c.lesser(d)));
+                    let highest = max.greater(a.greater(b).greater(c.greater(d)));
+                    if highest != max {
+                        (max, run_of_max) = (highest, run_index);
+                    }
+                }
+                unrolled!(for lane in 0..4 {
+                    if (lane as u32) < len {
+                        let difference = quad[lane].into() - pivot;
+                        total.sum += difference;
+                        total.sum_of_squares += difference * difference;
+                    }
+                });
+            },
+        );
+
+        // Packed and aligned `f32`s need no tests between their loads, so many can be in flight.
+        const PACKETS: usize = 8;
+        let is_packed = self.walk.width == self.voxel_count && volume.rows.address.is_multiple_of(16);
+        let whole_quads = if F32 && is_packed { self.voxel_count / 4 } else { 0 };
+        while first + (PACKETS as u64 - 1) * stride < whole_quads {
+            let mut quads = [[0f32; 4]; PACKETS];
+            for_each_below!(PACKETS, at most 8, quad => {
+                let address = volume.rows.address + 16 * (first + quad as u64 * stride);
+                // SAFETY: the quad lies in the layer.
+                quads[quad] = unsafe { thread.load_constant::<Packet>(address) }.unpack();
+            });
+            for_each_below!(PACKETS, at most 8, quad => {
+                take(first + quad as u64 * stride, quads[quad].map(W::from), 4);
+            });
+            first += PACKETS as u64 * stride;
+        }
         for start in strided(first, stride * QUADS as u64, self.walk.run_count) {
             let (mut quads, mut lens) = ([[W::NAN; 4]; QUADS], [0; QUADS]);
             unrolled!(for quad in 0..QUADS {
@@ -100,21 +139,7 @@ impl<const F32: bool> Summarize<F32> {
                 (quads[quad], lens[quad]) = (unsafe { W::load(thread, volume, run) }, run.len);
             });
             unrolled!(for quad in 0..QUADS {
-                if lens[quad] > 0 {
-                    let [a, b, c, d] = quads[quad];
-                    min = min.lesser(a.lesser(b).lesser(c.lesser(d)));
-                    let highest = max.greater(a.greater(b).greater(c.greater(d)));
-                    if highest != max {
-                        (max, run_of_max) = (highest, start + quad as u64 * stride);
-                    }
-                }
-                unrolled!(for lane in 0..4 {
-                    if (lane as u32) < lens[quad] {
-                        let difference = quads[quad][lane].into() - pivot;
-                        total.sum += difference;
-                        total.sum_of_squares += difference * difference;
-                    }
-                });
+                take(start + quad as u64 * stride, quads[quad], lens[quad]);
             });
         }
         if !max.into().is_nan() {

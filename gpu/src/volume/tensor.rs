@@ -91,6 +91,18 @@ impl Pointwise<3, 1> for MultiplyAdd {
     }
 }
 
+/// `a * b + c * d + e`, with `e` added first.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct MultiplyAddTwice;
+
+impl Pointwise<5, 1> for MultiplyAddTwice {
+    #[inline(always)]
+    fn apply(&self, [a, b, c, d, e]: [f32; 5]) -> [f32; 1] {
+        [fma(c, d, fma(a, b, e))]
+    }
+}
+
 /// The norm of the structure tensor, from the responses along the [`DIRECTIONS`].
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -159,6 +171,7 @@ builtin_kernel! {
     pub ZipLargestEigenvalue(ZipParams<LargestEigenvalue, 6, 1>) = zip;
     pub ZipMagnitude(ZipParams<Magnitude, 2, 1>) = zip;
     pub ZipMultiplyAdd(ZipParams<MultiplyAdd, 3, 1>) = zip;
+    pub ZipMultiplyAddTwice(ZipParams<MultiplyAddTwice, 5, 1>) = zip;
     pub ZipTensorNorm(ZipParams<TensorNorm, 6, 1>) = zip;
     pub ZipSteering(ZipParams<Steering, 6, 6>) = zip;
 }

@@ -41,13 +41,26 @@ impl Bounds {
 
     /// The position between the first and the last voxel that has the same value. NaN gives the first.
     #[inline(always)]
-    pub fn fold(&self, mut position: f32, axis: usize) -> f32 {
-        let length = self.lengths[axis];
-        if self.extension == Extension::Mirror {
-            let periods = floor(fma(position + 0.5, 0.5 / length, 0.5));
-            position = (fma(-2.0 * length, periods, position) + 0.5).abs() - 0.5;
+    pub fn fold(&self, position: f32, axis: usize) -> f32 {
+        self.mirror(position, axis).max(0.0).min(self.lengths[axis] - 1.0)
+    }
+
+    /// How far a mirrored position lies beyond the last voxel, or if negative, before the first. [`fold`](Self::fold)
+    /// takes that away, which changes no value but a spline's.
+    #[inline(always)]
+    pub fn overhang(&self, position: f32, axis: usize) -> f32 {
+        let overhang = (self.mirror(position, axis) - self.fold(position, axis)).clamp(-0.5, 0.5);
+        if self.extension == Extension::Mirror { overhang } else { 0.0 }
+    }
+
+    #[inline(always)]
+    fn mirror(&self, position: f32, axis: usize) -> f32 {
+        if self.extension != Extension::Mirror {
+            return position;
         }
-        position.max(0.0).min(length - 1.0)
+        let length = self.lengths[axis];
+        let periods = floor(fma(position + 0.5, 0.5 / length, 0.5));
+        (fma(-2.0 * length, periods, position) + 0.5).abs() - 0.5
     }
 }
 
@@ -71,6 +84,17 @@ pub fn spline_weights(fraction: f32) -> [f32; 4] {
     let outer = |nearness: f32| nearness * nearness * nearness * (1.0 / 6.0);
     let inner = |distance: f32| fma(distance * distance, fma(0.5, distance, -1.0), 2.0 / 3.0);
     [outer(1.0 - fraction), inner(fraction), inner(1.0 - fraction), outer(fraction)]
+}
+
+/// The same for a position that may have an [overhang](Bounds::overhang). Of the four coefficients around such a one,
+/// the inner two mirror that on the face, and the outer two its neighbour.
+#[inline(always)]
+pub fn overhanging_spline_weights(fraction: f32, overhang: f32) -> [f32; 4] {
+    let has_overhang = overhang.abs() > 0.0;
+    let weights = spline_weights(if has_overhang { overhang.abs() } else { fraction });
+    let (of_face, of_neighbour) = (weights[1] + weights[2], weights[0] + weights[3]);
+    let [before, after] = if overhang > 0.0 { [of_neighbour, 0.0] } else { [0.0, of_neighbour] };
+    if has_overhang { [before, of_face, after, 0.0] } else { weights }
 }
 
 /// A texture, as a kernel's argument. `Texture::kernel_view` in beadvox makes one.
@@ -116,11 +140,14 @@ impl TextureRef {
         if self.bounds.excludes(position) {
             return self.bounds.constant;
         }
-        let fold = |axis: usize| self.bounds.fold(position[axis], axis);
-        let position = [fold(0), fold(1), fold(2)];
-        let [z, y, x] = position.map(floor);
-        let [along_z, along_y, along_x] =
-            [position[0] - z, position[1] - y, position[2] - x].map(spline_weights);
+        let cell_and_weights = |axis: usize| {
+            let (folded, overhang) =
+                (self.bounds.fold(position[axis], axis), self.bounds.overhang(position[axis], axis));
+            (floor(folded), overhanging_spline_weights(folded - floor(folded), overhang))
+        };
+        let (z, along_z) = cell_and_weights(0);
+        let (y, along_y) = cell_and_weights(1);
+        let (x, along_x) = cell_and_weights(2);
         let (last_layer, mut sum) = (self.bounds.lengths[0] as u32 - 1, 0.0);
         unrolled!(for step in 0..4 {
             // The coefficients are those of the mirrored volume, so the one beyond a face equals the one on it.

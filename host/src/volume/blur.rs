@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use beadvox_gpu::volume::remap::Extension;
-
 use super::engine::blur::Convolution;
 use super::{Access, Volume, Writable};
 use crate::error::ensure;
@@ -49,11 +47,8 @@ impl GaussianBlur {
             LimitExceeded,
             "a blur of radius {radius:?} exceeds {most} voxels"
         );
-        let convolution = Convolution::new(
-            &stream,
-            std::array::from_fn(|axis| weights(sigma_voxels[axis], radius[axis])),
-            Extension::Edge,
-        )?;
+        let convolution =
+            Convolution::new(&stream, std::array::from_fn(|axis| weights(sigma_voxels[axis], radius[axis])))?;
         Ok(Self { stream, sigma_voxels, convolution })
     }
 

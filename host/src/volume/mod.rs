@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Storage, views, transfers, arithmetic, statistics, padding | [`Volume`] |
 //! | Many boxes of one shape | [`Stack`] |
-//! | Rotation, resampling, projection | [`Texture`] and [`Transform`] |
+//! | Rotation, resampling, projection | [`Transform`], with a [`Resampler`] or a [`Texture`] |
 //! | Smoothing in space | [`GaussianBlur`] and [`MedianFilter`] |
 //! | Masks | [`Mask`] |
 //! | Another voxel size | [`FourierResizer`] and [`Binning`] |
@@ -46,6 +46,7 @@ mod median;
 mod ndarray_views;
 mod padding;
 mod region;
+mod resampler;
 mod stack;
 mod texture;
 mod transfer;
@@ -69,6 +70,7 @@ pub use median::MedianFilter;
 pub use num_complex::Complex32;
 pub use padding::{Border, Padding};
 pub use region::{MAX_AXIS_LENGTH, MAX_VOXELS};
+pub use resampler::Resampler;
 pub use stack::Stack;
 pub use texture::{Interpolation, Texture};
 pub use transform::{Centre, Transform};

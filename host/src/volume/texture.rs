@@ -7,9 +7,10 @@ use beadvox_gpu::volume::texture::Fetch;
 
 use super::engine::resample::Sampler;
 use super::region::Region;
+use super::transform::Placement;
 use super::{Access, Border, Transform, Volume, Writable};
 use crate::error::ensure;
-use crate::{Result, Stream};
+use crate::{Device, Result, Stream};
 
 /// How a [`Texture`] is read between voxel centres.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub enum Interpolation {
     /// Linear by the GPU's texture unit, which rounds positions to 1/256 voxel. On the CPU it is `Linear`.
     HardwareLinear,
     /// The cubic B-spline through the voxels, as SciPy's `order=3` with `mode="reflect"`. It blurs far less than
-    /// `Linear`, and overshoots at sharp edges. A NaN spreads 14 voxels to each side. The texture keeps up to two
+    /// `Linear`, and overshoots at sharp edges. A NaN spreads up to 46 voxels to each side. The texture keeps up to two
     /// more copies of the volume, and on a GPU it can have 2,048 slices.
     Cubic,
 }
@@ -45,9 +46,8 @@ pub enum Interpolation {
 pub struct Texture {
     sampler: Sampler,
     border: Border,
-    shape: [usize; 3],
-    spacing: [f64; 3],
-    origin: [f64; 3],
+    placement: Placement,
+    device: Device,
 }
 
 impl Texture {
@@ -64,8 +64,12 @@ impl Texture {
             Interpolation::Cubic => Fetch::Cubic,
         };
         let sampler = Sampler::new(source.stream(), source.shape(), fetch, border.extension())?;
-        let mut texture =
-            Self { sampler, border, shape: source.shape(), spacing: [1.0; 3], origin: [0.0; 3] };
+        let mut texture = Self {
+            sampler,
+            border,
+            placement: Placement::of(&source.region),
+            device: source.device().clone(),
+        };
         texture.update(source)?;
         Ok(texture)
     }
@@ -73,28 +77,29 @@ impl Texture {
     /// Replaces the contents with those of a volume of the same shape, without allocating. It waits only if the
     /// border is the edge mean.
     pub fn update(&mut self, source: &Volume<f32, impl Access>) -> Result<()> {
-        let (own, other) = (self.shape, source.shape());
+        let (own, other) = (self.shape(), source.shape());
         ensure!(own == other, Mismatch, "a texture of shape {own:?} cannot take a volume of {other:?}");
         self.sampler.write(&source.region)?;
-        self.sampler.bounds.constant = match self.border {
-            Border::Constant(value) => value as f32,
-            Border::EdgeMean => source.edge_mean()? as f32,
-            Border::Edge | Border::Mirror => 0.0,
-        };
-        (self.spacing, self.origin) = (source.spacing(), source.origin());
+        self.sampler.bounds.constant = constant_around(source, self.border)?;
+        self.placement = Placement::of(&source.region);
         Ok(())
+    }
+
+    /// Whether it can be updated from this source.
+    pub(super) fn takes(&self, source: &Region) -> bool {
+        self.shape() == source.shape && &self.device == source.device()
     }
 
     /// Depth, height and width.
     pub fn shape(&self) -> [usize; 3] {
-        self.shape
+        self.placement.shape
     }
 
     /// Fills `target`, of any shape, with the transformed volume. It takes the spacing, divided by the
     /// transform's scale, and an origin that leaves the centre where it was.
     pub fn resample(&self, transform: &Transform, target: &mut Volume<f32, impl Writable>) -> Result<()> {
-        self.sampler.resample(transform.pull(self.shape, target.shape())?, &target.region)?;
-        self.place(transform, target.shape(), &mut target.region);
+        self.sampler.resample(transform.pull(self.shape(), target.shape())?, &target.region)?;
+        transform.place(self.placement, target.shape(), &mut target.region);
         Ok(())
     }
 
@@ -105,18 +110,11 @@ impl Texture {
     pub fn project(&self, transform: &Transform, image: &mut Volume<f32, impl Writable>) -> Result<()> {
         let shape = image.shape();
         ensure!(shape[0] == 1, Mismatch, "a projection is an image of depth 1, not {shape:?}");
-        let as_deep = [self.shape[0], shape[1], shape[2]];
-        let (pull, depth) = transform.pull_along_rays(self.shape, as_deep)?;
+        let as_deep = [self.shape()[0], shape[1], shape[2]];
+        let (pull, depth) = transform.pull_along_rays(self.shape(), as_deep)?;
         self.sampler.project(pull, depth, &image.region)?;
-        self.place(transform, as_deep, &mut image.region);
+        transform.place(self.placement, as_deep, &mut image.region);
         Ok(())
-    }
-
-    /// Gives `target` the spacing and origin of a transformed volume of `shape`.
-    fn place(&self, transform: &Transform, shape: [usize; 3], target: &mut Region) {
-        let first = transform.first_voxel(self.shape, shape);
-        target.origin = std::array::from_fn(|axis| self.origin[axis] + first[axis] * self.spacing[axis]);
-        target.spacing = self.spacing.map(|step| step / transform.scale);
     }
 
     /// Sets each voxel of `target` to the sample at the (z, y, x) that `positions` holds for it. This serves any
@@ -135,8 +133,17 @@ impl Texture {
     }
 }
 
+/// The value outside a volume, if its border has one.
+pub(super) fn constant_around(source: &Volume<f32, impl Access>, border: Border) -> Result<f32> {
+    Ok(match border {
+        Border::Constant(value) => value as f32,
+        Border::EdgeMean => source.edge_mean()? as f32,
+        Border::Edge | Border::Mirror => 0.0,
+    })
+}
+
 impl fmt::Debug for Texture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Texture({:?}, {:?})", self.shape, self.border)
+        write!(f, "Texture({:?}, {:?})", self.shape(), self.border)
     }
 }

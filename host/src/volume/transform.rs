@@ -5,6 +5,7 @@ use std::array::from_fn;
 use beadvox_gpu::volume::resample::Pull;
 
 use super::MAX_AXIS_LENGTH;
+use super::region::Region;
 use crate::Result;
 use crate::error::ensure;
 
@@ -44,11 +45,36 @@ pub struct Transform {
     shift: [f64; 3],
     centre: Centre,
     /// The product of all calls to `scaled`.
-    pub(super) scale: f64,
+    scale: f64,
+}
+
+/// Where the voxels of a volume lie.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub shape: [usize; 3],
+    pub spacing: [f64; 3],
+    pub origin: [f64; 3],
+}
+
+impl Placement {
+    pub fn of(region: &Region) -> Self {
+        Self { shape: region.shape, spacing: region.spacing, origin: region.origin }
+    }
 }
 
 pub(super) fn product(a: Matrix, b: Matrix) -> Matrix {
     from_fn(|row| from_fn(|column| (0..3).map(|k| a[row][k] * b[k][column]).sum()))
+}
+
+/// It is not finite if the matrix is singular.
+pub(super) fn inverse(matrix: Matrix) -> Matrix {
+    let entry = |row: usize, column: usize| matrix[row % 3][column % 3];
+    let cofactor = |row, column| {
+        entry(row + 1, column + 1) * entry(row + 2, column + 2)
+            - entry(row + 1, column + 2) * entry(row + 2, column + 1)
+    };
+    let determinant: f64 = (0..3).map(|column| entry(0, column) * cofactor(0, column)).sum();
+    from_fn(|row| from_fn(|column| cofactor(column, row) / determinant))
 }
 
 /// Turns axis `from` toward minus axis `to`. Quarter turns are exact.
@@ -140,10 +166,13 @@ impl Transform {
         self.matrix
     }
 
-    /// The position in the source's voxels that the target's first voxel has if nothing turns or shifts.
-    pub(super) fn first_voxel(&self, source: [usize; 3], target: [usize; 3]) -> [f64; 3] {
-        let (from, to) = (self.centre.of(source), self.centre.of(target));
-        from_fn(|axis| from[axis] - to[axis] / self.scale)
+    /// Gives `target` the spacing and origin of a `source` that was transformed into `target_shape`.
+    pub(super) fn place(&self, source: Placement, target_shape: [usize; 3], target: &mut Region) {
+        let (from, to) = (self.centre.of(source.shape), self.centre.of(target_shape));
+        // The position in the source's voxels that the target's first voxel has if nothing turns or shifts.
+        let first = |axis: usize| from[axis] - to[axis] / self.scale;
+        target.origin = from_fn(|axis| source.origin[axis] + first(axis) * source.spacing[axis]);
+        target.spacing = source.spacing.map(|step| step / self.scale);
     }
 
     /// [`pull`](Self::pull) for slices in the planes of the target's that reach through all of the source, and
@@ -171,13 +200,7 @@ impl Transform {
     /// The inverse, anchored in the middle of the target so that `f32` loses least.
     pub(super) fn pull(&self, source: [usize; 3], target: [usize; 3]) -> Result<Pull> {
         ensure!(self.scale > 0.0, InvalidSetting, "the scale must be positive, not {}", self.scale);
-        let entry = |row: usize, column: usize| self.matrix[row % 3][column % 3];
-        let cofactor = |row, column| {
-            entry(row + 1, column + 1) * entry(row + 2, column + 2)
-                - entry(row + 1, column + 2) * entry(row + 2, column + 1)
-        };
-        let determinant: f64 = (0..3).map(|column| entry(0, column) * cofactor(0, column)).sum();
-        let inverse: Matrix = from_fn(|row| from_fn(|column| cofactor(column, row) / determinant));
+        let inverse = inverse(self.matrix);
         let (from, to, anchor) = (self.centre.of(source), self.centre.of(target), Centre::Voxel.of(target));
         let pulled =
             |row: usize| (0..3).map(|k| inverse[row][k] * (anchor[k] - to[k] - self.shift[k])).sum::<f64>();

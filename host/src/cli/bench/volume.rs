@@ -1,8 +1,9 @@
 //! The benchmarks of the volume operations. Times are wall clock, with a synchronise, on noise.
 
 use beadvox::volume::{
-    AdaptiveFilter, Border, Correlator, Fft, Filter, GaussianBlur, Interpolation, Padding, PeakSearch, Stack,
-    Texture, Transform, Volume,
+    AdaptiveFilter, Aligner, Binning, Border, Correlator, Fft, Filter, FourierResizer, GaussianBlur,
+    Interpolation, Mask, MedianFilter, Padding, PeakSearch, Resampler, ShellCorrelator, Stack, Texture,
+    Transform, Volume,
 };
 use beadvox::{Device, Result};
 
@@ -30,6 +31,9 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
     let mut bench = Bench { device, report, runs: if device.is_gpu() { 21 } else { 5 } };
     bench.streaming(streaming)?;
     bench.computing(computing)?;
+    bench.neighbourhoods(computing)?;
+    bench.fourier(computing)?;
+    bench.rigid_alignment(if quick { 32 } else { 128 })?;
     bench.adaptive(adaptive)?;
     bench.alignment(computing / 2)?;
     bench.scaling(adaptive / 2)
@@ -131,8 +135,36 @@ impl Bench<'_> {
             texture = Texture::new(&source, Interpolation::HardwareLinear, Border::Constant(0.0))?;
             self.time("rotation_in_hardware", copy, || texture.resample(&rotation(), &mut target))?;
         }
+        texture = Texture::new(&source, Interpolation::Cubic, Border::Constant(0.0))?;
+        self.time("cubic_rotation", copy, || texture.resample(&rotation(), &mut target))?;
         drop(texture);
+        for (figure, interpolation) in [
+            ("rotation_from_a_volume", Interpolation::Linear),
+            ("cubic_rotation_from_a_volume", Interpolation::Cubic),
+        ] {
+            let mut resampler = Resampler::new(interpolation, Border::Constant(0.0));
+            self.time(figure, copy, || resampler.apply(&source, &rotation(), &mut target))?;
+        }
+        Ok(())
+    }
 
+    fn neighbourhoods(&mut self, side: usize) -> Result<()> {
+        let (device, shape) = (self.device, [side; 3]);
+        let (source, mut target) = (noise(device, shape)?, Volume::<f32>::zeros(device, shape)?);
+        let copy = ("copy", self.milliseconds(|| target.copy_from(&source))?);
+        let mut median = MedianFilter::new(device, [1; 3])?;
+        self.time("median", copy, || median.apply(&source, &mut target))?;
+        let mask = Mask::threshold(0.999).grown(3.0).softened(6.0);
+        self.time("mask", copy, || mask.make(&source, &mut target))?;
+        let mut binned = Volume::zeros(device, [side / 2; 3])?;
+        self.time("block_average", copy, || Binning::new([2; 3]).apply(&source, &mut binned))?;
+        Ok(())
+    }
+
+    fn fourier(&mut self, side: usize) -> Result<()> {
+        let (device, shape) = (self.device, [side; 3]);
+        let (source, mut target) = (noise(device, shape)?, Volume::<f32>::zeros(device, shape)?);
+        let copy = ("copy", self.milliseconds(|| target.copy_from(&source))?);
         let mut fft = Fft::new(device, shape)?;
         let mut spectrum = Volume::zeros_packed(device, fft.half_shape())?;
         let forward = self.time("fft", copy, || fft.forward_real(&source, &mut spectrum))?;
@@ -143,6 +175,37 @@ impl Bench<'_> {
         self.time("low_pass", ("FFT and inverse", pair), || {
             fft.filter(&source, &Filter::low_pass(1.5), &mut target)
         })?;
+        self.time("sharpening", ("FFT and inverse", pair), || {
+            fft.filter(&source, &Filter::b_factor(-20.0), &mut target)
+        })?;
+        let mut correlator = ShellCorrelator::new(device, 1, shape)?;
+        self.time("fsc", ("two forward FFTs", 2.0 * forward), || correlator.correlate(&source, &target))?;
+        let mut resizer = FourierResizer::new(device, 1, shape, [side / 2; 3])?;
+        let mut binned = Volume::zeros(device, [side / 2; 3])?;
+        self.time("fourier_binning", ("a forward FFT", forward), || resizer.apply(&source, &mut binned))?;
+        Ok(())
+    }
+
+    /// Finds the pose of a lump of smooth noise, at a signal-to-noise ratio of 1.
+    fn rigid_alignment(&mut self, side: usize) -> Result<()> {
+        let (device, shape) = (self.device, [side; 3]);
+        let mut grain = noise(device, [2 * side, side, side])?;
+        grain.normalize_by_edge_mean()?;
+        let [first_grain, second_grain] =
+            [grain.view_box([0; 3], shape)?, grain.view_box([side, 0, 0], shape)?];
+        let [mut moving, mut fixed] = [Volume::zeros(device, shape)?, Volume::zeros(device, shape)?];
+        GaussianBlur::new(device, [side as f64 / 32.0; 3])?.apply(&first_grain, &mut moving)?;
+        Mask::sphere(Default::default(), 0.3 * side as f64).softened(4.0).make(&moving, &mut fixed)?;
+        moving.multiply(&fixed)?;
+        moving.normalize_by_edge_mean()?;
+        let motion = rotation().shifted([1.5, -2.0, 3.0]);
+        Resampler::new(Interpolation::Linear, Border::Constant(0.0)).apply(&moving, &motion, &mut fixed)?;
+        moving.add(&second_grain)?;
+        fixed.add(&first_grain)?;
+        let runs = std::mem::replace(&mut self.runs, if device.is_gpu() { 3 } else { 1 });
+        let milliseconds = self.milliseconds(|| Aligner::new().align(&moving, &fixed))?;
+        self.report.add(self.name("rigid_alignment"), milliseconds, "ms");
+        self.runs = runs;
         Ok(())
     }
 

@@ -90,7 +90,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     if takes_fixed_header {
         step.header = &fixed.input;
     }
-    let (mut found, mut kept_texture) = (Vec::new(), None);
+    let mut resampler = options.sampling.resampler()?;
+    let mut found = Vec::new();
     step.run(device, |mut boxes: Stack<f32>, numbers| {
         let mut references = fixed.read(numbers.clone(), device)?;
         if !moving.is_spacing_known() {
@@ -110,10 +111,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
                 })?
             };
             let motion = Motion::of(&alignment, &moving);
-            options
-                .sampling
-                .reused_texture(&mut kept_texture, &source)?
-                .resample(&motion.transform(), result)?;
+            resampler.apply(&source, &motion.transform(), result)?;
             found.push((motion, alignment.correlation()));
             Ok(())
         })?;

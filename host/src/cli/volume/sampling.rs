@@ -1,7 +1,7 @@
 //! How the commands that turn a volume read it between and beyond its voxels.
 
 use beadvox::io::SampleType;
-use beadvox::volume::{Border, Interpolation, Texture, Transform, VolumeView};
+use beadvox::volume::{Border, Interpolation, Resampler, Texture, Transform, VolumeView};
 use clap::Args;
 
 use super::boxes::{border, check_border};
@@ -32,36 +32,29 @@ impl Sampling {
         Self { cubic: self.cubic && !transform.keeps_the_grid(source_shape, target_shape), ..self }
     }
 
-    pub fn texture(&self, source: &VolumeView<f32>) -> Outcome<Texture> {
-        check_border(self.border, SampleType::F32)?;
-        self.check_voxels(source)?;
-        let interpolation = if self.cubic {
+    fn interpolation(&self) -> Interpolation {
+        if self.cubic {
             Interpolation::Cubic
         } else if self.nearest {
             Interpolation::Nearest
         } else {
             Interpolation::Linear
-        };
-        Ok(Texture::new(source, interpolation, self.border)?)
-    }
-
-    /// [`texture`](Self::texture) for one box after another, in the same memory.
-    pub fn reused_texture<'a>(
-        &self,
-        kept: &'a mut Option<Texture>,
-        source: &VolumeView<f32>,
-    ) -> Outcome<&'a Texture> {
-        match kept {
-            Some(texture) => {
-                self.check_voxels(source)?;
-                texture.update(source)?;
-                Ok(texture)
-            }
-            None => Ok(kept.insert(self.texture(source)?)),
         }
     }
 
-    fn check_voxels(&self, source: &VolumeView<f32>) -> Outcome {
+    /// Its sources must pass [`check_voxels`](Self::check_voxels).
+    pub fn resampler(&self) -> Outcome<Resampler> {
+        check_border(self.border, SampleType::F32)?;
+        Ok(Resampler::new(self.interpolation(), self.border))
+    }
+
+    pub fn texture(&self, source: &VolumeView<f32>) -> Outcome<Texture> {
+        check_border(self.border, SampleType::F32)?;
+        self.check_voxels(source)?;
+        Ok(Texture::new(source, self.interpolation(), self.border)?)
+    }
+
+    pub fn check_voxels(&self, source: &VolumeView<f32>) -> Outcome {
         if self.cubic && !source.statistics()?.sum.is_finite() {
             fail!(
                 "the volume holds NaN or infinite voxels, which --cubic would spread; interpolate linearly"

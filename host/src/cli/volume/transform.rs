@@ -84,15 +84,15 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     step.keeps_level = !options.project;
     step.moves_contents = !input.is_stack();
     let sampling = options.sampling.suited_to(&transform, input.box_shape(), [depth, height, width]);
-    let mut kept_texture = None;
+    let mut resampler = sampling.resampler()?;
     step.run(device, |boxes: Stack<f32>, _| {
         box_by_box(&boxes, shape, |_, source, result| {
-            let texture = sampling.reused_texture(&mut kept_texture, &source)?;
-            Ok(if options.project {
-                texture.project(&transform, result)
-            } else {
-                texture.resample(&transform, result)
-            }?)
+            // Only a volume can be projected, so this texture serves once.
+            if options.project {
+                return Ok(sampling.texture(&source)?.project(&transform, result)?);
+            }
+            sampling.check_voxels(&source)?;
+            Ok(resampler.apply(&source, &transform, result)?)
         })
     })
 }

@@ -10,10 +10,11 @@ use super::thresholds::Sample;
 use super::tiling::{Axis, Tile, Tiling};
 use super::{AdaptiveFilter, Thresholds};
 use crate::error::{ensure, error};
+use crate::volume::engine::line_filter::LineFilters;
 use crate::volume::engine::map::{Second, map, weighted_sum};
 use crate::volume::engine::reduce::summaries;
 use crate::volume::engine::tuning::ADAPTIVE_MEMORY_SHARE;
-use crate::volume::fourier::Transformer;
+use crate::volume::fourier::{Axes, Transformer};
 use crate::volume::measure::edge_means;
 use crate::volume::padding::extend;
 use crate::volume::region::{Region, check_spacing, checked_voxel_count};
@@ -59,7 +60,9 @@ fn fit(stream: &Stream, mut tiling: Tiling, budget_bytes: u64) -> Result<(Tiling
         let mut needed_bytes = Buffers::COUNT * 8 * (depth * height * (width / 2 + 1)) as u64;
         if needed_bytes <= budget_bytes || finer.is_none() {
             let mut fft = Transformer::new(stream.clone(), 1, shape)?;
-            needed_bytes += fft.real_work_bytes()?;
+            let inverse_axes =
+                if LineFilters::take(stream.device(), shape) { Axes::InPlane } else { Axes::All };
+            needed_bytes += fft.real_work_bytes(inverse_axes)?;
             if needed_bytes <= budget_bytes {
                 return Ok((tiling, fft, needed_bytes));
             }
@@ -219,7 +222,7 @@ impl AdaptivePlan {
         let Self { settings, tiling, responses, fft, .. } = self;
         let buffers = match &mut self.buffers {
             Some(buffers) => &*buffers,
-            empty => empty.insert(Buffers::new(fft)?),
+            empty => empty.insert(Buffers::new(fft, responses)?),
         };
         let sampled = !matches!(settings.thresholds, Thresholds::Absolute { .. });
         // Thresholds from the data need every tile measured first. A single tile need not be measured again.
@@ -278,10 +281,16 @@ impl AdaptivePlan {
                 copy(&core(fft, &tile, &buffers.spare)?, &norm_target.part(tile.start, tile.shape)?)?;
             }
             let correction = buffers.correction(fft, responses, steering, &mut || advance(1))?;
-            loader.load(&tile, &fft.real_rows(&buffers.spare))?;
-            let (original, correction) = (core(fft, &tile, &buffers.spare)?, core(fft, &tile, correction)?);
+            let (spare, correction) = (core(fft, &tile, &buffers.spare)?, core(fft, &tile, correction)?);
+            // The core of a tile is a box of the source, unless rows were cut or that is on another device.
+            let original = if loader.kept.shape == source.shape && loader.staging.is_none() {
+                source.part(tile.start, tile.shape)?
+            } else {
+                loader.load(&tile, &fft.real_rows(&buffers.spare))?;
+                spare.clone()
+            };
             let result = target.part(tile.start, tile.shape)?;
-            let near = result.on(&fft.stream).unwrap_or_else(|_| original.clone());
+            let near = result.on(&fft.stream).unwrap_or(spare);
             map(
                 (&near, F32),
                 (&original, F32),

@@ -1,13 +1,16 @@
-//! The filter on one periodic tile: 31 real transforms, all in place, in eight buffers.
+//! The filter on one periodic tile: 31 real transforms, all in place, in eight buffers. For most shapes a
+//! GPU filters while it transforms, which takes a third fewer passes over memory.
 
 use beadvox_gpu::volume::filter::{Part, Response};
 use beadvox_gpu::volume::formula::Operation;
 use beadvox_gpu::volume::tensor::{
-    Magnitude, MultiplyAdd, Steering, TensorNorm, ZipMagnitude, ZipMultiplyAdd, ZipSteering, ZipTensorNorm,
+    Magnitude, MultiplyAdd, MultiplyAddTwice, Steering, TensorNorm, ZipMagnitude, ZipMultiplyAdd,
+    ZipMultiplyAddTwice, ZipSteering, ZipTensorNorm,
 };
 
 use super::settings::Bank;
 use crate::Result;
+use crate::volume::engine::line_filter::LineFilters;
 use crate::volume::engine::map::{Second, formula, map};
 use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::engine::zip::zip;
@@ -17,8 +20,8 @@ use crate::volume::{Filter, VoxelType};
 
 /// The filters on the frequencies of a tile, scaled for the inverse transform.
 pub(super) struct Responses {
-    /// The even and the odd part.
-    quadratures: Vec<[Response; 2]>,
+    /// Their even parts.
+    quadratures: Vec<Response>,
     high_passes: Vec<Response>,
     smoothing: Response,
 }
@@ -26,18 +29,13 @@ pub(super) struct Responses {
 impl Responses {
     pub fn new(bank: &Bank, shape: [usize; 3], spacing: [f64; 3], tapered: bool) -> Result<Self> {
         let gain = 1.0 / shape.iter().product::<usize>() as f64;
-        let response = |filter: &Filter, part| {
-            filter.response(shape, spacing, part, gain).map(|plain| Response { tapered, ..plain })
+        let response = |filter: &Filter| {
+            filter.response(shape, spacing, Part::Even, gain).map(|plain| Response { tapered, ..plain })
         };
-        let both = |filter| Ok([response(filter, Part::Even)?, response(filter, Part::Odd)?]);
         Ok(Self {
-            quadratures: bank.quadratures.iter().map(both).collect::<Result<_>>()?,
-            high_passes: bank
-                .high_passes
-                .iter()
-                .map(|filter| response(filter, Part::Even))
-                .collect::<Result<_>>()?,
-            smoothing: response(&bank.smoothing, Part::Even)?,
+            quadratures: bank.quadratures.iter().map(response).collect::<Result<_>>()?,
+            high_passes: bank.high_passes.iter().map(response).collect::<Result<_>>()?,
+            smoothing: response(&bank.smoothing)?,
         })
     }
 }
@@ -50,6 +48,7 @@ pub(super) struct Buffers {
     pub spare: Region,
     /// The responses along the six directions, and then the weights.
     pub directions: [Region; 6],
+    line_filters: Option<LineFilters>,
 }
 
 /// Called after each of a stage's [`STEPS`].
@@ -65,12 +64,13 @@ pub(super) fn flat(buffer: &Region) -> Region {
 impl Buffers {
     pub const COUNT: u64 = 8;
 
-    pub fn new(fft: &Transformer) -> Result<Self> {
+    pub fn new(fft: &Transformer, responses: &Responses) -> Result<Self> {
         let new = || fft.new_buffer(fft.half_shape());
         Ok(Self {
             input: new()?,
             spare: new()?,
             directions: [new()?, new()?, new()?, new()?, new()?, new()?],
+            line_filters: LineFilters::new(&fft.stream, fft.shape, responses.smoothing)?,
         })
     }
 
@@ -78,15 +78,31 @@ impl Buffers {
     /// those, so smoothing them smooths it.
     pub fn measure(&self, fft: &mut Transformer, responses: &Responses, step: Step) -> Result<()> {
         fft.forward_real(&fft.real_rows(&self.input), &self.input)?;
-        for (buffer, &[even, odd]) in self.directions.iter().zip(&responses.quadratures) {
-            filter(fft, &self.input, even, buffer)?;
-            filter(fft, &self.input, odd, &self.spare)?;
-            zip(ZipMagnitude, Magnitude, [&flat(buffer), &flat(&self.spare)], [&flat(buffer)])?;
-            fft.forward_real(&fft.real_rows(buffer), buffer)?;
-            filter(fft, buffer, responses.smoothing, buffer)?;
+        for (buffer, &quadrature) in self.directions.iter().zip(&responses.quadratures) {
+            if let Some(line_filters) = &self.line_filters {
+                line_filters.invert_parts_along_z(&self.input, quadrature, [buffer, &self.spare])?;
+                fft.inverse_planes(buffer)?;
+                fft.inverse_planes(&self.spare)?;
+                line_filters.smooth_magnitude(buffer, &self.spare)?;
+            } else {
+                filter(fft, &self.input, quadrature, buffer)?;
+                filter(fft, &self.input, Response { part: Part::Odd, ..quadrature }, &self.spare)?;
+                zip(ZipMagnitude, Magnitude, [&flat(buffer), &flat(&self.spare)], [&flat(buffer)])?;
+                fft.forward_real(&fft.real_rows(buffer), buffer)?;
+                filter(fft, buffer, responses.smoothing, buffer)?;
+            }
             step()?;
         }
         Ok(())
+    }
+
+    /// Leaves the filtered tile in the real rows of `target`, which is not `input`.
+    fn filter_input(&self, fft: &mut Transformer, response: Response, target: &Region) -> Result<()> {
+        let Some(line_filters) = &self.line_filters else {
+            return filter(fft, &self.input, response, target);
+        };
+        line_filters.invert_along_z(&self.input, response, target)?;
+        fft.inverse_planes(target)
     }
 
     /// After `measure`: the tensor norm, into the part of `spare` that `select` picks.
@@ -107,21 +123,22 @@ impl Buffers {
     ) -> Result<&Region> {
         let (weights, detail) = (self.directions.each_ref().map(flat), flat(&self.spare));
         zip(ZipSteering, steering, weights.each_ref(), weights.each_ref())?;
+        let mut find_detail = |direction: usize, target: &Region| {
+            self.filter_input(fft, responses.high_passes[direction], target).and_then(|()| step())
+        };
         let sum = &weights[0];
-        for (index, &high_pass) in responses.high_passes.iter().enumerate() {
-            filter(fft, &self.input, high_pass, &self.spare)?;
-            if index == 0 {
-                let multiply = formula(Operation::Multiply);
-                map(
-                    (sum, VoxelType::F32),
-                    (sum, VoxelType::F32),
-                    Second::Volume((&detail, VoxelType::F32)),
-                    multiply,
-                )?;
-            } else {
-                zip(ZipMultiplyAdd, MultiplyAdd, [&weights[index], &detail, sum], [sum])?;
-            }
-            step()?;
+        find_detail(0, &self.spare)?;
+        let first_detail = Second::Volume((&detail, VoxelType::F32));
+        map((sum, VoxelType::F32), (sum, VoxelType::F32), first_detail, formula(Operation::Multiply))?;
+        find_detail(1, &self.spare)?;
+        zip(ZipMultiplyAdd, MultiplyAdd, [&weights[1], &detail, sum], [sum])?;
+        // That frees a second buffer, so the rest can be added in pairs, which passes over the sum less often.
+        let next_detail = &weights[1];
+        for direction in [2, 4] {
+            find_detail(direction, &self.spare)?;
+            find_detail(direction + 1, &self.directions[1])?;
+            let terms = [&weights[direction], &detail, &weights[direction + 1], next_detail, sum];
+            zip(ZipMultiplyAddTwice, MultiplyAddTwice, terms, [sum])?;
         }
         Ok(&self.directions[0])
     }

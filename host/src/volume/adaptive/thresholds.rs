@@ -59,7 +59,10 @@ impl Thresholds {
         };
         let [low, high] = match self {
             Self::Absolute { low, high } => [low * scale, high * scale],
-            Self::TimesMedian { low, high } => [low, high].map(|factor| factor * percentile(50.0)),
+            Self::TimesMedian { low, high } => {
+                let median = percentile(50.0);
+                [low * median, high * median]
+            }
             Self::Percentiles { low, high } => [low, high].map(percentile),
         }
         .map(|threshold| threshold.clamp(-1e30, 1e30));

@@ -1,19 +1,18 @@
-//! Separable convolution of `f32` volumes, with the edge repeated or mirrored.
+//! Separable convolution of `f32` volumes, with the edge repeated. The CPU can also mirror it.
 
 use beadvox_gpu::volume::blur::{
-    BlurColumns, BlurMirroredColumns, BlurMirroredPlanes, BlurParams, BlurPlanes, TILE_HEIGHT, TILE_WIDTH,
-    Taps, staged_rows,
+    BlurColumns, BlurParams, BlurPlanes, TILE_HEIGHT, TILE_WIDTH, Taps, staged_rows,
 };
-use beadvox_gpu::volume::layout::{Divisor, Pitched};
+use beadvox_gpu::volume::layout::Divisor;
 use beadvox_gpu::volume::remap::Extension;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::tuning::{
     BLUR_COLUMNS_THREADS, BLUR_PLANES_THREADS, CPU_BLUR_ROWS, CPU_BLUR_SLICES, CPU_LANES,
-    blur_shared_limit_bytes,
+    two_blocks_shared_bytes,
 };
-use super::{acquire_alike, blocks_in_a_row, for_each_task, host_slice, host_slice_mut};
+use super::{acquire_alike, blocks_in_a_row, for_each_task, host_slice, host_slice_mut, sweep};
 use crate::device::Buffer;
 use crate::driver::Geometry;
 use crate::volume::region::Region;
@@ -22,8 +21,6 @@ use crate::{Result, Stream};
 /// The weights of each axis, an odd number of them, ready for one device.
 pub struct Convolution {
     weights: [Vec<f32>; 3],
-    /// `Edge` or `Mirror`.
-    extension: Extension,
     /// On a GPU: the padded weights of each axis, and then a single one, with their reach.
     on_gpu: Vec<(Buffer, u32)>,
     /// On a GPU: the result of the first pass, kept for the next volume of its shape.
@@ -36,7 +33,7 @@ const X: usize = 2;
 const IDENTITY: usize = 3;
 
 impl Convolution {
-    pub fn new(stream: &Stream, weights: [Vec<f32>; 3], extension: Extension) -> Result<Self> {
+    pub fn new(stream: &Stream, weights: [Vec<f32>; 3]) -> Result<Self> {
         let upload = |(axis, weights): (usize, &Vec<f32>)| {
             let radius = weights.len() / 2;
             let reach = if axis == X { radius.next_multiple_of(4) } else { radius };
@@ -49,17 +46,21 @@ impl Convolution {
             true => weights.iter().chain([&vec![1.0]]).enumerate().map(upload).collect::<Result<_>>()?,
             false => Vec::new(),
         };
-        Ok(Self { weights, extension, on_gpu, between: None })
+        Ok(Self { weights, on_gpu, between: None })
     }
 
     /// Both regions have one layer, and are apart.
     pub fn apply(&mut self, source: &Region, target: &Region) -> Result<()> {
         acquire_alike(&[source], &[target])?;
         let Some(gpu) = target.device().properties() else {
-            self.apply_on_cpu(source, target);
+            convolve_on_cpu(&self.weights, Extension::Edge, source, target);
             return Ok(());
         };
-        let fused = staged_rows(self.on_gpu[Y].1).1 <= blur_shared_limit_bytes(gpu);
+        if sweep::takes(&self.weights, source) {
+            // SAFETY: the kernel takes them, and the regions were acquired above.
+            return unsafe { sweep::launch(gpu, &self.weights, source, target) };
+        }
+        let fused = staged_rows(self.on_gpu[Y].1).1 <= two_blocks_shared_bytes(gpu);
         let along_z = target.shape[Z] > 1 && self.weights[Z].len() > 1;
         let passes = [Some(if fused { Y } else { IDENTITY }), (!fused).then_some(Y), along_z.then_some(Z)];
         let mut passes_left = passes.iter().flatten().count();
@@ -84,12 +85,7 @@ impl Convolution {
             buffer.for_reading(stream).map(|weights| Taps { weights, reach: *reach })
         };
         let (slices, height) = if across == Z { (height, depth) } else { (depth, height) };
-        let rows = |region: &Region| match region.rows() {
-            Pitched { address, row_pitch_bytes, slice_pitch_bytes } if across == Z => {
-                Pitched { address, row_pitch_bytes: slice_pitch_bytes, slice_pitch_bytes: row_pitch_bytes }
-            }
-            rows => rows,
-        };
+        let rows = |region: &Region| if across == Z { region.rows().along_z() } else { region.rows() };
         let params = BlurParams {
             source: rows(source),
             target: rows(target),
@@ -99,7 +95,6 @@ impl Convolution {
             tiles_per_column: Divisor::new(height.div_ceil(TILE_HEIGHT).into()),
             width,
             height,
-            extension: self.extension,
         };
         let blocks = params.tiles_per_row.value * params.tiles_per_column.value * u64::from(slices);
         let shared_bytes = staged_rows(params.across.reach).1;
@@ -107,61 +102,61 @@ impl Convolution {
         let columns = blocks_in_a_row(blocks, BLUR_COLUMNS_THREADS);
         // SAFETY: the regions are acquired and apart, each tile has a block, and the weights are padded.
         unsafe {
-            match (with_x, self.extension) {
-                (true, Extension::Mirror) => stream.launch::<BlurMirroredPlanes>(planes, &params),
-                (true, _) => stream.launch::<BlurPlanes>(planes, &params),
-                (false, Extension::Mirror) => stream.launch::<BlurMirroredColumns>(columns, &params),
-                (false, _) => stream.launch::<BlurColumns>(columns, &params),
+            if with_x {
+                stream.launch::<BlurPlanes>(planes, &params)
+            } else {
+                stream.launch::<BlurColumns>(columns, &params)
             }
         }
     }
+}
 
-    /// One pass over memory: each strip of rows is blurred along z into the cache, and from there along y and x.
-    fn apply_on_cpu(&self, source: &Region, target: &Region) {
-        let [depth, height, width] = target.shape;
-        let [along_z, along_y, along_x] = &self.weights;
-        let along_z = if depth == 1 { &[1.0][..] } else { along_z };
-        let [reach_z, reach_y, reach_x] = [along_z, along_y, along_x].map(|weights| weights.len() / 2);
-        let strip_rows = CPU_BLUR_ROWS.max(4 * reach_y);
-        let strips = height.div_ceil(strip_rows);
-        let inside =
-            |index: i32, length: usize| self.extension.source(index, length as u32).unwrap_or(0) as usize;
-        let around = |centre: usize, reach: usize, length: usize| {
-            (centre..=centre + 2 * reach).map(move |index| inside(index as i32 - reach as i32, length))
-        };
-        for_each_task(target.device(), strips * depth.div_ceil(CPU_BLUR_SLICES), &|task| {
-            let (top, front) = (task % strips * strip_rows, task / strips * CPU_BLUR_SLICES);
-            let bottom = height.min(top + strip_rows);
-            let halo = top.saturating_sub(reach_y)..height.min(bottom + reach_y);
-            let (mut strip, mut line) = (vec![0f32; halo.len() * width], vec![0f32; width + 2 * reach_x]);
-            let mut starts = Vec::new();
-            for z in front..depth.min(front + CPU_BLUR_SLICES) {
-                // SAFETY: every start has `width` values after it, apart from the sums. The source is not being
-                // written, and the target's rows belong to this task.
-                unsafe {
-                    for (y, sums) in halo.clone().zip(strip.chunks_exact_mut(width)) {
-                        let rows = around(z, reach_z, depth).map(|z| source.address_of([z, y, 0]));
-                        weighted_sum(along_z, rows, &mut starts, sums);
+/// One pass over memory: each strip of rows is blurred along z into the cache, and from there along y and x.
+///
+/// The regions are on the CPU, apart and of one shape. The extension is `Edge` or `Mirror`.
+pub fn convolve_on_cpu(weights: &[Vec<f32>; 3], extension: Extension, source: &Region, target: &Region) {
+    let [depth, height, width] = target.shape;
+    let [along_z, along_y, along_x] = weights;
+    let along_z = if depth == 1 { &[1.0][..] } else { along_z };
+    let [reach_z, reach_y, reach_x] = [along_z, along_y, along_x].map(|weights| weights.len() / 2);
+    let strip_rows = CPU_BLUR_ROWS.max(4 * reach_y);
+    let strips = height.div_ceil(strip_rows);
+    let inside = |index: i32, length: usize| extension.source(index, length as u32).unwrap_or(0) as usize;
+    let around = |centre: usize, reach: usize, length: usize| {
+        (centre..=centre + 2 * reach).map(move |index| inside(index as i32 - reach as i32, length))
+    };
+    for_each_task(target.device(), strips * depth.div_ceil(CPU_BLUR_SLICES), &|task| {
+        let (top, front) = (task % strips * strip_rows, task / strips * CPU_BLUR_SLICES);
+        let bottom = height.min(top + strip_rows);
+        let halo = top.saturating_sub(reach_y)..height.min(bottom + reach_y);
+        let (mut strip, mut line) = (vec![0f32; halo.len() * width], vec![0f32; width + 2 * reach_x]);
+        let mut starts = Vec::new();
+        for z in front..depth.min(front + CPU_BLUR_SLICES) {
+            // SAFETY: every start has `width` values after it, apart from the sums. The source is not being
+            // written, and the target's rows belong to this task.
+            unsafe {
+                for (y, sums) in halo.clone().zip(strip.chunks_exact_mut(width)) {
+                    let rows = around(z, reach_z, depth).map(|z| source.address_of([z, y, 0]));
+                    weighted_sum(along_z, rows, &mut starts, sums);
+                }
+                for y in top..bottom {
+                    let rows =
+                        around(y, reach_y, height).map(|y| strip[(y - halo.start) * width..].as_ptr() as u64);
+                    weighted_sum(along_y, rows, &mut starts, &mut line[reach_x..][..width]);
+                    for place in (0..reach_x).chain(reach_x + width..line.len()) {
+                        line[place] = line[reach_x + inside(place as i32 - reach_x as i32, width)];
                     }
-                    for y in top..bottom {
-                        let rows = around(y, reach_y, height)
-                            .map(|y| strip[(y - halo.start) * width..].as_ptr() as u64);
-                        weighted_sum(along_y, rows, &mut starts, &mut line[reach_x..][..width]);
-                        for place in (0..reach_x).chain(reach_x + width..line.len()) {
-                            line[place] = line[reach_x + inside(place as i32 - reach_x as i32, width)];
-                        }
-                        let shifts = (0..along_x.len()).map(|shift| line[shift..].as_ptr() as u64);
-                        weighted_sum(
-                            along_x,
-                            shifts,
-                            &mut starts,
-                            host_slice_mut(target.address_of([z, y, 0]), width),
-                        );
-                    }
+                    let shifts = (0..along_x.len()).map(|shift| line[shift..].as_ptr() as u64);
+                    weighted_sum(
+                        along_x,
+                        shifts,
+                        &mut starts,
+                        host_slice_mut(target.address_of([z, y, 0]), width),
+                    );
                 }
             }
-        });
-    }
+        }
+    });
 }
 
 /// # Safety

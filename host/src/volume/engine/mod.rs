@@ -5,6 +5,7 @@ pub(super) mod blur;
 mod convert;
 mod gather_trial;
 pub(super) mod generate;
+pub(super) mod line_filter;
 pub(super) mod map;
 pub(super) mod median;
 pub(super) mod reduce;
@@ -12,7 +13,9 @@ pub(super) mod remap;
 pub(super) mod resample;
 pub(super) mod shells;
 pub(super) mod spectrum;
-mod spline;
+pub(super) mod spline;
+pub(super) mod staged;
+mod sweep;
 pub(super) mod tuning;
 pub(super) mod zip;
 

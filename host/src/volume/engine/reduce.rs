@@ -29,6 +29,9 @@ use crate::{Result, Stream};
 /// A reduction with its kernel and its CPU code.
 pub trait Runnable: Reduction {
     type Kernel: Kernel<Params = ReduceParams<Self>>;
+    /// For a kernel whose threads have many loads in flight: how many of its blocks a multiprocessor holds. One wave
+    /// of those is the fastest for a single layer.
+    const BLOCKS_PER_MULTIPROCESSOR: Option<u64> = None;
 
     fn items_per_task(&self) -> u64 {
         CPU_TASK_VOXELS
@@ -87,8 +90,12 @@ impl<'a> Reducer<'a> {
         Ok(Global::new(address, self.layers))
     }
 
-    fn blocks_per_layer(&self, items: u64) -> u64 {
-        let most = self.scratch.as_ref().map_or(1, |(_, blocks)| blocks / self.layers);
+    fn blocks_per_layer<R: Runnable>(&self, items: u64, most_blocks: u64) -> u64 {
+        let multiprocessors = self.stream.device().properties().map_or(1, |gpu| gpu.multiprocessors);
+        let most = match R::BLOCKS_PER_MULTIPROCESSOR {
+            Some(blocks) if self.layers == 1 => most_blocks.min(blocks * u64::from(multiprocessors)),
+            _ => most_blocks / self.layers,
+        };
         items.div_ceil(u64::from(BLOCK_THREADS) * REDUCTION_ITEMS_PER_THREAD).min(most).max(1)
     }
 
@@ -100,7 +107,7 @@ impl<'a> Reducer<'a> {
             )
         };
         let (scratch, blocks) = self.scratch.as_ref().expect("only GPUs launch");
-        let blocks_per_layer = self.blocks_per_layer(reduction.item_count());
+        let blocks_per_layer = self.blocks_per_layer::<R>(reduction.item_count(), *blocks);
         let params = ReduceParams {
             reduction,
             outputs: GlobalMut::new(outputs_address, self.layers),
@@ -240,7 +247,7 @@ impl<W: Ordered> Lanes<W> {
 /// # Safety
 /// The runs lie in live host memory that is not being written, and whose type suits `W`.
 #[inline(always)]
-unsafe fn moments<W: Ordered + HostWorking + From<f32>>(
+unsafe fn moments<W: Ordered + HostWorking>(
     volume: Typed,
     walk: &Walk,
     runs: Range<u64>,
@@ -284,6 +291,7 @@ macro_rules! runnable_summaries {
     ($($f32:literal: $kernel:ty, $working:ty;)+) => {$(
         impl Runnable for Summarize<$f32> {
             type Kernel = $kernel;
+            const BLOCKS_PER_MULTIPROCESSOR: Option<u64> = if $f32 { Some(2) } else { None };
 
             fn items_per_task(&self) -> u64 {
                 runs_per_task(&self.walk)
@@ -342,6 +350,7 @@ impl Runnable for Compare {
 
 impl Runnable for EdgeMean {
     type Kernel = FindEdgeMean;
+    const BLOCKS_PER_MULTIPROCESSOR: Option<u64> = Some(5);
 
     unsafe fn gather_on_cpu(&self, layer: u64, items: Range<u64>) -> f64 {
         // SAFETY: passed on to the caller.

@@ -12,6 +12,7 @@ use beadvox_gpu::volume::texture::{Bounds, Fetch, blend};
 use super::gather_trial::can_gather;
 use super::remap::{Outside, remap};
 use super::spline::{self, Prefilter};
+use super::staged::Staging;
 use super::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK as BRICK, RESAMPLE_BRICK_DEPTH};
 use super::{
     acquire_alike, blocks_in_a_row, covering, for_each_run, for_each_task, host_slice, host_slice_mut,
@@ -126,6 +127,12 @@ impl Sampler {
             sampler.resample(pull, target);
             return Ok(());
         }
+        // A spline takes so many voxels that shared memory serves them faster than the texture does.
+        if let Some(coefficients) = self.prefilter.as_ref().map(Prefilter::coefficients)
+            && let Some(staging) = Staging::new(coefficients.shape, self.bounds.extension, true, pull, target)
+        {
+            return staging.resample(coefficients, self.bounds, target);
+        }
         let params = ResampleParams {
             texture: self.for_kernel(&target.stream)?,
             target: target.rows(),
@@ -219,6 +226,11 @@ impl HostSampler {
         if excluded == [1; CPU_LANES] {
             return [self.bounds.constant; CPU_LANES];
         }
+        let mut overhangs = [[0f32; CPU_LANES]; 3];
+        if self.cubic && self.bounds.extension == Extension::Mirror {
+            overhangs =
+                [0, 1, 2].map(|axis| fractions[axis].map(|position| self.bounds.overhang(position, axis)));
+        }
         let mut cells = [self.address; CPU_LANES];
         for (axis, pitch) in [self.pitches[0], self.pitches[1], 4].into_iter().enumerate() {
             for (cell, fraction) in cells.iter_mut().zip(&mut fractions[axis]) {
@@ -232,7 +244,7 @@ impl HostSampler {
         }
         if self.cubic {
             // SAFETY: in the copy a cell's place is that of its first coefficient, and three more follow along each axis.
-            let inside = unsafe { spline::sample_lanes(cells, &fractions, self.pitches) };
+            let inside = unsafe { spline::sample_lanes(cells, &fractions, &overhangs, self.pitches) };
             return std::array::from_fn(|lane| {
                 if excluded[lane] == 0 { inside[lane] } else { self.bounds.constant }
             });

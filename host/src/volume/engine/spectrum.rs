@@ -34,14 +34,14 @@ unsafe fn launch<K: Kernel<Params = FilterParams>>(
     unsafe { target.stream.launch::<K>(blocks_in_a_row(blocks, BLOCK_THREADS), &params) }
 }
 
-/// The terms along x, field by field and padded to whole registers.
-struct Columns([Vec<f32>; 5]);
+/// The terms along one axis, field by field and padded to whole registers.
+pub struct AxisTerms([Vec<f32>; 5]);
 
-impl Columns {
-    fn new(response: &Response, width: usize) -> Self {
+impl AxisTerms {
+    pub fn new(response: &Response, axis: usize, length: usize) -> Self {
         let mut fields: [Vec<f32>; 5] = Default::default();
-        for x in 0..width.next_multiple_of(CPU_LANES) {
-            let Terms { rho_squared, along, opposite, lost, gain } = response.terms(2, x as i32);
+        for bin in 0..length.next_multiple_of(CPU_LANES) {
+            let Terms { rho_squared, along, opposite, lost, gain } = response.terms(axis, bin as i32);
             fields
                 .iter_mut()
                 .zip([rho_squared, along, opposite, lost, gain])
@@ -50,7 +50,23 @@ impl Columns {
         Self(fields)
     }
 
-    /// The response from `start` on, in a row with the given terms.
+    /// The response from `start` on, in a line whose other two axes have the terms `line`.
+    #[inline(always)]
+    pub fn respond(&self, line: Terms, start: usize, values: &mut [f32], response: Response) {
+        // Constants in place of these fields leave loops without branches.
+        macro_rules! with_constants {
+            ($($radial:ident $order:literal),+) => {
+                match (response.radial, response.order) {
+                    $((Radial::$radial, $order) => {
+                        self.fill(line, start, values, Response { radial: Radial::$radial, order: $order, ..response })
+                    })+
+                    _ => self.fill(line, start, values, response),
+                }
+            };
+        }
+        with_constants!(Gaussian 0, LowPass 0, HighPass 0, Limited 0, BeyondLimit 0, HighPass 1, LogNormal 1)
+    }
+
     #[inline(always)]
     fn fill(&self, row: Terms, start: usize, values: &mut [f32], response: Response) {
         let field = |index: usize| &self.0[index][start..][..values.len()];
@@ -70,7 +86,7 @@ impl Columns {
 
 /// Calls `work` with each run and the response along it.
 fn for_each_response(target: &Region, response: Response, work: impl Fn(Run, &[f32]) + Sync) {
-    let columns = Columns::new(&response, target.shape[2]);
+    let columns = AxisTerms::new(&response, 2, target.shape[2]);
     for_each_run(
         target.device(),
         &Walk::new(target.lengths(), CPU_RUN as u64),
@@ -80,34 +96,7 @@ fn for_each_response(target: &Region, response: Response, work: impl Fn(Run, &[f
             let (z, len) = (run.slice as u32 % target.shape[0] as u32, run.len as usize);
             let row = response.terms(0, z as i32).join(response.terms(1, run.y as i32));
             let (x, padded) = (run.x as usize, &mut values[..len.next_multiple_of(CPU_LANES)]);
-            // Constants in place of these fields leave loops without branches.
-            match (response.radial, response.order) {
-                (Radial::Gaussian, 0) => {
-                    columns.fill(row, x, padded, Response { radial: Radial::Gaussian, order: 0, ..response })
-                }
-                (Radial::LowPass, 0) => {
-                    columns.fill(row, x, padded, Response { radial: Radial::LowPass, order: 0, ..response })
-                }
-                (Radial::HighPass, 0) => {
-                    columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 0, ..response })
-                }
-                (Radial::Limited, 0) => {
-                    columns.fill(row, x, padded, Response { radial: Radial::Limited, order: 0, ..response })
-                }
-                (Radial::BeyondLimit, 0) => columns.fill(
-                    row,
-                    x,
-                    padded,
-                    Response { radial: Radial::BeyondLimit, order: 0, ..response },
-                ),
-                (Radial::HighPass, 1) => {
-                    columns.fill(row, x, padded, Response { radial: Radial::HighPass, order: 1, ..response })
-                }
-                (Radial::LogNormal, 1) => {
-                    columns.fill(row, x, padded, Response { radial: Radial::LogNormal, order: 1, ..response })
-                }
-                _ => columns.fill(row, x, padded, response),
-            }
+            columns.respond(row, x, padded, response);
             work(run, &values[..len]);
         },
     );

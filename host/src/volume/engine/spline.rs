@@ -1,46 +1,89 @@
 //! Cubic B-splines: their coefficients, and sampling them on the CPU.
 
-use beadvox_gpu::volume::layout::{HostMemory, Memory};
+use beadvox_gpu::volume::layout::{Divisor, HostMemory, Memory, Pitched};
 use beadvox_gpu::volume::remap::Extension;
-use beadvox_gpu::volume::texture::spline_weights;
+use beadvox_gpu::volume::spline::{
+    MARGIN, PLANES_THREADS, POLE, PrefilterColumns, PrefilterParams, PrefilterPlanes, STRIP, TILE_WIDTH,
+    staged_tile,
+};
+use beadvox_gpu::volume::texture::overhanging_spline_weights;
 
-use super::blur::Convolution;
+use super::blur::convolve_on_cpu;
 use super::tuning::CPU_LANES;
+use super::{acquire_alike, blocks_in_a_row};
+use crate::driver::Geometry;
 use crate::volume::region::Region;
 use crate::{Result, Stream};
 
-/// The filter that turns voxels into coefficients falls off as 0.268ⁿ, so beyond this it is lost in an `f32`.
-const PREFILTER_RADIUS: i32 = 12;
-
 /// Finds the coefficients of the spline that passes through the voxels of the mirrored volume.
 pub struct Prefilter {
-    convolution: Convolution,
     coefficients: Region,
+    /// On a GPU: the result of the pass along z, unless there is only one slice.
+    between: Option<Region>,
 }
 
 impl Prefilter {
     pub fn new(stream: &Stream, shape: [usize; 3]) -> Result<Self> {
-        let pole = 3f64.sqrt() - 2.0;
-        let weights = shape.map(|length| match length {
-            1 => vec![1.0],
-            _ => (-PREFILTER_RADIUS..=PREFILTER_RADIUS)
-                .map(|offset| (3f64.sqrt() * pole.powi(offset.abs())) as f32)
-                .collect(),
-        });
-        let convolution = Convolution::new(stream, weights, Extension::Mirror)?;
-        Ok(Self { convolution, coefficients: Region::zeros(stream.clone(), 4, 1, shape, false)? })
+        let zeros = || Region::zeros(stream.clone(), 4, 1, shape, false);
+        let between = (stream.device().is_gpu() && shape[0] > 1).then(zeros).transpose()?;
+        Ok(Self { coefficients: zeros()?, between })
+    }
+
+    /// Whether it was made for this shape and device.
+    pub fn takes(&self, source: &Region) -> bool {
+        self.coefficients.shape == source.shape && self.coefficients.device() == source.device()
+    }
+
+    /// Those of the last source.
+    pub fn coefficients(&self) -> &Region {
+        &self.coefficients
     }
 
     /// The coefficients, on the source's stream. They hold until the next call.
     pub fn apply(&mut self, source: &Region) -> Result<Region> {
-        let coefficients = self.coefficients.on(&source.stream)?;
-        self.convolution.apply(source, &coefficients)?;
+        let stream = &source.stream;
+        let coefficients = self.coefficients.on(stream)?;
+        acquire_alike(&[source], &[&coefficients])?;
+        if !stream.device().is_gpu() {
+            convolve_on_cpu(&source.shape.map(weights), Extension::Mirror, source, &coefficients);
+            return Ok(coefficients);
+        }
+        let [depth, height, width] = source.shape.map(|length| length as u32);
+        let mut rows = source.rows();
+        if let Some(between) = &self.between {
+            between.acquire_for_writing(stream)?;
+            let (params, blocks) = tiles(rows.along_z(), between.rows().along_z(), [height, depth, width]);
+            // SAFETY: the regions are acquired, apart and of one shape, and each tile has a block.
+            unsafe { stream.launch::<PrefilterColumns>(blocks_in_a_row(blocks, TILE_WIDTH), &params) }?;
+            rows = between.rows();
+        }
+        let (params, blocks) = tiles(rows, coefficients.rows(), [depth, height, width]);
+        let geometry = Geometry { shared_bytes: staged_tile().1, ..blocks_in_a_row(blocks, PLANES_THREADS) };
+        // SAFETY: the regions are acquired, apart and of one shape, and each tile has a block.
+        unsafe { stream.launch::<PrefilterPlanes>(geometry, &params) }?;
         Ok(coefficients)
     }
 }
 
-/// The spline in each lane, from the address of the first of its 4×4×4 coefficients and its fractions along z, y
-/// and x. The pitches are those of slices and rows.
+/// What the two recursions along an axis come to.
+fn weights(length: usize) -> Vec<f32> {
+    if length == 1 {
+        return vec![1.0];
+    }
+    let reach = MARGIN as i32;
+    (-reach..=reach).map(|offset| (3f64.sqrt() * POLE.powi(offset.abs())) as f32).collect()
+}
+
+/// A kernel's argument, and the number of its tiles.
+fn tiles(source: Pitched, target: Pitched, [slices, height, width]: [u32; 3]) -> (PrefilterParams, u64) {
+    let tiles_per_row = Divisor::new(width.div_ceil(TILE_WIDTH).into());
+    let tiles_per_column = Divisor::new(height.div_ceil(STRIP as u32).into());
+    let count = tiles_per_row.value * tiles_per_column.value * u64::from(slices);
+    (PrefilterParams { source, target, tiles_per_row, tiles_per_column, width, height }, count)
+}
+
+/// The spline in each lane, from the address of the first of its 4×4×4 coefficients and its fractions and overhangs
+/// along z, y and x. The pitches are those of slices and rows.
 ///
 /// # Safety
 /// All these coefficients are live host memory that is not being written.
@@ -48,13 +91,14 @@ impl Prefilter {
 pub unsafe fn sample_lanes(
     corners: [u64; CPU_LANES],
     fractions: &[[f32; CPU_LANES]; 3],
+    overhangs: &[[f32; CPU_LANES]; 3],
     [slice_pitch_bytes, row_pitch_bytes]: [u64; 2],
 ) -> [f32; CPU_LANES] {
     let mut weights = [[[0f32; CPU_LANES]; 4]; 3];
-    for (weights, fractions) in weights.iter_mut().zip(fractions) {
-        for (lane, &fraction) in fractions.iter().enumerate() {
+    for (axis, weights) in weights.iter_mut().enumerate() {
+        for (lane, &fraction) in fractions[axis].iter().enumerate() {
             [weights[0][lane], weights[1][lane], weights[2][lane], weights[3][lane]] =
-                spline_weights(fraction);
+                overhanging_spline_weights(fraction, overhangs[axis][lane]);
         }
     }
     // A row of four coefficients is one short vector, so z and y are summed first.

@@ -24,8 +24,29 @@ pub fn shell_groups(gpu: &Properties) -> u64 {
     8 * u64::from(gpu.multiprocessors)
 }
 
-/// The fused blur is used while at least two blocks fit on a multiprocessor.
-pub fn blur_shared_limit_bytes(gpu: &Properties) -> u32 {
+/// The most parts into which the blur in one pass cuts the depth.
+pub const SWEEP_MAX_CHUNKS: u32 = 32;
+
+/// The depths of a brick that resampling through shared memory tries, in this order, each with the most bytes that it
+/// may take. It is fastest if three blocks fit and leave room for the first-level cache, which holds loads in flight.
+pub fn staged_bricks(gpu: &Properties) -> [(usize, u32); 6] {
+    let most_bytes = two_blocks_shared_bytes(gpu);
+    let ample_bytes = most_bytes.min(gpu.shared_bytes_per_multiprocessor / 7 * 2);
+    [
+        (16, ample_bytes),
+        (12, ample_bytes),
+        (16, most_bytes),
+        (12, most_bytes),
+        (8, most_bytes),
+        (4, most_bytes),
+    ]
+}
+
+/// A block that transforms lines takes 2 to the first of these powers that fits in shared memory.
+pub const LINE_FILTER_BITS: [u32; 2] = [4, 3];
+
+/// Kernels that stage in shared memory are used while at least two blocks fit on a multiprocessor.
+pub fn two_blocks_shared_bytes(gpu: &Properties) -> u32 {
     gpu.shared_bytes_per_block.min(gpu.shared_bytes_per_multiprocessor / 2)
 }
 

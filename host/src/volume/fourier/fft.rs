@@ -8,7 +8,6 @@ use beadvox_gpu::volume::formula::Operation;
 use super::{Filter, Transformer};
 use crate::volume::access::sealed::Token;
 use crate::volume::engine::map::{Second, formula, map};
-use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::region::Region;
 use crate::volume::transfer::copy;
 use crate::volume::{Boxes, BoxesMut, Complex32, VoxelType};
@@ -148,11 +147,9 @@ impl Fft {
         let (from, to) = (self.transformer.adopt(source, shape)?, self.transformer.adopt(target, shape)?);
         let response = filter.response(shape, source.spacing, Part::Even, gain)?;
         let spectrum = self.scratch(self.half_shape())?;
-        self.transformer.forward_real(&from, &spectrum)?;
-        Transformer::check_finite(&spectrum)?;
-        multiply_spectrum(&spectrum, &spectrum, response)?;
+        self.transformer.filter(&from, response, &spectrum, &to)?;
         target.copy_placement(source);
-        self.transformer.inverse_real(&spectrum, &to)
+        Ok(())
     }
 }
 

@@ -13,4 +13,4 @@ pub use fft::Fft;
 pub use filter::Filter;
 pub use resizer::FourierResizer;
 pub use shell_correlation::{FscCurve, ShellCorrelator};
-pub(super) use transformer::{Transformer, fast_length};
+pub(super) use transformer::{Axes, Transformer, fast_length};

@@ -1,11 +1,14 @@
 //! Unscaled transforms of regions, by cuFFT or on the CPU.
 
+use beadvox_gpu::volume::filter::Response;
+
 use super::cpu::CpuPlans;
 use crate::device::{Buffer, FftPlan};
 use crate::driver::{FftKind, FftLayout};
 use crate::error::ensure;
 use crate::volume::Complex32;
 use crate::volume::engine::remap::fill;
+use crate::volume::engine::spectrum::multiply_spectrum;
 use crate::volume::region::{Region, checked_voxel_count};
 use crate::volume::transfer::{copy, fetch_vec};
 use crate::{Result, Stream};
@@ -23,6 +26,19 @@ pub fn fast_length(length: usize) -> usize {
     (length..).find(|&length| length == 1 || length.is_multiple_of(2) && is_smooth(length)).unwrap_or(length)
 }
 
+pub(super) fn check_sums(are_finite: bool) -> Result<()> {
+    ensure!(are_finite, InvalidInput, "the volume holds NaN or infinite voxels, or its sum exceeds an f32");
+    Ok(())
+}
+
+/// The axes along which a plan transforms.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Axes {
+    All,
+    /// y and x.
+    InPlane,
+}
+
 /// Transforms `batch` boxes of `shape`. Every region that it takes comes from [`adopt`](Self::adopt) or
 /// [`new_buffer`](Self::new_buffer).
 pub struct Transformer {
@@ -31,7 +47,7 @@ pub struct Transformer {
     pub batch: usize,
     cpu: Option<CpuPlans>,
     /// Made when first needed.
-    gpu: Vec<(FftKind, FftPlan)>,
+    gpu: Vec<((FftKind, Axes), FftPlan)>,
     work: Option<Buffer>,
 }
 
@@ -78,47 +94,62 @@ impl Transformer {
         region.is_packed() && (!region.device().is_gpu() || region.address.is_multiple_of(16))
     }
 
-    fn plan(&mut self, kind: FftKind) -> Result<usize> {
-        if let Some(index) = self.gpu.iter().position(|(known, _)| *known == kind) {
+    fn plan(&mut self, kind: FftKind, axes: Axes) -> Result<usize> {
+        if let Some(index) = self.gpu.iter().position(|(known, _)| *known == (kind, axes)) {
             return Ok(index);
         }
         let [depth, height, width] = self.shape.map(|length| length as u64);
+        let (batch, depth) = match axes {
+            Axes::All => (self.batch as u64, depth),
+            Axes::InPlane => (self.batch as u64 * depth, 1),
+        };
         let keeps_width = kind != FftKind::Complex || width > 1;
         let shape =
             [depth, height].into_iter().filter(|&length| length > 1).chain(keeps_width.then_some(width));
-        let layout = FftLayout { kind, shape: shape.collect(), batch: self.batch as u64 };
-        self.gpu.push((kind, FftPlan::new(&self.stream, &layout)?));
+        let layout = FftLayout { kind, shape: shape.collect(), batch };
+        self.gpu.push(((kind, axes), FftPlan::new(&self.stream, &layout)?));
         Ok(self.gpu.len() - 1)
     }
 
     /// The work area of the real transforms, which is not allocated yet.
-    pub fn real_work_bytes(&mut self) -> Result<u64> {
+    pub fn real_work_bytes(&mut self, inverse_axes: Axes) -> Result<u64> {
         if self.cpu.is_some() || self.shape == [1; 3] {
             return Ok(0);
         }
-        let kinds = if self.shape[2] == 1 {
-            &[FftKind::Complex][..]
+        let plans = if self.shape[2] == 1 {
+            &[(FftKind::Complex, Axes::All)][..]
         } else {
-            &[FftKind::RealToComplex, FftKind::ComplexToReal]
+            &[(FftKind::RealToComplex, Axes::All), (FftKind::ComplexToReal, inverse_axes)]
         };
-        kinds
-            .iter()
-            .try_fold(0, |most, &kind| self.plan(kind).map(|index| self.gpu[index].1.work_bytes().max(most)))
+        plans.iter().try_fold(0, |most, &(kind, axes)| {
+            self.plan(kind, axes).map(|index| self.gpu[index].1.work_bytes().max(most))
+        })
     }
 
     fn execute(&mut self, kind: FftKind, input: &Region, output: &Region, inverse: bool) -> Result<()> {
+        self.execute_along(kind, Axes::All, input, output, inverse)
+    }
+
+    fn execute_along(
+        &mut self,
+        kind: FftKind,
+        axes: Axes,
+        input: &Region,
+        output: &Region,
+        inverse: bool,
+    ) -> Result<()> {
         match kind {
             FftKind::RealToComplex => input.acquire_for_reading(&self.stream)?,
             _ => input.acquire_for_writing(&self.stream)?,
         }
         output.acquire_for_writing(&self.stream)?;
-        self.plan(kind)?;
+        self.plan(kind, axes)?;
         let needed_bytes = self.gpu.iter().map(|(_, plan)| plan.work_bytes()).fold(0, u64::max);
         let work = match self.work.take().filter(|work| work.size_bytes() >= needed_bytes) {
             Some(work) => work,
             None => Buffer::new(self.stream.device(), needed_bytes)?,
         };
-        let index = self.plan(kind)?;
+        let index = self.plan(kind, axes)?;
         // SAFETY: both regions are acquired and have the plan's layout, and the work area is large enough.
         unsafe {
             self.gpu[index].1.execute_at(input.address, output.address, self.work.insert(work), inverse)
@@ -172,13 +203,35 @@ impl Transformer {
         if real.address == spectrum.address { Ok(()) } else { copy(&self.real_rows(spectrum), real) }
     }
 
+    /// On a GPU and for a width above 1: completes the inverse of a spectrum that has been taken back along z, into
+    /// its own rows.
+    pub fn inverse_planes(&mut self, spectrum: &Region) -> Result<()> {
+        self.execute_along(FftKind::ComplexToReal, Axes::InPlane, spectrum, spectrum, true)
+    }
+
     /// Fails if a box held a voxel that is not finite, which shows in its sum. It waits for the spectrum.
     pub fn check_finite(spectrum: &Region) -> Result<()> {
         let pitch_bytes = spectrum.layer_pitch_bytes();
         let sums = Region { shape: [1; 3], ..spectrum.clone() }.with_pitches(pitch_bytes, pitch_bytes);
-        let finite = fetch_vec::<Complex32>(&sums)?.iter().all(|sum| sum.is_finite());
-        ensure!(finite, InvalidInput, "the volume holds NaN or infinite voxels, or its sum exceeds an f32");
-        Ok(())
+        check_sums(fetch_vec::<Complex32>(&sums)?.iter().all(|sum| sum.is_finite()))
+    }
+
+    /// Multiplies the spectra of real boxes by the even part of a response, by way of `spectrum`. If a voxel is not
+    /// finite, it fails before the target is written.
+    pub fn filter(
+        &mut self,
+        source: &Region,
+        response: Response,
+        spectrum: &Region,
+        target: &Region,
+    ) -> Result<()> {
+        if let Some(plans) = &self.cpu {
+            return plans.filter(source, response, spectrum, target);
+        }
+        self.forward_real(source, spectrum)?;
+        Self::check_finite(spectrum)?;
+        multiply_spectrum(spectrum, spectrum, response)?;
+        self.inverse_real(spectrum, target)
     }
 
     /// What undoes the growth of a transform and its inverse.
