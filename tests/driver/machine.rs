@@ -12,6 +12,14 @@ pub const CUFFTS: [&str; 3] = match cfg!(windows) {
     false => ["libcufft.so.12", "libcufft.so.11", "libcufft.so.10"],
 };
 const LOG_VARIABLE: &str = "FAKE_CUDA_LOG";
+const LIBRARY_VARIABLE: &str = "FAKE_CUDA_LIBRARY";
+
+/// Beside the tests, unless this process is a copy of them, which has been told the place.
+fn built_library() -> PathBuf {
+    let name = format!("{DLL_PREFIX}fake_cuda{DLL_SUFFIX}");
+    std::env::var_os(LIBRARY_VARIABLE)
+        .map_or_else(|| std::env::current_exe().unwrap().with_file_name(name), PathBuf::from)
+}
 
 pub struct Machine(tempfile::TempDir);
 
@@ -48,9 +56,7 @@ impl Machine {
 
     pub fn and(self, library: &str, settings: &str) -> Self {
         const MARK: &[u8] = b"fake-cuda-settings: ";
-        let built =
-            std::env::current_exe().unwrap().with_file_name(format!("{DLL_PREFIX}fake_cuda{DLL_SUFFIX}"));
-        let mut bytes = fs::read(built).unwrap();
+        let mut bytes = fs::read(built_library()).unwrap();
         let start = bytes.windows(MARK.len()).position(|window| window == MARK).unwrap() + MARK.len();
         bytes[start..][..settings.len()].copy_from_slice(settings.as_bytes());
         fs::write(self.path(library), bytes).unwrap();
@@ -68,7 +74,10 @@ impl Machine {
             fs::copy(program, &beside).unwrap();
         }
         let mut command = Command::new(if cfg!(windows) { &beside } else { program });
-        command.current_dir(self.0.path()).env_remove("BEADVOX_DEVICE");
+        command
+            .current_dir(self.0.path())
+            .env_remove("BEADVOX_DEVICE")
+            .env(LIBRARY_VARIABLE, built_library());
         command.env("LD_LIBRARY_PATH", self.0.path()).env(LOG_VARIABLE, self.path("calls.log"));
         command
     }
