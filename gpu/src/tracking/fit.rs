@@ -88,7 +88,7 @@ pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels, window_px: f3
 
     // 3. Solve each axis for its step.
     let (along_x, along_y) = team.total(
-        plan.rings.shapes.count(),
+        plan.rings.window_rings,
         #[inline(always)]
         |index| {
             let ring = team.get(plan.arrays.rings, index);

@@ -1,7 +1,9 @@
 //! The kernels that take a ROI from pixels to position in one launch, a block for each.
 
 use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
-pub use super::block::{MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length, shifted_size};
+pub use super::block::{
+    MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length, shifted_size, summing_warps,
+};
 use super::locate::{AndImages, AnyRecipe, DefaultQi, QtrkQi, Recipe, locate};
 use super::pixels::Job;
 use super::{BeadTable, Measurement, Plan};

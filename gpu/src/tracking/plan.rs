@@ -108,6 +108,8 @@ pub struct Plan {
     pub height: u32,
     /// Values in a row of the working image.
     pub pitch: u32,
+    /// The warps that share a sum over the pixels on a GPU, however many the block has. A power of two.
+    pub summing_warps: u32,
     pub preset: Preset,
     pub method: Method,
     pub iterations: u32,

@@ -29,6 +29,8 @@ pub struct RingGrid {
     /// The radius of the window in which the centre is fitted. It moves with the bead, and the ROI's edge does not
     /// cut it until the bead is a sixteenth of the ROI off the middle.
     pub window_px: f32,
+    /// The rings that begin within that window.
+    pub window_rings: u32,
     pub shapes: Array<RingShape>,
     /// The points of each ring in turn, as `i | j << 8`, and then [`SPARE_POINTS`] that may be fetched but are not used.
     pub points: Array<u16>,

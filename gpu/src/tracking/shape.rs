@@ -78,7 +78,7 @@ pub(super) fn describe(team: impl Reduce, plan: &Plan) -> Shape {
     let details = team.get(plan.arrays.fit_details, 0);
     let core_radius_px = CORE_SHARE * details.slope_radius_px;
     let ((window, surroundings), core) = team.total(
-        plan.rings.shapes.count(),
+        plan.rings.window_rings,
         #[inline(always)]
         |index| {
             let ring = team.get(plan.arrays.rings, index);

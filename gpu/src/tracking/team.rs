@@ -137,19 +137,38 @@ pub trait Reduce: Team {
     /// Combines the values of all members in a fixed order, and gives each the result.
     fn reduce<V: Pod>(self, value: V, combine: impl Fn(V, V) -> V) -> V;
 
+    /// Gives `take` the `value` of each of this member's indices below `count`. It works out two at a time, so that a
+    /// lone warp has other work while it waits for a result.
+    #[inline(always)]
+    fn for_each_value<V>(self, count: u32, value: impl Fn(u32) -> V, mut take: impl FnMut(V)) {
+        let mut index = self.rank();
+        while index < count {
+            #[cfg(target_arch = "nvptx64")]
+            crate::hardware::keep_rolled();
+            let next = index + self.size();
+            let (first, second) = (value(index), value(if next < count { next } else { index }));
+            take(first);
+            if next < count {
+                take(second);
+            }
+            index = next + self.size();
+        }
+    }
+
     /// The sums of `N` terms over the indices below `count`.
     #[inline(always)]
-    fn sum<const N: usize>(self, count: u32, mut terms: impl FnMut(u32) -> [f32; N]) -> [f32; N] {
+    fn sum<const N: usize>(self, count: u32, terms: impl Fn(u32) -> [f32; N]) -> [f32; N] {
         let mut sums = [0.0; N];
-        self.for_each(
+        self.for_each_value(
             count,
+            terms,
             #[inline(always)]
-            |index| sums = add(sums, terms(index)),
+            |terms| sums = add(sums, terms),
         );
         self.reduce(sums, add)
     }
 
-    /// Like [`sum`](Self::sum), for terms with names.
+    /// Like [`sum`](Self::sum), for terms with names, whose function may also write.
     #[inline(always)]
     fn total<S: Sums>(self, count: u32, mut terms: impl FnMut(u32) -> S) -> S {
         let mut sums = S::default();
@@ -165,10 +184,12 @@ pub trait Reduce: Team {
     #[inline(always)]
     fn arg_max(self, count: u32, value: impl Fn(u32) -> f32) -> u32 {
         let mut best = NO_CANDIDATE;
-        self.for_each(
+        self.for_each_value(
             count,
             #[inline(always)]
-            |index| best = better(best, [value(index).to_bits(), index]),
+            |index| [value(index).to_bits(), index],
+            #[inline(always)]
+            |candidate| best = better(best, candidate),
         );
         self.reduce(best, better)[1]
     }

@@ -19,7 +19,7 @@ pub(super) fn cpu_threads(available: usize, items: usize, item_pixels: usize) ->
 pub(super) const STREAMS_PER_GPU: usize = 4;
 /// The pixels that one stream takes at a time from the host, and from the device's own memory.
 const HOST_CHUNK_BYTES: usize = 8 << 20;
-pub(super) const DEVICE_CHUNK_BYTES: usize = 64 << 20;
+pub(super) const DEVICE_CHUNK_BYTES: usize = 24 << 20;
 /// Pixels that are not pinned go in larger chunks, because the threads that stage them must be woken for each.
 /// There are still this many chunks to overlap.
 const STAGED_CHUNK_BYTES: usize = 32 << 20;
@@ -43,8 +43,8 @@ pub(super) const DIRECT_WRITE_BYTES: usize = 2 << 20;
 pub(super) const WATCH_TIME: Duration = Duration::from_micros(if cfg!(windows) { 0 } else { 250 });
 /// The piece of a copy into pinned memory that one thread takes.
 pub(super) const STAGING_PIECE_BYTES: usize = 256 << 10;
-/// From this size on, such a copy goes past the caches.
-pub(super) const UNCACHED_STAGING_BYTES: usize = 4 << 20;
+/// The results that one thread puts into frame coordinates at a time: about as much work as it takes to wake it.
+pub(super) const RESULTS_PER_PIECE: usize = 4096;
 /// The scratch memory of one stream on the staged path.
 pub(super) const STAGED_SCRATCH_BYTES: usize = 256 << 20;
 /// Threads in the staged path's kernels that touch each profile value once.

@@ -62,7 +62,10 @@ pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, c
     let (grid, parts) = (&plan.rings, parts_for(plan).min(2));
     let (room, shifted) = (plan.room_around(centre), Shifted::about(plan, centre));
     let mirrors = Mirrors::new(block, plan, &shifted);
-    let sum_part = |ring: u32, part: u32| {
+    // From the outside in, so that the warp that is left with few rings gets the shortest.
+    let ring_of = |task: u32| grid.shapes.count() - 1 - task;
+    let sum_part = |task: u32, part: u32| {
+        let ring = ring_of(task);
         let [first_point, points, radius_px, radius_variance] = block
             .constant(grid.shapes.cast::<crate::Packet>(), ring * (size_of::<RingShape>() / 16) as u32)
             .unpack::<[u32; 4]>();
@@ -105,9 +108,9 @@ pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, c
         }
         bytemuck::cast::<_, [f32; 8]>(sums)
     };
-    sum_parts(block, grid.shapes.count(), parts, sum_part, |ring, sums| {
+    sum_parts(block, grid.shapes.count(), parts, sum_part, |task, sums| {
         const STEP: f32 = 1.0 / LEVELS_PER_RANGE;
-        let sums: RingSums = bytemuck::cast(sums);
+        let (ring, sums): (u32, RingSums) = (ring_of(task), bytemuck::cast(sums));
         let sums = RingSums {
             value: sums.value * STEP,
             x_moment: sums.x_moment * STEP,

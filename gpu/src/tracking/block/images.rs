@@ -56,7 +56,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     #[inline(always)]
     pub(super) fn sum_products(&self, probe: &Probe) -> Products {
         let radius = self.plan.afresh().rings.radius_px;
-        let (quads, groups) = (radius.div_ceil(2), self.groups().min(MOST_IMAGE_GROUPS));
+        let (quads, groups) = (radius.div_ceil(2), self.plan.summing_warps.min(MOST_IMAGE_GROUPS));
         let strips = split(32 * groups, quads)[1].max(1);
         let strip_rows = split(2 * radius + strips - 1, strips)[1];
         let share = |first: u32, stride: u32| {

@@ -36,6 +36,11 @@ pub const MAILBOX_BYTES: u32 = LETTER_BYTES;
 pub const PARTIALS_BYTES: u32 = images::MOST_IMAGE_GROUPS * size_of::<Products>() as u32;
 const _: () = assert!(PARTIALS_BYTES >= MAX_GROUPS * LETTER_BYTES && PARTIALS_BYTES.is_multiple_of(16));
 
+/// See [`Plan::summing_warps`].
+pub fn summing_warps(roi_pixels: u32) -> u32 {
+    (roi_pixels / 1024).next_power_of_two().min(MAX_GROUPS)
+}
+
 pub struct BlockStages<'a, T, M> {
     block: Block<T, M>,
     plan: &'a Plan,
@@ -50,17 +55,10 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
         Self { block, plan, z_stack }
     }
 
-    /// The warps that share a sum over the pixels.
-    #[inline(always)]
-    fn groups(&self) -> u32 {
-        let plan = self.plan.afresh();
-        (plan.width * plan.height / 1024).next_power_of_two().min(MAX_GROUPS)
-    }
-
     /// If this thread has no part in loading the ROI: its rank among such threads, and their number.
     #[inline(always)]
     pub fn rank_among_idle(&self) -> Option<[u32; 2]> {
-        let (block, busy) = (self.block, 32 * self.groups());
+        let (block, busy) = (self.block, 32 * self.plan.summing_warps);
         block.rank().checked_sub(busy).map(|rank| [rank, block.size() - busy])
     }
 
@@ -68,7 +66,7 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
     /// `first + stride` and so on. The items are dealt to a number of warps that depends on the plan alone.
     #[inline(always)]
     fn reduce_items<V: Pod>(&self, work: impl Fn(u32, u32) -> V, combine: impl Fn(V, V) -> V) -> V {
-        self.reduce_in_groups(self.groups(), work, combine)
+        self.reduce_in_groups(self.plan.summing_warps, work, combine)
     }
 
     /// Likewise for this many warps, which is a power of two.
@@ -303,7 +301,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
             }
             total
         };
-        self.reduce_in_groups(self.groups().min(4), share, |a, b| a + b)
+        self.reduce_in_groups(self.plan.summing_warps.min(4), share, |a, b| a + b)
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]

@@ -4,20 +4,22 @@ mod lane;
 mod route;
 mod span;
 mod staged;
-mod staging;
 mod upload;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use beadvox_gpu::Global;
+use beadvox_gpu::tracking::Measurement;
 use beadvox_gpu::tracking::kernels::ZStack;
 pub(super) use lane::Lane;
 use route::Route;
 
 use super::frames::Memory;
 use super::plan::{KnotImages, Model};
-use super::tuning::{DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, STREAMS_PER_GPU, host_chunk_bytes};
+use super::tuning::{
+    DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, RESULTS_PER_PIECE, STREAMS_PER_GPU, host_chunk_bytes,
+};
 use super::work::Work;
 use super::{GpuPath, Localization, PixelFormat};
 use crate::device::Buffer;
@@ -143,16 +145,13 @@ impl GpuEngine {
             Finishing(self.lanes.iter_mut().filter(holds_frames).take(work.count.div_ceil(chunk)).collect());
         let lanes = &mut lanes.0;
         ensure!(!lanes.is_empty(), Mismatch, "the frames are on another device than the tracker");
+        let device = &self.residents[0].device;
         let range = |index: usize| -> Range<usize> { index * chunk..((index + 1) * chunk).min(work.count) };
         let (chunks, width) = (work.count.div_ceil(chunk), lanes.len());
         for index in 0..chunks + width {
             let lane = &mut lanes[index % width];
             if let Some(earlier) = index.checked_sub(width) {
-                results.extend(work.placement.localizations(
-                    work.model,
-                    range(earlier).start,
-                    lane.finish_promptly()?,
-                ));
+                append_results(device, work, range(earlier).start, lane.finish_promptly()?, results);
             }
             if index < chunks {
                 // SAFETY: `Finishing` waits for the lane before the frames' borrow ends.
@@ -164,6 +163,38 @@ impl GpuEngine {
         }
         Ok(())
     }
+}
+
+/// Appends the results for the ROIs from number `first` on. A GPU measures small ROIs faster than one thread can do this.
+fn append_results(
+    device: &Device,
+    work: &Work,
+    first: usize,
+    measurements: &[Measurement],
+    results: &mut Vec<Localization>,
+) {
+    let (placement, model) = (work.placement, work.model);
+    if measurements.len() < 2 * RESULTS_PER_PIECE {
+        return results.extend(placement.localizations(model, first, measurements));
+    }
+    results.reserve(measurements.len());
+    let pieces = measurements
+        .chunks(RESULTS_PER_PIECE)
+        .zip(results.spare_capacity_mut().chunks_mut(RESULTS_PER_PIECE));
+    let mut threads = vec![(); pieces.len().min(device.threads())];
+    device.workers().for_each_with(
+        &mut threads,
+        pieces.enumerate(),
+        |(), (piece, (measurements, places))| {
+            let localizations =
+                placement.localizations(model, first + piece * RESULTS_PER_PIECE, measurements);
+            for (place, localization) in places.iter_mut().zip(localizations) {
+                place.write(localization);
+            }
+        },
+    );
+    // SAFETY: there was room for each measurement's result, and each has been written.
+    unsafe { results.set_len(results.len() + measurements.len()) }
 }
 
 /// Waits for its lanes on every way out of a blocking call.

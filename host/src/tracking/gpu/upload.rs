@@ -7,7 +7,6 @@ use beadvox_gpu::tracking::pixels::Job;
 use bytemuck::Pod;
 
 use super::span::Span;
-use super::staging::copy_in_parallel;
 use crate::device::Buffer;
 use crate::driver::{Place, Transfer};
 use crate::tracking::frames::{Memory, Storage};
@@ -221,6 +220,11 @@ impl Uploader {
             chunk.first_byte.wrapping_sub(span.bytes.start as u64).wrapping_add(span.lead_bytes());
         Ok(())
     }
+}
+
+fn copy_in_parallel(device: &Device, from: &[u8], to: &mut [u8]) {
+    let pieces = from.chunks(STAGING_PIECE_BYTES).zip(to.chunks_mut(STAGING_PIECE_BYTES));
+    device.workers().for_each(pieces, |(from, to)| to[..from.len()].copy_from_slice(from));
 }
 
 /// Cuts out a ROI for each of `jobs`, from number `first_roi` on, and makes the jobs point at the cuts.

@@ -8,7 +8,9 @@ mod rings;
 use std::sync::Arc;
 
 use beadvox_gpu::Packet;
-use beadvox_gpu::tracking::kernels::{MAILBOX_BYTES, PARTIALS_BYTES, repeated_length, shifted_size};
+use beadvox_gpu::tracking::kernels::{
+    MAILBOX_BYTES, PARTIALS_BYTES, repeated_length, shifted_size, summing_warps,
+};
 use beadvox_gpu::tracking::{self as kernels, Array, ArrayLayout, Arrays, PAD_COLUMNS, Plan};
 use bytemuck::Pod;
 pub(super) use images::KnotImages;
@@ -75,6 +77,7 @@ impl Model {
             width,
             height,
             pitch: width.next_multiple_of(4) + 2 * PAD_COLUMNS,
+            summing_warps: summing_warps(width * height),
             preset: match settings.preset {
                 Preset::Default => kernels::Preset::Default,
                 Preset::Qtrk => kernels::Preset::Qtrk,

@@ -83,6 +83,7 @@ impl RingGeometry {
         RingGrid {
             radius_px: self.radius_px,
             window_px: self.window_px,
+            window_rings: shapes.partition_point(|shape| shape.radius_px < self.window_px) as u32,
             shapes: tables.add(&shapes),
             points: tables.add(&points),
         }
