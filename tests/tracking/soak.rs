@@ -19,11 +19,11 @@ fn memory(device: &Device) -> (u64, u64) {
 /// stand in for another.
 #[test]
 #[ignore = "needs a GPU"]
-fn soak_100_million_rois_come_once_each_and_in_order() {
+fn soak_a_billion_rois_come_once_each_and_in_order() {
     const SLOTS: usize = 4;
     const FRAMES: usize = 100;
     const BEADS: usize = 100;
-    const SUBMISSIONS: usize = 10_000;
+    const SUBMISSIONS: usize = 100_000;
     let (device, pixels) = (cuda(), bead_stack::<u8>(32, 32, SLOTS * FRAMES * BEADS, 120.0));
     let mut tracker = Tracker::new(&device, &Settings::new(32, 32)).unwrap();
     let wanted = tracker.track_rois(&pixels).unwrap();
@@ -55,7 +55,7 @@ fn soak_100_million_rois_come_once_each_and_in_order() {
             warmed_up = memory(&device);
         }
     }
-    assert!(checked == 100_000_000 && pipeline.collect().is_none());
+    assert!(checked == 1_000_000_000 && pipeline.collect().is_none());
     let end = memory(&device);
     println!("{checked} ROIs; free bytes and resident kilobytes went from {warmed_up:?} to {end:?}");
     assert!(end.0 == warmed_up.0 && end.1 < warmed_up.1 + 1024);
