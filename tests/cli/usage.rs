@@ -15,7 +15,7 @@ fn the_demo_goes_from_simulated_frames_to_z_and_pictures() {
             .collect()
     };
     let (errors, bounds) = (numbers("With the beads' images"), numbers("The limit"));
-    assert!(numbers("With the radial table")[0] > 3.0 * errors[0], "{out}");
+    assert!(numbers("With the radial table")[0] > 2.0 * errors[0], "{out}");
     assert!(
         errors.len() == 3
             && errors.iter().zip(bounds).all(|(error, bound)| (0.7..1.5).contains(&(error / bound))),

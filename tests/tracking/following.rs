@@ -147,6 +147,35 @@ fn a_broken_tether_does_not_hand_its_roi_to_a_neighbour(device: &Device) {
     }
 }
 
+/// With other beads, the lost one's place drifts along. Alone, its ROI keeps an eye on the neighbour.
+#[test]
+fn a_neighbour_that_drifts_to_where_a_bead_was_lost_is_not_taken_for_it() {
+    let settings = Settings::new(48, 48);
+    let mut tracker = Tracker::new(&Device::cpu(), &settings).unwrap();
+    for listed in [&[[70.0, 30.0]][..], &[[70.0, 30.0], [170.0, 70.0]]] {
+        let pixels_of = |frame: u32| {
+            let places = listed.iter().skip(usize::from(frame >= 3)).chain(&[[115.0, 30.0]]);
+            field(&places.map(|&[x, y]| [x - f64::from(frame), y]).collect::<Vec<_>>())
+        };
+        let mut beads = BeadSet::new(&settings);
+        for &[x, y] in listed {
+            beads.add(Roi::centred_on(x, y, &settings)).unwrap();
+        }
+        let search =
+            LostBeadSearch::new(&Frames::new(&pixels_of(0), 200, 100).unwrap(), beads.rois()).unwrap();
+        for frame in 0..50 {
+            let pixels = pixels_of(frame);
+            let frames = Frames::new(&pixels, 200, 100).unwrap();
+            if listed.len() > 1 && frame % 5 == 4 {
+                search.run(&mut tracker, &frames, &mut beads).unwrap();
+            }
+            let mut rows = track_frames(&mut tracker, &frames, beads.rois());
+            beads.follow(&mut rows);
+            assert_eq!(rows[0].status.is_found(), frame < 3, "frame {frame}: {rows:?}");
+        }
+    }
+}
+
 #[test]
 fn a_lost_bead_is_found_near_where_it_was_and_not_far_away() {
     let settings = Settings::new(48, 48);

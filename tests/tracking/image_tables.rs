@@ -1,7 +1,9 @@
 //! Building and using tables with images.
 
 use beadvox::tracking::simulation::{BeadShape, Optics, Scene};
-use beadvox::tracking::{Frames, Preset, Reasons, Roi, Settings, Status, Tracker, ZTable, ZTableBuilder};
+use beadvox::tracking::{
+    Frames, ImageReport, Preset, Reasons, Roi, Settings, Status, Tracker, ZTable, ZTableBuilder,
+};
 use beadvox::{Device, ErrorKind};
 
 use crate::experiments::{Experiment, LEVEL, Random, Sweep};
@@ -111,6 +113,59 @@ fn references_tell_the_drift_of_the_stage_from_a_shift_by_the_optics() {
     assert!((shift_px(&[]).unwrap() - 0.6).abs() < 0.02);
     assert!(shift_px(&[1]).unwrap() < 0.02);
     assert!(shift_px(&[2]).unwrap_err().to_string().contains("reference bead 2 was found in no frame"));
+}
+
+/// The model of a round bead from 41 planes, each of which `scene` draws from its number and its z.
+fn table_from(mut scene: impl FnMut(usize, f64) -> Scene) -> ZTable {
+    let mut builder =
+        ZTableBuilder::new(&Device::cpu(), &Settings::new(48, 48)).unwrap().with_images().unwrap();
+    for plane in 0..41 {
+        let z = 2.0 + 0.1 * plane as f64;
+        let pixels: Vec<u16> = scene(plane, z).render(LEVEL, plane as u64);
+        builder.add(&Frames::new(&pixels, 64, 64).unwrap(), &[Roi::new(8, 8)], z).unwrap();
+    }
+    builder.finish().unwrap()
+}
+
+fn round_bead(x: f64, z: f64) -> Scene {
+    Scene::new(64, 64).unwrap().with_bead(BeadShape::sphere(1.0, Optics::default()), [x, 31.5, z])
+}
+
+#[test]
+fn the_beads_own_motion_in_the_stack_is_not_taken_for_a_shift_by_the_optics() {
+    let mut random = Random::new(42);
+    for (step_px, memory, slip_px) in
+        [(1.5, 0.5, 0.0), (0.5, 0.8, 0.0), (0.2, 0.9, 0.0), (0.0, 0.0, 3.0), (0.0, 0.0, 1.0)]
+    {
+        let mut offset_px = 0.0;
+        let table = table_from(|plane, z| {
+            offset_px = memory * offset_px + random.between(-step_px, step_px);
+            round_bead(31.0 + offset_px + if plane > 20 { slip_px } else { 0.0 }, z)
+        });
+        let report = table.report(0).unwrap().images.unwrap();
+        assert!(
+            report.shift_px[0] <= 0.7 && report.jitter_px > ImageReport::STILL_PX,
+            "{step_px}, {slip_px}: {report:?}"
+        );
+    }
+    let slanted = table_from(|_, z| round_bead(29.0 + 0.6 * z + random.between(-0.1, 0.1), z));
+    assert!((slanted.report(0).unwrap().images.unwrap().shift_px[0] - 2.4).abs() < 0.1);
+}
+
+#[test]
+fn a_plane_through_which_something_passes_is_left_out() {
+    let passer = BeadShape::sphere(1.0, Optics::default());
+    let table = table_from(|plane, z| match plane {
+        20 => round_bead(31.5, z).with_bead(passer, [54.0, 38.0, 2.0]),
+        _ => round_bead(31.5, z),
+    });
+    let mut tracker = Tracker::new(&Device::cpu(), table.settings()).unwrap();
+    tracker.set_z_table(Some(&table)).unwrap();
+    for z in (0..10).map(|step| 3.8 + 0.04 * f64::from(step)) {
+        let pixels: Vec<u16> = round_bead(31.5, z).render(LEVEL, 7);
+        let row = track_frames(&mut tracker, &Frames::new(&pixels, 64, 64).unwrap(), &[Roi::new(8, 8)])[0];
+        assert!(!row.status.is_ok() || (row.z - z).abs() < 0.01, "{z}: {row:?}");
+    }
 }
 
 /// 44 images of 102 by 104 values in 16 bits are 0.93 MB.

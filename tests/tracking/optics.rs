@@ -14,6 +14,7 @@ on_devices!([cpu, emulated, cuda](
     a_bead_near_the_focus_is_not_lost,
     a_small_spot_is_found_in_any_roi,
     the_rim_of_a_mask_is_not_the_bead,
+    a_ring_through_the_corners_is_no_mask,
     a_flag_says_why,
     clipping_is_seen_at_any_depth_of_bits,
 ));
@@ -150,6 +151,17 @@ fn the_rim_of_a_mask_is_not_the_bead(device: &Device) {
         }
         let got = track(device, &Settings::new(64, 64), &pixels)[0];
         assert!(!got.status.is_ok() || (got.x - x).hypot(got.y - y) < 0.5, "{index}: {x}, {y}: {got:?}");
+    }
+}
+
+fn a_ring_through_the_corners_is_no_mask(device: &Device) {
+    let mut random = Random::new(5);
+    for size in [24, 32, 36, 40, 44, 48, 52] {
+        let experiment = Experiment { size, ..Experiment::usual(Optics::default()) };
+        let shots =
+            (0..how_many(device, 40, 1)).flat_map(|_| experiment.shot(Disturbance::None, &mut random).pixels);
+        let rows = track(device, &experiment.settings(), &shots.collect::<Vec<_>>());
+        assert!(rows.iter().all(|row| !row.reasons.has(Reasons::MASKED)), "{size} px: {rows:#?}");
     }
 }
 

@@ -35,6 +35,7 @@ fn a_stack_that_does_not_fit_its_positions_is_refused_with_the_cause() {
     };
     let cases = [
         (grouped(30, 30, 1), "not to have moved"),
+        (grouped(40, 1, 1).into_iter().map(|(plane, at)| (plane.min(22.0), at)).collect(), "stalled"),
         (grouped(120, 4, 1), "grouped wrongly"),
         (grouped(120, 4, 5), "grouped wrongly"),
         (grouped(40, 1, 2), "grouped wrongly"),

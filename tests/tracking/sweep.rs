@@ -34,11 +34,14 @@ struct Outcome {
     is_wrong: bool,
 }
 
-/// Whether a row is half a pixel or half a plane from every bead of the shot. NaN is wrong, but for z without a table.
+/// Whether a row is half a pixel or half a plane from every bead of the shot, and from where aberrations make
+/// it appear. NaN is wrong, but for z without a table.
 fn is_wrong(row: &Localization, table: Table, shot: &Shot, shift: &ApparentShift) -> bool {
     let is_right = |&bead: &[f64; 3]| {
         let [x, y, z] = if table == Table::Images { shift.apply_mean(bead) } else { shift.apply(bead) };
-        (row.x - x).hypot(row.y - y) <= 0.5 && (table == Table::None || (row.z - z).abs() <= PLANE_UM / 2.0)
+        let is_near = |x: f64, y: f64| (row.x - x).hypot(row.y - y) <= 0.5;
+        (is_near(x, y) || is_near(bead[0], bead[1]))
+            && (table == Table::None || (row.z - z).abs() <= PLANE_UM / 2.0)
     };
     !shot.beads.iter().any(is_right)
 }

@@ -10,7 +10,11 @@ use crate::math::{fast_recip, fast_rsqrt, fast_sqrt};
 /// A mismatch this far above what noise explains means that the table is not this bead's, whatever the tolerance.
 pub(super) const POOR_MISMATCH: f32 = 0.05;
 /// Noise stays below this multiple of its mean mismatch.
-const NOISE_MISMATCH_MARGIN: f32 = 2.5;
+const NOISE_MISMATCH_MARGIN: f32 = 1.9;
+/// A table's own mismatch includes the noise of its planes, up to about this multiple of a frame's.
+const NOISE_IN_OWN_MISMATCH: f32 = 2.0;
+/// Noise changes the contrast by less than this many standard errors.
+const NOISE_CONTRAST_MARGIN: f32 = 2.5;
 /// In tolerances: the standard error of z at which noise alone may reach half a tolerance.
 pub(super) const MOST_ERROR: f32 = 0.16;
 /// The share of a white noise's variance that an interpolated point keeps, and that the mean of a ring keeps.
@@ -235,11 +239,11 @@ fn best_match(
     // 3. What has changed the profile unlike any move in z has probably changed it like one too.
     let noise_mismatch = ring_variance.min(1.5 * fine_variance) * sensitivity.mismatch;
     let lenience = rows.value(plan.depth.rings + note::LENIENCE, nearest);
-    let tolerated =
-        lenience * steepness * table.tolerance_planes * table.tolerance_planes + table.own_mismatch;
+    let own_mismatch = (table.own_mismatch - NOISE_IN_OWN_MISMATCH * noise_mismatch).max(0.0);
+    let tolerated = lenience * steepness * table.tolerance_planes * table.tolerance_planes + own_mismatch;
     let most_contrast_ratio = 1.0
         + (MOST_CONTRAST_RATIO - 1.0) * table.contrast_tolerance
-        + NOISE_MISMATCH_MARGIN * fast_sqrt(variance * sensitivity.variance)
+        + NOISE_CONTRAST_MARGIN * fast_sqrt(variance * sensitivity.variance)
         + noise_mismatch;
     let is_unlike = !(mismatch <= tolerated.min(POOR_MISMATCH) + NOISE_MISMATCH_MARGIN * noise_mismatch)
         || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;

@@ -16,6 +16,8 @@ const POOR_QUALITY: f32 = 0.8;
 /// than the finest detail of the image shows.
 const CLUTTERED_ERROR_PX: f32 = 0.035;
 const CLUTTERED_VARIANCE_RATIO: f32 = 3.0;
+/// With a neighbour in view it is suspected sooner.
+const CROWDED_ERROR_PX: f32 = 0.02;
 /// The ratio of those two variances for pure noise.
 const PIXEL_PER_FINE_VARIANCE: f32 = 0.66;
 /// With this much company the pattern may be a speck beside the bead. With the second, a neighbour is in view.
@@ -28,6 +30,8 @@ const SMALL_AREA_PX2: f32 = 40.0;
 const PRECISE_ERROR_PX: f32 = 0.05;
 /// The corners outside a mask differ from the window by at least this share of the ROI's range.
 const MASKED_CORNER_STEP: f32 = 0.35;
+/// They differ from each other by less than this share.
+const FLAT_CORNERS_SHARE: f32 = 0.04;
 /// A smaller step is enough if the corners lie within this share of an end of the range, and the pattern has its
 /// slopes beyond this share of the window.
 const EXTREME_CORNER_STEP: f32 = 0.05;
@@ -90,7 +94,9 @@ pub(super) fn judge(stages: &mut impl Stages, plan: &Plan) -> Measurement {
     }
 
     let is_imprecise = fit.error_px > POOR_ERROR_PX || shape.symmetry < POOR_SYMMETRY;
-    let may_be_cluttered = is_imprecise || fit.error_px > CLUTTERED_ERROR_PX;
+    let has_company = shape.company > NOTABLE_COMPANY;
+    let may_be_cluttered =
+        is_imprecise || fit.error_px > if has_company { CROWDED_ERROR_PX } else { CLUTTERED_ERROR_PX };
     let is_near_edge = room_px < plan.edge_margin_px;
     let mut is_cluttered = false;
     if may_be_cluttered || is_near_edge {
@@ -108,7 +114,7 @@ pub(super) fn judge(stages: &mut impl Stages, plan: &Plan) -> Measurement {
         | reason::when(is_cluttered || shape.company > DWARFING_COMPANY, reason::OVERLAPPED)
         | reason::when(!is_imprecise && shape.quality < POOR_QUALITY, reason::NOT_ROUND)
         | reason::when(shape.may_be_mask != 0 && is_masked(stages, plan, levels), reason::MASKED)
-        | reason::when(shape.company > NOTABLE_COMPANY, reason::HAS_COMPANY);
+        | reason::when(has_company, reason::HAS_COMPANY);
     let is_saturated = levels.saturated_pixels > SATURATED_SHARE * (plan.width * plan.height) as f32;
     let status = reason::when(!has_converged, status::NOT_CONVERGED)
         | reason::when(is_near_edge, status::NEAR_EDGE)
@@ -121,7 +127,7 @@ pub(super) fn judge(stages: &mut impl Stages, plan: &Plan) -> Measurement {
 #[inline(always)]
 fn is_masked(stages: &impl Stages, plan: &Plan, levels: &Levels) -> bool {
     let details = stages.all().get(plan.arrays.fit_details, 0);
-    // A dark ring may pass through the corners too, but not also through the pixels a little inside them.
+    // A ring may pass through the corners too, but then the pixels a little inside them differ.
     let (mut darkest, mut brightest) = (f32::INFINITY, f32::NEG_INFINITY);
     crate::unrolled!(place in [0, 1, 2, 3, 4, 5, 6, 7] {
         let inset = if place < 4 { 0 } else { plan.width.min(plan.height) / INSETS_PER_SIDE };
@@ -137,5 +143,6 @@ fn is_masked(stages: &impl Stages, plan: &Plan, levels: &Levels) -> bool {
         true => EXTREME_CORNER_STEP,
         false => MASKED_CORNER_STEP,
     };
-    step(brightest) < -least_step || step(darkest) > least_step
+    let is_flat = (brightest - darkest) * levels.scale() < FLAT_CORNERS_SHARE;
+    is_flat && (step(brightest) < -least_step || step(darkest) > least_step)
 }

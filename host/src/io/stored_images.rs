@@ -20,6 +20,8 @@ pub(super) struct StoredModel {
     range: [f64; 2],
     reach_px: [f32; 4],
     residual_scale: f32,
+    #[serde(default)]
+    jitter_px: f64,
     /// JSON has no NaN.
     held_out_error: Option<f64>,
 }
@@ -32,6 +34,7 @@ impl StoredModel {
             range: model.range,
             reach_px: model.reach_px,
             residual_scale: model.residual_scale,
+            jitter_px: model.jitter_px,
             held_out_error: Some(model.held_out_error),
         }
     }
@@ -83,6 +86,7 @@ impl StoredModel {
             knots: knots.as_chunks().0.as_chunks().0.iter().map(knot).collect(),
             images,
             residual_scale: self.residual_scale,
+            jitter_px: self.jitter_px,
             held_out_error: self.held_out_error.unwrap_or(f64::NAN),
         })
     }

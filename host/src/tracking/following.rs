@@ -12,6 +12,8 @@ const JUMP_SHARE: f64 = 1.0 / 3.0;
 const WARY_JUMP_SHARE: f64 = 0.1;
 /// In the first frame, of two beads that overlap, one this far from the ROI's middle is not the one that is meant.
 const CROWDED_START_SHARE: f64 = 0.25;
+/// A neighbour this near may be too mingled with the bead for a frame to show where it is.
+const COMPANY_REACH_SHARE: f64 = 0.5;
 const LEAST_JUMP_PX: f64 = 3.0;
 /// It may also jump this many of its usual steps, which are a mean over about so many frames.
 const STEPS_OF_A_JUMP: f64 = 4.0;
@@ -61,6 +63,8 @@ struct History {
     had_company: bool,
     /// A running mean of the squared step from one frame to the next.
     squared_step_px2: f64,
+    /// While the bead is lost: where its ROI last showed another bead, which may drift toward its place.
+    stranger: Option<[f64; 2]>,
 }
 
 /// Whether a result is the centre of a single bead, even if its z or its pixels are flagged.
@@ -118,7 +122,8 @@ impl BeadSet {
         &self.rois
     }
 
-    /// The beads that were not found in the last frame followed. Their ROIs wait where they were.
+    /// The beads that were not found in the last frame followed. Their ROIs wait where they were, and drift with
+    /// the other beads.
     pub fn lost(&self) -> impl Iterator<Item = u32> {
         self.rois
             .iter()
@@ -137,9 +142,19 @@ impl BeadSet {
         for frame in results.chunk_by_mut(|earlier, later| earlier.bead < later.bead) {
             self.disown_doubles(frame);
             let common_jump = [0, 1].map(|axis| self.common_jump_px(frame, axis));
-            for result in frame {
+            let (mut total_step, mut steps) = ([0.0; 2], 0.0);
+            for result in frame.iter_mut() {
+                if let Ok(place) = self.place_of(result.bead)
+                    && let Some([dx, dy]) = self.follow_bead(place, result, common_jump)
+                {
+                    (total_step, steps) = ([total_step[0] + dx, total_step[1] + dy], steps + 1.0);
+                }
+            }
+            // Unlike medians, the mean steps add up to the beads' whole way, so their jitter does not pile up.
+            for result in frame.iter().filter(|result| steps > 0.0 && !result.status.is_found()) {
                 if let Ok(place) = self.place_of(result.bead) {
-                    self.follow_bead(place, result, common_jump);
+                    let [x, y] = self.last_seen(place);
+                    self.move_to(place, [x + total_step[0] / steps, y + total_step[1] / steps]);
                 }
             }
         }
@@ -174,7 +189,7 @@ impl BeadSet {
                     && distance_px(self.last_seen(other), candidate) < held_within_px
             };
             if self.histories[place].is_lost && !(0..self.rois.len()).any(holds) {
-                self.histories[place].is_lost = false;
+                self.histories[place] = History { is_lost: false, stranger: None, ..self.histories[place] };
                 self.move_to(place, candidate);
                 recovered.extend(self.rois[place].bead());
             }
@@ -202,7 +217,13 @@ impl BeadSet {
         median
     }
 
-    fn follow_bead(&mut self, place: usize, result: &mut Localization, common_jump: [f64; 2]) {
+    /// Returns the bead's step, if it was found in this frame and in the one before.
+    fn follow_bead(
+        &mut self,
+        place: usize,
+        result: &mut Localization,
+        common_jump: [f64; 2],
+    ) -> Option<[f64; 2]> {
         let history = self.histories[place];
         let (position, [last_x, last_y]) = ([result.x, result.y], self.last_seen(place));
         let carried = [last_x + common_jump[0], last_y + common_jump[1]];
@@ -213,23 +234,43 @@ impl BeadSet {
             .max(STEPS_OF_A_JUMP * history.squared_step_px2.sqrt());
         let is_crowded_out = result.reasons.has(Reasons::OVERLAPPED)
             && jump_px > CROWDED_START_SHARE * self.settings.smaller_side_px() as f64;
-        let is_other_bead = if history.is_known { jump_px > farthest_px } else { is_crowded_out };
-        if result.status.is_found() && is_other_bead {
+        let is_stranger = history.stranger.is_some_and(|stranger| {
+            distance_px(stranger, position) < WARY_JUMP_SHARE * self.settings.smaller_side_px() as f64
+        });
+        let has_jumped = if history.is_known { jump_px > farthest_px } else { is_crowded_out };
+        let is_other_bead = result.status.is_found() && (has_jumped || is_stranger);
+        if is_other_bead {
             *result = Localization::failed(result.bead, Status::LOST, Reasons::OTHER_BEAD);
         }
 
-        let had_company = history.had_company || !history.is_known && is_crowded_out;
-        let mut history =
-            History { is_known: true, is_lost: !result.status.is_found(), had_company, ..history };
-        if !history.is_lost {
-            if self.histories[place].is_known {
-                history.squared_step_px2 +=
-                    (jump_px * jump_px - history.squared_step_px2) / STEP_MEMORY_FRAMES;
-            }
-            history.had_company = result.has_company;
-            self.move_to(place, position);
+        if !result.status.is_found() {
+            self.histories[place] = History {
+                is_known: true,
+                is_lost: true,
+                had_company: history.had_company || !history.is_known && is_crowded_out,
+                stranger: if is_other_bead { Some(position) } else { history.stranger },
+                ..history
+            };
+            return None;
         }
-        self.histories[place] = history;
+        let change_px2 = if history.is_known { jump_px * jump_px - history.squared_step_px2 } else { 0.0 };
+        self.histories[place] = History {
+            is_known: true,
+            is_lost: false,
+            had_company: result.has_company || result.reasons.has(Reasons::OVERLAPPED),
+            squared_step_px2: history.squared_step_px2 + change_px2 / STEP_MEMORY_FRAMES,
+            stranger: None,
+        };
+        self.move_to(place, position);
+        (history.is_known && !history.is_lost).then_some([position[0] - last_x, position[1] - last_y])
+    }
+
+    /// Whether a bead at `place` may be the neighbour that was in view when the bead `id` was last seen.
+    pub(super) fn may_be_company_of(&self, id: u32, place: [f64; 2]) -> bool {
+        self.place_of(id).is_ok_and(|own| {
+            let share = distance_px(self.last_seen(own), place) / self.settings.smaller_side_px() as f64;
+            self.histories[own].had_company && (WARY_JUMP_SHARE..COMPANY_REACH_SHARE).contains(&share)
+        })
     }
 
     pub(super) fn last_seen_of(&self, id: u32) -> Option<[f64; 2]> {

@@ -65,6 +65,7 @@ impl LostBeadSearch {
             let last_seen = beads.last_seen_of(bead).expect("a lost bead is in the set");
             for candidate in beads_around(tracker, frame, bead, last_seen)? {
                 if distance_px(candidate, last_seen) <= reach_px
+                    && !beads.may_be_company_of(bead, candidate)
                     && !self.is_bystander(tracker, bead, last_seen, candidate)?
                 {
                     candidates.push((bead, candidate));

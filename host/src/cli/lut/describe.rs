@@ -29,7 +29,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         settings.preset(),
         table.focal_shift()
     )?;
-    let mut any_ambiguous = false;
+    let (mut any_ambiguous, mut restless) = (false, 0);
     for (bead, report) in reports {
         let ZTableReport {
             bad_planes,
@@ -57,6 +57,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
             .collect();
         say!("  bead {bead}: {}{flaws}", range.as_deref().unwrap_or("not usable"))?;
         figures.map_or(Ok(()), |figures| say!("    {figures}"))?;
+        restless += usize::from(images.as_ref().is_some_and(|model| model.jitter_px > ImageReport::STILL_PX));
         match images {
             Some(ImageReport { images, residual, held_out_error, shift_px: [x, y], .. }) => say!(
                 "    a model of {images} images: residual {}%, z error {} {unit}; the image shifts by {x:.3} px in x and {y:.3} px in y",
@@ -66,6 +67,12 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
             None if table.has_images() => say!("    no model of its images")?,
             None => {}
         }
+    }
+    if restless > 0 {
+        warn(format_args!(
+            "{} moved sideways during the stack, so a shift of the image with z is taken out only in part; hold the beads still by a high force",
+            crate::console::counted(restless, "bead")
+        ));
     }
     if any_ambiguous {
         warn(
@@ -96,6 +103,7 @@ pub fn as_json(file: &ZTableFile) -> Outcome {
                 "residual": model.residual,
                 "held_out_error": model.held_out_error,
                 "shift_px": model.shift_px,
+                "jitter_px": model.jitter_px,
             })),
         })
     });

@@ -264,7 +264,7 @@ impl ZTableBuilder {
             .with_ring_coverage(coverage)
     }
 
-    /// Fails, naming the cause, if the frames do not fit their stage positions: if the stage never moved, if frames
+    /// Fails, naming the cause, if the frames do not fit their stage positions: if the stage never moved or stalled, if frames
     /// are grouped into planes wrongly, if there are several sweeps with the positions of one, or if a position is
     /// far astray. It expects the frames in the order in which they were taken, and numbers them from 0.
     ///

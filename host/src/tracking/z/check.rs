@@ -25,7 +25,11 @@ const LEAST_BEATS: usize = 8;
 const LONGEST_RHYTHM_FRAMES: usize = 500;
 /// The stage has moved if distant planes differ by this many times as much as neighbours, and by the second.
 const MOVED_RATIO: f64 = 2.0;
+const CLEARLY_MOVED_RATIO: f64 = 8.0;
 const LEAST_MOVED_CHANGE: f64 = 0.002;
+/// A stall lasts this many planes, over which a profile changes by less than this share of a brisk step.
+const STALLED_PLANES: usize = 10;
+const STALLED_SHARE: f64 = 0.2;
 
 /// The frames so far, in order.
 #[derive(Default)]
@@ -213,23 +217,49 @@ pub(super) fn check_movement(table: &ZTable) -> Result<()> {
     let has_moved = |bead: usize| {
         let survey = table.survey(bead, &ring_sizes);
         let total: f32 = survey.weights.iter().sum();
-        let typical_change = |apart: usize| {
+        let typical_change = |planes: &[usize], apart: usize| {
             let change = |(&a, &b): (&usize, &usize)| {
                 let rings = survey.profiles[a].iter().zip(&survey.profiles[b]).zip(&survey.weights);
                 f64::from(rings.map(|((a, b), weight)| weight * (a - b) * (a - b)).sum::<f32>() / total)
             };
-            quantile(survey.usable.iter().zip(survey.usable.iter().skip(apart)).map(change), 0.5)
+            quantile(planes.iter().zip(planes.iter().skip(apart)).map(change), 0.5)
         };
-        let neighbours = typical_change(1);
-        // Neighbours that differ this much are a coarse table, and not noise.
-        let least = (MOVED_RATIO * neighbours).clamp(LEAST_MOVED_CHANGE, 0.2);
-        (!survey.usable.is_empty()).then(|| typical_change(survey.usable.len() / 2) > least)
+        let moves_in = |planes: &[usize]| {
+            // Neighbours that differ this much are a coarse table, and not noise.
+            let least = (MOVED_RATIO * typical_change(planes, 1)).clamp(LEAST_MOVED_CHANGE, 0.2);
+            typical_change(planes, planes.len() / 2) > least
+        };
+        // A stretch has stalled if it shows only noise, which is far less than one step of a stretch that clearly moves.
+        let stretches = || {
+            let changes =
+                |planes| (planes, typical_change(planes, 1), typical_change(planes, STALLED_PLANES - 3));
+            survey.usable.windows(STALLED_PLANES).map(changes)
+        };
+        let moving = stretches().filter(|&(_, step, across)| across > CLEARLY_MOVED_RATIO * step);
+        let brisk_step = moving.map(|(_, step, _)| step).fold(0.0, f64::max);
+        let mean_step = |planes: &[usize]| {
+            let positions = table.stage_positions();
+            (positions[planes[planes.len() - 1]] - positions[planes[0]]) / (planes.len() - 1) as f64
+        };
+        let stall = stretches().find(|&(planes, step, across)| {
+            across < (MOVED_RATIO * step).min(STALLED_SHARE * brisk_step)
+                && mean_step(planes) > 0.5 * mean_step(&survey.usable)
+        });
+        (!survey.usable.is_empty()).then(|| (moves_in(&survey.usable), stall.map(|(planes, ..)| planes[0])))
     };
-    let mut verdicts = (0..table.beads()).filter_map(has_moved).peekable();
+    let verdicts: Vec<(bool, Option<usize>)> = (0..table.beads()).filter_map(has_moved).collect();
     ensure!(
-        verdicts.peek().is_none() || verdicts.any(|has_moved| has_moved),
+        verdicts.is_empty() || verdicts.iter().any(|&(has_moved, _)| has_moved),
         InvalidInput,
         "the beads look the same at every stage position; the stage seems not to have moved"
     );
+    let stalls: Option<Vec<usize>> = verdicts.iter().map(|&(_, stall)| stall).collect();
+    if let Some(&plane) = stalls.as_ref().and_then(|planes| planes.first()) {
+        let position = table.stage_positions()[plane];
+        return Err(crate::error::error!(
+            InvalidInput,
+            "the beads stop changing at the stage position {position}; the stage seems to have stalled there"
+        ));
+    }
     Ok(())
 }

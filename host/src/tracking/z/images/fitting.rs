@@ -5,9 +5,11 @@ use std::sync::Arc;
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, image_pitch};
 
 use super::planes::{NoiseModel, Plane, Window};
+use super::shift::Shift;
 use super::spline::{Spline, Stiffness, dot};
 use super::{ImageModel, MeanImage, MeanImages};
 use crate::error::ensure;
+use crate::tracking::statistics::quantile;
 use crate::tracking::z::ZTable;
 use crate::tracking::z::smoothing::LEAST_PLANES;
 use crate::{Device, Result};
@@ -26,6 +28,9 @@ const NEGLIGIBLE_MISMATCH: f64 = 1e-5;
 const NEGLIGIBLE_ERROR: f64 = 0.002;
 /// The share of the planes with the worst errors, which have no say.
 const IGNORED_SHARE: f64 = 0.05;
+/// A plane is spoilt if the others miss this share of its variance, and this many times what they usually miss.
+const LEAST_SPOILT_MISMATCH: f64 = 0.005;
+const SPOILT_RATIO: f64 = 6.0;
 
 /// The model of each bead of `table` that has enough good planes. The mean motion of `references` is the stage's drift.
 pub(in crate::tracking) fn fit_models(
@@ -56,7 +61,7 @@ pub(in crate::tracking) fn fit_models(
         }
         by_plane.retain(|mean| mean.frames > 0.0);
         *model = (by_plane.len() >= LEAST_PLANES)
-            .then(|| fit(radius_px, &by_plane, [positions[0], positions[positions.len() - 1]]))
+            .then(|| fit(radius_px, by_plane, [positions[0], positions[positions.len() - 1]]))
             .filter(|model| model.check(radius_px).is_ok())
             .map(Arc::new);
     });
@@ -181,27 +186,11 @@ impl Stack {
         best
     }
 
-    /// The knots of the smoothest curve that predicts `values` about as well as any. It is flat if they are only noise.
-    fn smooth_path(&self, pieces: u32, values: &[f64]) -> Vec<f64> {
-        let mean = dot(values, &self.weights) / self.weights.iter().sum::<f64>();
-        let values: Vec<f64> = values.iter().map(|value| value - mean).collect();
-        let bending = (-6..=14).rev().map(|power| Stiffness { order: 2, strength: 3f64.powi(power) });
-        let trials: Vec<(f64, Vec<f64>)> = std::iter::once(Stiffness { order: 1, strength: 1e9 })
-            .chain(bending)
-            .map(|stiffness| {
-                let spline = self.spline(pieces, stiffness);
-                let misses =
-                    (1..values.len() - 1).map(|plane| dot(&spline.held_out(plane).residual, &values).powi(2));
-                (misses.sum(), spline.through(&values))
-            })
-            .collect();
-        // A curve that follows noise gains about two parts in the number of planes by chance.
-        let good_enough =
-            trials.iter().map(|trial| trial.0).fold(f64::MAX, f64::min) * (1.0 + 6.0 / values.len() as f64);
-        trials
-            .into_iter()
-            .find(|trial| trial.0 <= good_enough)
-            .map_or(vec![f64::NAN; pieces as usize + 3], |trial| trial.1)
+    /// The plane that the others predict far worse than they do the rest, as when something has passed by.
+    fn spoilt_plane(&self, trial: &Trial) -> Option<usize> {
+        let (plane, &worst) = self.inner_planes().zip(&trial.mismatches).max_by(|a, b| a.1.total_cmp(b.1))?;
+        let usual = quantile(trial.mismatches.iter().copied(), 0.75);
+        (worst > LEAST_SPOILT_MISMATCH.max(SPOILT_RATIO * usual)).then_some(plane)
     }
 
     /// The knots of a curve that keeps within the range of `values`.
@@ -232,11 +221,23 @@ fn store(image: &[f32], side: usize, pitch: usize, images: &mut Vec<u16>) -> f32
     scale
 }
 
+/// The stack and its best spline, with up to a tenth of the planes left out.
+fn without_spoilt_planes(radius_px: u32, mut means: Vec<MeanImage>) -> (Stack, Trial) {
+    let least_planes = means.len() - means.len() / 10;
+    loop {
+        let stack = Stack::new(radius_px, &means);
+        let trial = stack.best_trial();
+        match stack.spoilt_plane(&trial) {
+            Some(plane) if means.len() > least_planes => drop(means.remove(plane)),
+            _ => return (stack, trial),
+        }
+    }
+}
+
 /// `table_range` is the first and the last stage position of the radial table.
-fn fit(radius_px: u32, means: &[MeanImage], table_range: [f64; 2]) -> ImageModel {
+fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2]) -> ImageModel {
     // 1. Choose the spline, and work out the images of its knots.
-    let stack = Stack::new(radius_px, means);
-    let Trial { spline, mismatches, errors, .. } = stack.best_trial();
+    let (stack, Trial { spline, mismatches, errors, .. }) = without_spoilt_planes(radius_px, means);
     let (side, count, pieces) = (stack.window.side, stack.planes.len(), spline.knots.len() as u32 - 3);
     let planes = || stack.planes.iter().map(|plane| &plane.values);
     let knot_image = |weights: &Vec<f64>| {
@@ -261,8 +262,8 @@ fn fit(radius_px: u32, means: &[MeanImage], table_range: [f64; 2]) -> ImageModel
         }
     }
 
-    // 3. Fit the curves. What is smooth in the path of the image's centre is the optics' shift, and the rest is jitter.
-    let shifts = paths.map(|path| stack.smooth_path(pieces, &path));
+    // 3. Fit the curves.
+    let shifts = paths.map(|path| Shift::along(&stack.shares, &stack.weights, pieces, &path));
     let ratios = ratios.map(|ratios| stack.rough_curve(pieces, &ratios));
     let noise_slopes = stack.rough_curve(pieces, &noise.slopes(&stack.planes));
     let inner = stack.inner_planes();
@@ -272,7 +273,7 @@ fn fit(radius_px: u32, means: &[MeanImage], table_range: [f64; 2]) -> ImageModel
     let (pitch, mut images) = (image_pitch(radius_px) as usize, Vec::new());
     images.reserve_exact((knot_images.len() + 1) * side * pitch);
     let knot = |(index, image): (usize, &Vec<f32>)| Knot {
-        shift_px: [0, 1].map(|axis| shifts[axis][index] as f32),
+        shift_px: [0, 1].map(|axis| shifts[axis].knots_px[index] as f32),
         slope_ratio: [0, 1].map(|axis| ratios[axis][index] as f32),
         noise_slope: noise_slopes[index] as f32,
         own_mismatch: mismatches[index] as f32,
@@ -293,6 +294,7 @@ fn fit(radius_px: u32, means: &[MeanImage], table_range: [f64; 2]) -> ImageModel
         knots,
         images,
         residual_scale,
+        jitter_px: shifts[0].jitter_px.max(shifts[1].jitter_px),
         held_out_error: (dot(&errors, &errors) / errors.len() as f64).sqrt() * (range[1] - range[0]),
     }
 }

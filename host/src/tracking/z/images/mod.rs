@@ -4,6 +4,7 @@ mod cutout;
 mod fitting;
 mod means;
 mod planes;
+mod shift;
 mod spline;
 
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, SplinePlace, image_pitch, image_rows};
@@ -27,6 +28,8 @@ pub(crate) struct ImageModel {
     pub images: Vec<u16>,
     /// What 1 in the last image stands for.
     pub residual_scale: f32,
+    /// See [`ImageReport::jitter_px`].
+    pub jitter_px: f64,
     /// As a share of the table's range.
     pub held_out_error: f64,
 }
@@ -43,6 +46,14 @@ pub struct ImageReport {
     pub held_out_error: f64,
     /// How far the image moves sideways over the range of z, along x and y. The fit takes this out.
     pub shift_px: [f64; 2],
+    /// How much the bead moved by itself from plane to plane of the stack. Above [`STILL_PX`](Self::STILL_PX) the
+    /// shift is known only roughly, or not at all.
+    pub jitter_px: f64,
+}
+
+impl ImageReport {
+    /// The most jitter of a bead that counts as still.
+    pub const STILL_PX: f64 = 0.02;
 }
 
 /// A bead's model at one z, from [`ZTable::model_image`](super::ZTable::model_image).
@@ -185,6 +196,7 @@ impl ImageModel {
             residual: (squares.iter().sum::<f64>() / squares.len() as f64).sqrt(),
             held_out_error: self.held_out_error * table_span,
             shift_px: [span(0), span(1)],
+            jitter_px: self.jitter_px,
         }
     }
 }

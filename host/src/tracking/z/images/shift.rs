@@ -1,0 +1,72 @@
+//! Telling the sideways shift that the optics cause from a bead's own motion, in the path of its image through a stack.
+//!
+//! The shift is smooth in z, but so is slow motion. So the less still the bead has been, the less of the path is believed.
+
+use super::ImageReport;
+use super::spline::{Spline, Stiffness, dot};
+
+/// Past this jitter only a straight line is believed.
+const RESTLESS_PX: f64 = 0.15;
+/// Nor is a curve of a bead that jitters at all, if it strays farther than this. That bounds the harm of a wrong one.
+const LARGEST_CURVED_SHIFT_PX: f64 = 0.35;
+/// A line is believed if each third of the path has its slope to within this share.
+const SLOPE_AGREEMENT: f64 = 0.35;
+const FLAT: Stiffness = Stiffness { order: 1, strength: 1e9 };
+const STRAIGHT: Stiffness = Stiffness { order: 2, strength: 1e9 };
+
+/// The shift along one axis.
+pub(super) struct Shift {
+    pub knots_px: Vec<f64>,
+    /// The root mean square by which a plane strays from the curve through the others.
+    pub jitter_px: f64,
+}
+
+impl Shift {
+    /// The planes lie at `shares` from 0 to 1, and count by their `weights`.
+    pub fn along(shares: &[f64], weights: &[f64], pieces: u32, path_px: &[f64]) -> Self {
+        let mean = dot(path_px, weights) / weights.iter().sum::<f64>();
+        let path: Vec<f64> = path_px.iter().map(|place| place - mean).collect();
+        let trial = |stiffness: Stiffness| {
+            let spline = Spline::new(shares, weights, pieces, stiffness);
+            let misses =
+                (1..path.len() - 1).map(|plane| dot(&spline.held_out(plane).residual, &path).powi(2));
+            Self {
+                jitter_px: (misses.sum::<f64>() / (path.len() - 2) as f64).sqrt(),
+                knots_px: spline.through(&path),
+            }
+        };
+
+        // Take the stiffest curve that predicts each plane about as well as any. One that follows noise gains about
+        // one part in the number of planes by chance.
+        let bending = (-6..=14).rev().map(|power| Stiffness { order: 2, strength: 3f64.powi(power) });
+        let trials: Vec<Self> = std::iter::once(FLAT).chain(bending).map(trial).collect();
+        let least_px = trials.iter().map(|trial| trial.jitter_px).fold(f64::MAX, f64::min);
+        let curve =
+            trials.into_iter().find(|trial| trial.jitter_px <= least_px * (1.0 + 3.0 / path.len() as f64));
+        let is_believed = |curve: &Self| {
+            // The outer knots lie beyond the planes.
+            let is_small = curve.knots_px[1..curve.knots_px.len() - 1]
+                .iter()
+                .all(|shift| shift.abs() <= LARGEST_CURVED_SHIFT_PX);
+            least_px <= ImageReport::STILL_PX || least_px <= RESTLESS_PX && is_small
+        };
+        curve.filter(is_believed).unwrap_or_else(|| Self {
+            jitter_px: least_px,
+            ..trial(if is_straight(shares, &path) { STRAIGHT } else { FLAT })
+        })
+    }
+}
+
+/// Whether the path has one slope throughout, as slanting light gives it.
+fn is_straight(shares: &[f64], path: &[f64]) -> bool {
+    let slope = |shares: &[f64], path: &[f64]| {
+        let middle = shares.iter().sum::<f64>() / shares.len() as f64;
+        let offsets: Vec<f64> = shares.iter().map(|share| share - middle).collect();
+        dot(&offsets, path) / dot(&offsets, &offsets)
+    };
+    let (whole, count) = (slope(shares, path), path.len());
+    let thirds = (0..3).map(|third| third * count / 3..(third + 1) * count / 3);
+    thirds
+        .into_iter()
+        .all(|third| (slope(&shares[third.clone()], &path[third]) / whole - 1.0).abs() <= SLOPE_AGREEMENT)
+}
