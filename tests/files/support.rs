@@ -8,7 +8,8 @@ use beadvox::{ErrorKind, Result};
 
 /// A file in `tests/data`.
 pub fn data(name: &str) -> PathBuf {
-    folder("BEADVOX_TEST_DATA", "tests/data").join(name)
+    // Under Wine the folder lacks a drive.
+    std::path::absolute(folder("BEADVOX_TEST_DATA", "tests/data").join(name)).unwrap()
 }
 
 /// A file among other people's data, which is not part of the repository.
