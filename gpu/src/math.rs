@@ -87,3 +87,15 @@ pub fn limit(value: f32, most: f32) -> f32 {
     let value = if value > most { most } else { value };
     if value < -most { -most } else { value }
 }
+
+/// `value`, kept between `low` and `high`. NaN becomes `low`.
+#[inline(always)]
+pub(crate) fn between(value: f32, low: f32, high: f32) -> f32 {
+    value.max(low).min(high)
+}
+
+/// Whether `value` is above `most`, or either is NaN.
+#[inline(always)]
+pub(crate) fn may_exceed(value: f32, most: f32) -> bool {
+    value.partial_cmp(&most).is_none_or(core::cmp::Ordering::is_gt)
+}

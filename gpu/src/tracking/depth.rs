@@ -5,7 +5,7 @@ use super::mismatch::Measure;
 use super::peak::quartic_trough;
 use super::rings::window_weight;
 use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status, verdict};
-use crate::math::{fast_recip, fast_rsqrt, fast_sqrt};
+use crate::math::{between, fast_recip, fast_rsqrt, fast_sqrt, may_exceed};
 
 /// A mismatch this far above what noise explains means that the table is not this bead's, whatever the tolerance.
 pub(super) const POOR_MISMATCH: f32 = 0.05;
@@ -160,9 +160,11 @@ fn fill_profile(team: impl Reduce, plan: &Plan, bead_index: u32) -> Sensitivity 
             } else {
                 missing.max(CUT_BEYOND_WINDOW * (1.0 - in_window))
             };
-            let noise = (1.0 + noise_slope * (ring.mean - details.level))
-                .max(1.0 / MOST_NOISE_RATIO)
-                .min(MOST_NOISE_RATIO);
+            let noise = between(
+                1.0 + noise_slope * (ring.mean - details.level),
+                1.0 / MOST_NOISE_RATIO,
+                MOST_NOISE_RATIO,
+            );
             let variance = noise * (1.0 + CUT_RING_PENALTY * cut * cut * shape.unroundness);
             let factor = note.weight * fast_recip(variance) * ring_weight(team, plan, bead_index, index);
             let weight = factor * ring.points;
@@ -245,8 +247,9 @@ fn best_match(
         + (MOST_CONTRAST_RATIO - 1.0) * table.contrast_tolerance
         + NOISE_CONTRAST_MARGIN * fast_sqrt(variance * sensitivity.variance)
         + noise_mismatch;
-    let is_unlike = !(mismatch <= tolerated.min(POOR_MISMATCH) + NOISE_MISMATCH_MARGIN * noise_mismatch)
-        || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;
+    let is_unlike =
+        may_exceed(mismatch, tolerated.min(POOR_MISMATCH) + NOISE_MISMATCH_MARGIN * noise_mismatch)
+            || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;
     // Even with no tolerance set, z must be known to a tenth of the table.
     let most_error_planes = (MOST_ERROR * table.tolerance_planes).min(0.1 * (last - first) as f32);
     let is_inside = table.holds(plane);
@@ -257,7 +260,7 @@ fn best_match(
         status: reason::when(!is_inside, status::Z_OUTSIDE_TABLE),
         reasons: reason::when(is_unlike, reason::UNLIKE_TABLE)
             | reason::when(
-                is_inside && !is_unlike && !(error_planes <= most_error_planes),
+                is_inside && !is_unlike && may_exceed(error_planes, most_error_planes),
                 reason::IMPRECISE_Z,
             ),
     }

@@ -2,7 +2,7 @@
 
 use super::Point;
 use super::image_model::SPAN;
-use crate::math::fast_recip;
+use crate::math::{between, fast_recip};
 
 /// The shapes by which the residual is fitted, and the residual itself, in the order in which they are eliminated.
 pub mod shape {
@@ -47,7 +47,7 @@ impl Probe {
     #[inline(always)]
     pub fn fade(&self, axis: usize, index: u32, radius_px: u32) -> f32 {
         let offset_px = index as f32 + 0.5 - radius_px as f32;
-        (self.reach_px[2 * axis] + offset_px).min(self.reach_px[2 * axis + 1] - offset_px).max(0.0).min(1.0)
+        between((self.reach_px[2 * axis] + offset_px).min(self.reach_px[2 * axis + 1] - offset_px), 0.0, 1.0)
     }
 
     /// The sum of the fades of all points.

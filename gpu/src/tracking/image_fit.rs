@@ -5,7 +5,7 @@ use super::image_equations::{PRODUCTS, Probe, Solved, shape};
 use super::image_model::{BeadModel, Knot};
 use super::iteration::length;
 use super::{BeadTable, Levels, Measurement, Plan, Point, Stages, Team, reason, status, verdict};
-use crate::math::{fast_recip, fast_sqrt, limit};
+use crate::math::{between, fast_recip, fast_sqrt, limit, may_exceed};
 
 const MOST_PASSES: u32 = 8;
 /// A step leaves a fiftieth of itself undone, so one that is shorter than these is the last. The second is the angle
@@ -71,9 +71,11 @@ fn fit(stages: &mut impl Stages, plan: &Plan, bead_index: u32, start: &Measureme
         let pass = Pass::run(stages, plan, bead_index, &estimate);
         passes += 1;
         let table = team.constant(plan.depth.beads, bead_index);
-        let tolerated = (LENIENCE * pass.steepness * table.tolerance_planes * table.tolerance_planes)
-            .max(LEAST_TOLERATED)
-            .min(MOST_TOLERATED);
+        let tolerated = between(
+            LENIENCE * pass.steepness * table.tolerance_planes * table.tolerance_planes,
+            LEAST_TOLERATED,
+            MOST_TOLERATED,
+        );
         let usual = noise * fast_recip(pass.gain * pass.gain) + pass.knot.own_mismatch.max(0.0);
         estimate = Estimate { gain: pass.gain, offset: pass.offset, ..estimate };
 
@@ -214,6 +216,9 @@ fn conclude(
     .with_status(reason::when(!has_converged && !is_unlike, status::NOT_CONVERGED))
     .with_reasons(
         reason::when(is_unlike, reason::UNLIKE_TABLE)
-            | reason::when(!is_unlike && !(pass.error_planes <= most_error_planes), reason::IMPRECISE_Z),
+            | reason::when(
+                !is_unlike && may_exceed(pass.error_planes, most_error_planes),
+                reason::IMPRECISE_Z,
+            ),
     )
 }

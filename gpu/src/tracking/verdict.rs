@@ -131,7 +131,7 @@ fn is_masked(stages: &impl Stages, plan: &Plan, levels: &Levels) -> bool {
     let (mut darkest, mut brightest) = (f32::INFINITY, f32::NEG_INFINITY);
     crate::unrolled!(place in [0, 1, 2, 3, 4, 5, 6, 7] {
         let inset = if place < 4 { 0 } else { plan.width.min(plan.height) / INSETS_PER_SIDE };
-        let x = if place % 2 == 0 { inset } else { plan.width - 1 - inset };
+        let x = if place.is_multiple_of(2) { inset } else { plan.width - 1 - inset };
         let y = if place % 4 < 2 { inset } else { plan.height - 1 - inset };
         let value = stages.pixel(x, y);
         (darkest, brightest) = (darkest.min(value), brightest.max(value));

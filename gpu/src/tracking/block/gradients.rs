@@ -28,7 +28,7 @@ pub(super) fn sum_cells<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, s
         if 4 * group < plan.width && top < bottom {
             let columns = sum_columns(block, plan, plan.pixel_index(4 * group, top - 1), bottom - top);
             let (left_x, bottom_y) =
-                ((4 * group & (size - 1)) as f32 - middle, (bottom - cell_row * size) as f32 - middle);
+                (((4 * group) & (size - 1)) as f32 - middle, (bottom - cell_row * size) as f32 - middle);
             crate::unrolled!(k in [0, 1, 2, 3] {
                 let ColumnSums { xx, xy, yy, xx_by_height, xy_by_height } = columns[k];
                 let x = left_x + k as f32;

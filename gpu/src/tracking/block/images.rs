@@ -34,13 +34,11 @@ impl RawRow {
     /// The model in six columns, and its derivative in the middle four.
     #[inline(always)]
     fn blend(&self, probe: &Probe) -> ([f32; 6], [f32; 4]) {
-        // An integer in the low bits of 2²³ needs only a subtraction to become a float.
-        const BIAS: u32 = 0x4b00_0000;
         let (mut model, mut slope) = ([0.0; 6], [0.0; 4]);
         crate::unrolled!(knot in [0, 1, 2, 3] {
             crate::unrolled!(column in [0, 1, 2, 3, 4, 5] {
-                let bits = pick_bytes(self.0[knot][column / 2], BIAS, if column % 2 == 0 { 0x7410 } else { 0x7432 });
-                let value = f32::from_bits(bits) - f32::from_bits(BIAS + IMAGE_ZERO as u32);
+                let bits = pick_bytes(self.0[knot][column / 2], LIFT.to_bits(), [0x7410, 0x7432][column % 2]);
+                let value = f32::from_bits(bits) - (LIFT + f32::from(IMAGE_ZERO));
                 model[column] = fma(probe.weights[knot], value, model[column]);
                 if let 1..=4 = column {
                     slope[(column + 3) % 4] = fma(probe.slopes[knot], value, slope[(column + 3) % 4]);
@@ -113,9 +111,12 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             let row_fade = probe.fade(1, row, radius);
             crate::unrolled!(column in [0, 1, 2, 3] {
                 let own = model[column + 1];
-                let residual = fma(-probe.gain, own, fma(frame_at(first + column as i32), 1.0 / LEVELS_PER_RANGE, -probe.offset));
-                let variance = fma(probe.per_outlier * residual, residual, fma(probe.noise_slope, own, 1.0).max(LEAST_VARIANCE));
-                let shapes = [own, model[column] - model[column + 2], above[column + 1] - below[column + 1], slope[column], residual];
+                let frame = fma(frame_at(first + column as i32), 1.0 / LEVELS_PER_RANGE, -probe.offset);
+                let residual = fma(-probe.gain, own, frame);
+                let noise = fma(probe.noise_slope, own, 1.0).max(LEAST_VARIANCE);
+                let variance = fma(probe.per_outlier * residual, residual, noise);
+                let (across, down) = (model[column] - model[column + 2], above[column + 1] - below[column + 1]);
+                let shapes = [own, across, down, slope[column], residual];
                 crate::add_image_products!(sums, fades[column] * row_fade * fast_recip(variance), shapes, fma);
             });
             (above, model, slope) = (model, below, slope_below);
