@@ -9,8 +9,8 @@ use crate::math::{between, fast_recip, fast_rsqrt, fast_sqrt, may_exceed};
 
 /// A mismatch this far above what noise explains means that the table is not this bead's, whatever the tolerance.
 pub(super) const POOR_MISMATCH: f32 = 0.05;
-/// Noise stays below this multiple of its mean mismatch.
-const NOISE_MISMATCH_MARGIN: f32 = 1.9;
+/// Noise exceeds its mean mismatch by less than this share, over the root of the number of rings.
+const NOISE_MISMATCH_SPREAD: f32 = 8.0;
 /// A table's own mismatch includes the noise of its planes, up to about this multiple of a frame's.
 const NOISE_IN_OWN_MISMATCH: f32 = 2.0;
 /// Noise changes the contrast by less than this many standard errors.
@@ -240,6 +240,7 @@ fn best_match(
 
     // 3. What has changed the profile unlike any move in z has probably changed it like one too.
     let noise_mismatch = ring_variance.min(1.5 * fine_variance) * sensitivity.mismatch;
+    let noise_margin = 1.0 + NOISE_MISMATCH_SPREAD * fast_rsqrt(plan.depth.rings as f32);
     let lenience = rows.value(plan.depth.rings + note::LENIENCE, nearest);
     let own_mismatch = (table.own_mismatch - NOISE_IN_OWN_MISMATCH * noise_mismatch).max(0.0);
     let tolerated = lenience * steepness * table.tolerance_planes * table.tolerance_planes + own_mismatch;
@@ -247,9 +248,8 @@ fn best_match(
         + (MOST_CONTRAST_RATIO - 1.0) * table.contrast_tolerance
         + NOISE_CONTRAST_MARGIN * fast_sqrt(variance * sensitivity.variance)
         + noise_mismatch;
-    let is_unlike =
-        may_exceed(mismatch, tolerated.min(POOR_MISMATCH) + NOISE_MISMATCH_MARGIN * noise_mismatch)
-            || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;
+    let is_unlike = may_exceed(mismatch, tolerated.min(POOR_MISMATCH) + noise_margin * noise_mismatch)
+        || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;
     // Even with no tolerance set, z must be known to a tenth of the table.
     let most_error_planes = (MOST_ERROR * table.tolerance_planes).min(0.1 * (last - first) as f32);
     let is_inside = table.holds(plane);
