@@ -101,7 +101,7 @@ fn the_cpu_tracks_what_the_gpu_cannot() {
         ("cuLaunchKernel=719", "--method com --follow", "error 719"),
     ] {
         let machine = Machine::with_driver(settings);
-        write_still_bead(&machine, 112, 2300);
+        write_still_bead(&machine, 128, 2300);
         let command = format!("track m.npy -o t.csv --preset qtrk --iterations 1 --threads 1 {options}");
         assert_cpu_takes_over(&machine, &command, "t.csv", cause);
     }
@@ -151,7 +151,7 @@ fn without_cufft_the_library_transforms_on_the_host_unless_the_gpu_was_named() {
             );
             assert_eq!(transform(&gpu()).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
 
-            let staged = Settings::new(110, 110).with_preset(Preset::Qtrk);
+            let staged = Settings::new(128, 128).with_preset(Preset::Qtrk);
             Tracker::new(&automatic, &staged).unwrap();
             assert_eq!(Tracker::new(&gpu(), &staged).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
         },
