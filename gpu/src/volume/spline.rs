@@ -150,28 +150,27 @@ unsafe fn prefilter_planes(thread: impl Thread, params: &PrefilterParams) {
     }
     thread.sync_block();
 
-    // Along x, a lane takes a row and a warp a strip.
-    let is_in_tile = column < TILE_WIDTH;
-    let own = staged.skip(thread.lane() * STAGED_PITCH + thread.warp() * STRIP as u32);
-    let (mut strip, mut places_read) = ([0.0; STRIP], 0);
-    if is_in_tile {
-        strip = coefficients(
-            #[inline(always)]
-            || {
-                places_read += 1;
-                // SAFETY: the strip and its margins lie in the staged row.
-                unsafe { own.get(thread, places_read - 1) }
-            },
-        );
-    }
+    // Along x, a lane takes a row and a warp a strip. The spare warp repeats the last strip, because the compiler
+    // copies a barrier that stands between two branches on one condition.
+    let strip_start = (thread.warp() * STRIP as u32).min(TILE_WIDTH - STRIP as u32);
+    let own = staged.skip(thread.lane() * STAGED_PITCH + strip_start);
+    let mut places_read = 0;
+    let strip = coefficients(
+        #[inline(always)]
+        || {
+            places_read += 1;
+            // SAFETY: the strip and its margins lie in the staged row.
+            unsafe { own.get(thread, places_read - 1) }
+        },
+    );
     thread.sync_block();
-    if is_in_tile {
+    if column < TILE_WIDTH {
         // SAFETY: all reads are done, and the strip belongs to this thread.
         for_each_of_strip!(STRIP, place => { unsafe { own.set(thread, place as u32, strip[place]) } });
     }
     thread.sync_block();
 
-    if is_in_tile && left + column < params.width {
+    if left + column < params.width.min(left + TILE_WIDTH) {
         // SAFETY: the column is staged and lies in the target, where no other thread has it.
         unsafe {
             params.store(thread, [slice, top, left + column], |row| {
