@@ -240,6 +240,22 @@ fn qtrks_traces_come_back_byte_for_byte() {
 }
 
 #[test]
+fn no_log_of_the_motors_is_replaced() {
+    let (scratch, log) = (Scratch::new(), fs::read(data("formats/qtrk_motors.txt")).unwrap());
+    let trace = scratch.file("a.txt", fs::read(data("formats/qtrk.txt")).unwrap());
+    let logs = ["a_motors.txt", "b_motors.txt"].map(|name| scratch.file(name, &log));
+    let converter = TraceConverter::new().with_frames(0..1).with_format(TraceFormat::QtrkText);
+    for output in ["a.dat", "a_motors.txt", "b.txt"] {
+        assert_fails(
+            converter.convert(&trace, scratch.path(output)),
+            ErrorKind::InvalidSetting,
+            "choose another name",
+        );
+    }
+    assert!(logs.iter().all(|path| fs::read(path).unwrap() == log));
+}
+
+#[test]
 fn beads_and_frames_are_picked_and_losses_are_named() {
     let (scratch, mut settings) = (Scratch::new(), settings_in("nm"));
     settings.references = vec![0];

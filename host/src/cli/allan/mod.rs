@@ -113,18 +113,22 @@ fn write_table(
             left_out.extend((count == 0).then_some(bead));
         }
         if left_out.len() == trace.rows.beads().count() {
-            fail!("no bead in {name} has enough rows: each has {too_few}");
+            fail!("every bead in {name} has {too_few}");
         }
         if !left_out.is_empty() {
             warn(format_args!("the beads {} are left out, since they have {too_few}", listed(left_out)));
         }
         Ok(())
     };
+    // A refusal is about the trace, and not about the file that is then left as it was.
+    let mut refusal = None;
     let written = write_atomically(path, |file| {
-        Ok(write(file)
-            .map_err(|error| error.downcast::<io::Error>().map_or_else(io::Error::other, |cause| *cause))?)
+        write(file).map_err(|error| match error.downcast::<io::Error>() {
+            Ok(cause) => (*cause).into(),
+            Err(error) => io::Error::other(refusal.insert(error).to_string()).into(),
+        })
     });
-    Ok(written?)
+    refusal.map_or(written.map_err(Into::into), Err)
 }
 
 impl Trace {

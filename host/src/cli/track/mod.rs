@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use beadvox::io::{Destination, FrameValues, TraceSettings, TraceWriter, write_atomically};
+use beadvox::io::{Destination, FrameValues, TraceFormat, TraceSettings, TraceWriter, write_atomically};
 use beadvox::tracking::{QiIteration, Tracker};
 use beadvox::{Device, DeviceChoice, ErrorKind};
 use clap::Args;
@@ -111,6 +111,11 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
 
     let tracker = placement::on_best_device(tracker, &mut setup)?;
+    if TraceFormat::of_path(&options.output) == TraceFormat::QtrkBinary {
+        crate::console::warn(
+            "the trace is CSV whatever its name; `beadvox trace convert` makes qtrk's formats",
+        );
+    }
     options.setup.save_rois(&setup)?;
     let trace = TraceWriter::create(&options.output, &setup.settings)?;
     if let Some(partial) = trace.partial_path().filter(|path| path.extension() != Some("partial".as_ref())) {

@@ -73,6 +73,7 @@ impl TraceConverter {
     pub fn convert(&self, input: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<ConvertedTrace> {
         let (source, output) = (input.as_ref(), output.as_ref());
         protect_input(source, output)?;
+        protect_input(qtrk::info_path(source), output)?;
         let mut input = Input::open(source, Wanted::All)?;
         input.pick = self.pick.clone();
         let settings = TraceSettings::of(source, input.settings.as_deref())?;

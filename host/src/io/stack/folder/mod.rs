@@ -31,8 +31,8 @@ pub(in crate::io) fn is_frame_file(path: &Path) -> bool {
     !name.starts_with('.') && [".png", ".tif", ".jpg"].iter().any(|extension| name.ends_with(extension))
 }
 
-/// The image files, of which there is at least one.
-fn image_files(folder: &Path) -> Result<Vec<PathBuf>> {
+/// The image files, of which there is at least one, and a warning if others are passed over for JPEG frames.
+fn image_files(folder: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -46,11 +46,16 @@ fn image_files(folder: &Path) -> Result<Vec<PathBuf>> {
     // Among lossless frames a JPEG is a preview, and among JPEG frames a PNG is a plot.
     let (jpegs, lossless): (Vec<_>, Vec<_>) =
         paths.into_iter().partition(|path| plain_name(path).ends_with(".jpg"));
-    Ok(if jpegs.len() > lossless.len() { jpegs } else { lossless })
+    if jpegs.len() <= lossless.len() {
+        return Ok((lossless, None));
+    }
+    let passed_over =
+        |path: &PathBuf| format!("its JPEG files are the frames, so {} is passed over", file_name(path));
+    Ok((jpegs, lossless.first().map(passed_over)))
 }
 
 pub(super) fn open(folder: &Path, request: Request) -> Result<Stack> {
-    let paths = image_files(folder)?;
+    let (paths, passed_over) = image_files(folder)?;
     let first = Stack::open_file(&paths[0], request, true);
     if data_set::is_of_micro_manager(&paths[0]) || first.is_ok_and(|first| first.count > 1) {
         return data_set::open(paths, request);
@@ -68,7 +73,12 @@ pub(super) fn open(folder: &Path, request: Request) -> Result<Stack> {
     };
     let first_series: Vec<_> =
         (0..files.len()).filter(is_in_first_series).map(|index| &files[index]).collect();
-    let warnings = first.warnings.into_iter().chain(names::irregular_numbering(&first_series)).collect();
+    let warnings = first
+        .warnings
+        .into_iter()
+        .chain(passed_over)
+        .chain(names::irregular_numbering(&first_series))
+        .collect();
     let acquisition = Acquisition { places, cycle: None, ..first.acquisition };
     let paths: Vec<_> = files.into_iter().map(|(_, path)| path).collect();
     let calibration = first.calibration;

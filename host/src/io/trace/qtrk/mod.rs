@@ -5,7 +5,7 @@ mod grouping;
 mod text;
 
 pub(super) use binary::{open_binary, write_binary};
-pub(super) use text::{open_text, recognises_text, write_text};
+pub(super) use text::{info_path, open_text, recognises_text, write_text};
 
 use super::batch::{Batch, Column};
 use super::name;

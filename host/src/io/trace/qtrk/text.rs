@@ -24,7 +24,7 @@ const LEADING_VALUES: usize = 2;
 const TIME_DECIMALS: usize = 6;
 const DECIMALS: usize = 7;
 
-fn info_path(trace: &Path) -> PathBuf {
+pub(in crate::io::trace) fn info_path(trace: &Path) -> PathBuf {
     let mut name = trace.file_stem().unwrap_or_default().to_owned();
     name.push("_motors.txt");
     trace.with_file_name(name)
@@ -162,6 +162,13 @@ pub(in crate::io::trace) fn write_text(input: &mut Input, file: &mut dyn Write, 
         // An older file of info would pass for that of this trace.
         Destination::File(_) if may_have_info || info_path.exists() => {
             protect_input(&input.path, &info_path)?;
+            protect_input(self::info_path(&input.path), &info_path)?;
+            ensure!(
+                path.exists() || !info_path.exists(),
+                InvalidSetting,
+                "{} is not that of an older trace, and would be replaced; choose another name",
+                info_path.display()
+            );
             write_atomically(&info_path, |info_file| write(input, info_file).map(|rows| flagged_rows = rows))?
         }
         _ if may_have_info => return Err(no_place_for_info()),
