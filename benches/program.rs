@@ -52,13 +52,6 @@ fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
             ("plain", whole - start),
         );
     }
-    let size_bytes = |name| std::fs::metadata(folder.path().join(name)).map(|file| file.len() as f64 / count);
-    report.add_beside(
-        name("arrow_row"),
-        size_bytes("trace.arrow")?,
-        "bytes",
-        ("CSV", size_bytes("trace.csv")?),
-    );
     Ok(())
 }
 

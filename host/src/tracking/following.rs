@@ -7,6 +7,8 @@ use crate::error::{ensure, error};
 
 /// Two results this close are one bead.
 const SAME_BEAD_PX: f64 = 2.0;
+/// Results are sorted along this unit vector to find close ones. It is slanted, since beads may lie in rows or columns.
+const SWEEP: [f64; 2] = [0.8, 0.6];
 /// How far a bead may jump, as a share of the ROI. A neighbour that near would have been in view.
 const JUMP_SHARE: f64 = 1.0 / 3.0;
 const WARY_JUMP_SHARE: f64 = 0.1;
@@ -47,8 +49,8 @@ pub struct BeadSet {
     rois: Vec<Roi>,
     histories: Vec<History>,
     next_id: u64,
-    /// The rows of one frame in order of x. Kept so that following does not allocate.
-    by_x: Vec<usize>,
+    /// The rows of one frame, each after how far it lies along [`SWEEP`]. Kept so that following does not allocate.
+    swept: Vec<(f64, usize)>,
     /// Likewise their jumps along one axis.
     jumps_px: Vec<f64>,
 }
@@ -91,7 +93,7 @@ impl BeadSet {
             rois: Vec::new(),
             histories: Vec::new(),
             next_id: 0,
-            by_x: Vec::new(),
+            swept: Vec::new(),
             jumps_px: Vec::new(),
         }
     }
@@ -198,6 +200,10 @@ impl BeadSet {
     }
 
     fn place_of(&self, id: u32) -> Result<usize, usize> {
+        // Ids mostly count the beads.
+        if self.rois.get(id as usize).is_some_and(|roi| roi.bead() == Some(id)) {
+            return Ok(id as usize);
+        }
         self.rois.binary_search_by_key(&Some(id), Roi::bead)
     }
 
@@ -291,18 +297,19 @@ impl BeadSet {
     }
 
     fn disown_doubles(&mut self, frame: &mut [Localization]) {
-        let mut by_x = std::mem::take(&mut self.by_x);
-        by_x.clear();
-        by_x.extend((0..frame.len()).filter(|&row| frame[row].status.is_found()));
-        by_x.sort_unstable_by(|&a, &b| frame[a].x.total_cmp(&frame[b].x));
+        let mut swept = std::mem::take(&mut self.swept);
+        swept.clear();
+        let found = frame.iter().enumerate().filter(|(_, result)| result.status.is_found());
+        swept.extend(found.map(|(row, result)| (SWEEP[0] * result.x + SWEEP[1] * result.y, row)));
+        swept.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let position = |result: &Localization| [result.x, result.y];
         let jump_px = |result: &Localization| {
             self.place_of(result.bead)
                 .map_or(f64::INFINITY, |place| distance_px(self.last_seen(place), position(result)))
         };
-        for (rank, &row) in by_x.iter().enumerate() {
-            for &other in &by_x[rank + 1..] {
-                if !frame[row].status.is_found() || frame[other].x - frame[row].x >= SAME_BEAD_PX {
+        for (rank, &(along_px, row)) in swept.iter().enumerate() {
+            for &(other_along_px, other) in &swept[rank + 1..] {
+                if !frame[row].status.is_found() || other_along_px - along_px >= SAME_BEAD_PX {
                     break;
                 }
                 if distance_px(position(&frame[row]), position(&frame[other])) < SAME_BEAD_PX {
@@ -312,6 +319,6 @@ impl BeadSet {
                 }
             }
         }
-        self.by_x = by_x;
+        self.swept = swept;
     }
 }

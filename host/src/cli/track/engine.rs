@@ -39,6 +39,11 @@ struct Batch {
 }
 
 impl Batch {
+    fn new(device: &Device, layout: FrameLayout, most_frames: usize) -> Result<Self> {
+        let pixels = PinnedBuffer::zeroed(device, most_frames * layout.frame_bytes())?;
+        Ok(Self { layout, pixels, frame_count: 0, earlier_rois: Vec::new(), rows: Vec::new() })
+    }
+
     /// The frames, their earlier ROIs, and their rows.
     fn parts(&mut self) -> Result<(Frames<'_>, &mut Vec<Roi>, &mut Vec<Localization>)> {
         let frames =
@@ -53,19 +58,12 @@ type Stage<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + Send + 'a>;
 /// The chosen frames of a recording.
 struct Reader<'a> {
     recording: &'a mut Recording,
-    device: Device,
     frames_per_batch: usize,
     remaining_frames: usize,
     interrupted: &'a AtomicBool,
 }
 
 impl Reader<'_> {
-    fn new_batch(&self) -> Result<Batch> {
-        let layout = self.recording.layout();
-        let pixels = PinnedBuffer::zeroed(&self.device, self.frames_per_batch * layout.frame_bytes())?;
-        Ok(Batch { layout, pixels, frame_count: 0, earlier_rois: Vec::new(), rows: Vec::new() })
-    }
-
     /// Reads the next frames, and says whether there are any.
     fn fill(&mut self, batch: &mut Batch) -> Result<bool> {
         if self.interrupted.load(Ordering::Relaxed) {
@@ -78,24 +76,14 @@ impl Reader<'_> {
         Ok(batch.frame_count > 0)
     }
 
-    /// Fills the batches that come back as `free`, and up to `most` new ones while none does.
-    fn run(mut self, mut most: usize, free: Receiver<Batch>, filled: Sender<Batch>) -> Result<()> {
-        loop {
-            let mut batch = match free.try_recv() {
-                Ok(batch) => batch,
-                Err(_) if most > 0 => {
-                    most -= 1;
-                    self.new_batch()?
-                }
-                Err(_) => match free.recv() {
-                    Ok(batch) => batch,
-                    Err(_) => return Ok(()),
-                },
-            };
+    fn run(mut self, free: Receiver<Result<Batch>>, filled: Sender<Batch>) -> Result<()> {
+        for batch in free {
+            let mut batch = batch?;
             if !self.fill(&mut batch)? || filled.send(batch).is_err() {
-                return Ok(());
+                break;
             }
         }
+        Ok(())
     }
 }
 
@@ -117,12 +105,17 @@ pub fn run(
     let mut stages = stages(tracker, setup.settings.follow.then_some(beads), &latest_rois)?;
     setup.recording.seek(setup.frames.start);
     let remaining_frames = setup.frames.len();
+    // One for the reader and for each stage, and on a GPU one that evens out their pace.
+    let most_batches = 1 + stages.len() + usize::from(device.is_gpu());
+    let batch_count = setup.frame_count().div_ceil(frames_per_batch).clamp(1, most_batches);
+    let layout = setup.recording.layout();
+    let new_batch = || Batch::new(&device, layout, frames_per_batch);
     let mut reader =
-        Reader { recording: &mut setup.recording, device, frames_per_batch, remaining_frames, interrupted };
+        Reader { recording: &mut setup.recording, frames_per_batch, remaining_frames, interrupted };
     if !is_serial {
-        return run_in_threads(reader, stages, record);
+        return run_in_threads(reader, (0..batch_count).map(|_| new_batch()), stages, record);
     }
-    let mut batch = reader.new_batch()?;
+    let mut batch = new_batch()?;
     while reader.fill(&mut batch)? {
         stages.iter_mut().try_for_each(|stage| stage(&mut batch))?;
         record(&batch.rows)?;
@@ -178,16 +171,24 @@ fn stages<'a>(
 
 fn run_in_threads(
     reader: Reader,
+    new_batches: impl Iterator<Item = Result<Batch>> + Send,
     mut stages: Vec<Stage>,
     mut record: impl FnMut(&[Localization]) -> Result<()>,
 ) -> Result<()> {
-    // One for the reader and for each stage, and on a GPU one that evens out their pace.
-    let most_batches = 1 + stages.len() + usize::from(reader.device.is_gpu());
     std::thread::scope(|scope| {
         let (give_back, free) = channel();
         let (filled, mut arriving) = channel();
-        let mut threads =
-            vec![Builder::new().spawn_scoped(scope, move || reader.run(most_batches, free, filled))?];
+        let give_new = give_back.clone();
+        let mut threads = vec![
+            // Pinning memory takes far longer than filling it, so it goes on beside the first batches.
+            Builder::new().spawn_scoped(scope, move || {
+                for batch in new_batches {
+                    let Ok(()) = give_new.send(batch) else { break };
+                }
+                Ok(())
+            })?,
+            Builder::new().spawn_scoped(scope, move || reader.run(free, filled))?,
+        ];
         let (send_rows, tracked_rows) = sync_channel(WAITING_BATCHES);
         let mut last = stages.pop().expect("there is a stage");
         for mut stage in stages {
@@ -206,7 +207,7 @@ fn run_in_threads(
                 last(&mut batch)?;
                 let Ok(()) = send_rows.send(std::mem::take(&mut batch.rows)) else { break };
                 // The reader may have ended.
-                give_back.send(batch).ok();
+                give_back.send(Ok(batch)).ok();
             }
             Ok(())
         })?);

@@ -55,7 +55,8 @@ impl Precision {
     pub fn rounded_in_binary(self, number: f64) -> f64 {
         let Some(decimals) = self.decimals(number) else { return number };
         let bits = (decimals as f64 * std::f64::consts::LOG2_10) as i32 + 1;
-        let scale = 2_f64.powi(bits);
+        // `powi` takes longer than all the rest.
+        let scale = 1_u64.checked_shl(bits as u32).map_or_else(|| 2_f64.powi(bits), |scale| scale as f64);
         Some((number * scale).round() / scale).filter(|rounded| rounded.is_finite()).unwrap_or(number)
     }
 }
