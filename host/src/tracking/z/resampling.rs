@@ -106,7 +106,8 @@ fn lenience(profile: &[f32], before: &[f32], after: &[f32], radii_px: &[f64], we
     let like_gain = product(&bowl, profile).powi(2);
     let like_move = product(&bowl, &movement).powi(2) / product(&movement, &movement);
     let noticed = (1.0 - like_gain - like_move).max(0.0);
-    (UNNOTICED_MOVE.powi(2) * noticed / like_move).min(USUAL_LENIENCE).max(LEAST_LENIENCE) as f32
+    let lenience = UNNOTICED_MOVE.powi(2) * noticed / like_move;
+    (if lenience < USUAL_LENIENCE { lenience.max(LEAST_LENIENCE) } else { USUAL_LENIENCE }) as f32
 }
 
 /// qtrk's way: the planes stay as measured, and only bad ones are filled in.

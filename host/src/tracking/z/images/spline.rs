@@ -116,8 +116,8 @@ fn solve_banded(matrix: &mut [Vec<f64>], sides: &mut [Vec<f64>]) {
     }
     for pivot in (0..count).rev() {
         sides[pivot].iter_mut().for_each(|value| *value /= matrix[pivot][pivot]);
-        for row in pivot.saturating_sub(4)..pivot {
-            subtract(sides, row, pivot, matrix[row][pivot]);
+        for (row, factors) in matrix.iter().enumerate().take(pivot).skip(pivot.saturating_sub(4)) {
+            subtract(sides, row, pivot, factors[pivot]);
         }
     }
 }
