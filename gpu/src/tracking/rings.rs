@@ -75,7 +75,7 @@ super::plain_data! {
         pub inverse_radius: f32,
     }
 
-    /// One ring of the folded quadrants, in pixel values less the ROI's mean and times [`Levels::scale`].
+    /// One ring of the folded quadrants, in pixel values less the ROI's mean and times `Levels::scale`.
     #[repr(align(16))]
     pub struct Ring {
         pub mean: f32,
