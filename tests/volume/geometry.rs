@@ -169,13 +169,15 @@ pub fn resampling_matches_the_reference(device: &Device) {
                 let background = if let Border::Constant(value) = border { value } else { 0.0 };
                 let ray = |y, x| {
                     let [start, next] = [0, 1].map(|z| pulled(deep, [z, y, x]));
-                    let along = |z: i32| {
-                        [0, 1, 2].map(|axis| start[axis] + f64::from(z) * (next[axis] - start[axis]))
-                    };
+                    let step = [0, 1, 2].map(|axis| next[axis] - start[axis]);
+                    // A step is divided until it skips no voxel.
+                    let parts = step.iter().fold(1.0, |most: f64, length| most.max(length.abs().ceil()));
+                    let along =
+                        |z: i32| [0, 1, 2].map(|axis| start[axis] + f64::from(z) * step[axis] / parts);
                     let is_inside =
                         |at: &[f64; 3]| (0..3).all(|axis| (0.0..shape[axis] as f64).contains(&at[axis]));
                     let excess = |at| grid.sample(at, linear, border) - background;
-                    (-300..300).map(along).filter(is_inside).map(excess).sum::<f64>()
+                    (-300..300).map(along).filter(is_inside).map(excess).sum::<f64>() / parts
                         + background * shape[0] as f64
                 };
                 let expected = Grid::from_fn([1, deep[1], deep[2]], |[_, y, x]| ray(y, x));
@@ -231,6 +233,20 @@ pub fn a_tilted_slab_keeps_its_mass_in_projection(device: &Device) {
         texture.project(&Transform::euler(0.0, tilt, 0.0).shifted([lift, 0.0, 0.0]), &mut image).unwrap();
         assert_close(&[image.statistics().unwrap().sum], &[960.0], 0.04, tilt);
     }
+
+    // Slices that are five pixels thick, seen from the side: a ray must meet every column.
+    for column in 0..5 {
+        let wire = upload(device, &Grid::from_fn([4, 6, 20], |[_, _, x]| f64::from(x == 8 + column)));
+        let side = Transform::relion(0.0, 90.0, 0.0).in_physical_units([5.0, 1.0, 1.0]);
+        let mut image = Volume::zeros(device, [1, 6, 20]).unwrap();
+        Texture::new(&wire, Interpolation::Linear, Border::Constant(0.0))
+            .and_then(|wire| wire.project(&side, &mut image))
+            .unwrap();
+        assert_close(&[fetch(&image)[3 * 20 + 10]], &[0.2], 1e-5, column);
+    }
+    let flat = Texture::new(&slab, Interpolation::Linear, Border::Constant(1.0)).unwrap();
+    flat.project(&Transform::euler(0.0, 70.0, 0.0).in_physical_units([3.0, 1.0, 1.0]), &mut image).unwrap();
+    assert_close(&fetch(&image), &[4.0; 48 * 6], 1e-5, "flat");
     assert_refused(texture.project(&Transform::identity().scaled(1e9), &mut image), LimitExceeded, "rays");
 }
 

@@ -111,8 +111,11 @@ impl Texture {
         let shape = image.shape();
         ensure!(shape[0] == 1, Mismatch, "a projection is an image of depth 1, not {shape:?}");
         let as_deep = [self.shape()[0], shape[1], shape[2]];
-        let (pull, depth) = transform.pull_along_rays(self.shape(), as_deep)?;
-        self.sampler.project(pull, depth, &image.region)?;
+        let rays = transform.rays(self.shape(), as_deep)?;
+        self.sampler.project(rays, &image.region)?;
+        if rays.samples_per_voxel > 1 {
+            image.divide(f64::from(rays.samples_per_voxel))?;
+        }
         transform.place(self.placement, as_deep, &mut image.region);
         Ok(())
     }

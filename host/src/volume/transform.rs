@@ -62,6 +62,16 @@ impl Placement {
     }
 }
 
+/// The samples of a projection.
+#[derive(Clone, Copy)]
+pub(super) struct Rays {
+    /// Its z counts the samples along a ray.
+    pub pull: Pull,
+    pub samples: u32,
+    /// Above 1 where a step of one voxel of the target would skip voxels of the source.
+    pub samples_per_voxel: u32,
+}
+
 pub(super) fn product(a: Matrix, b: Matrix) -> Matrix {
     from_fn(|row| from_fn(|column| (0..3).map(|k| a[row][k] * b[k][column]).sum()))
 }
@@ -175,9 +185,8 @@ impl Transform {
         target.spacing = source.spacing.map(|step| step / self.scale);
     }
 
-    /// [`pull`](Self::pull) for slices in the planes of the target's that reach through all of the source, and
-    /// their number.
-    pub(super) fn pull_along_rays(&self, source: [usize; 3], target: [usize; 3]) -> Result<(Pull, u32)> {
+    /// Rays along the target's z that reach through all of the source.
+    pub(super) fn rays(&self, source: [usize; 3], target: [usize; 3]) -> Result<Rays> {
         // Whole voxels of a shift along the rays change no sum.
         let near = Self { shift: [self.shift[0].fract(), self.shift[1], self.shift[2]], ..*self };
         let mut pull = near.pull(source, target)?;
@@ -188,13 +197,18 @@ impl Transform {
             reach = [reach[0] + a.min(b), reach[1] + a.max(b)];
         }
         let (first, last) = (reach[0].floor(), reach[1].ceil());
+        let span = last.max(0.0) - first.min(0.0);
         ensure!(
-            last.max(0.0) - first.min(0.0) < MAX_AXIS_LENGTH as f64,
+            span < MAX_AXIS_LENGTH as f64,
             LimitExceeded,
             "the rays would be longer than {MAX_AXIS_LENGTH} voxels"
         );
-        pull.target_anchor[0] -= first as i32;
-        Ok((pull, (last - first) as u32 + 1))
+        let longest_step = pull.matrix.iter().map(|row| row[0].abs()).fold(0.0, f32::max);
+        let most_per_voxel = MAX_AXIS_LENGTH / source[0].max(span as usize);
+        let samples_per_voxel = ((longest_step - 1e-3).ceil() as u32).clamp(1, most_per_voxel as u32);
+        pull.matrix.iter_mut().for_each(|row| row[0] /= samples_per_voxel as f32);
+        pull.target_anchor[0] = (pull.target_anchor[0] - first as i32) * samples_per_voxel as i32;
+        Ok(Rays { pull, samples: (last - first) as u32 * samples_per_voxel + 1, samples_per_voxel })
     }
 
     /// The inverse, anchored in the middle of the target so that `f32` loses least.

@@ -22,6 +22,7 @@ use crate::device::TextureMemory;
 use crate::driver::{Geometry, TextureKind};
 use crate::error::error;
 use crate::volume::region::Region;
+use crate::volume::transform::Rays;
 use crate::{Result, Stream};
 
 fn block_for_each(bricks: &Bricks) -> Geometry {
@@ -151,9 +152,11 @@ impl Sampler {
         }
     }
 
-    /// Sets each pixel of an image to the sum over `depth` slices.
-    pub fn project(&self, pull: Pull, depth: u32, image: &Region) -> Result<()> {
-        let background = Background { value: self.bounds.constant, thickness: self.bounds.lengths[0] as u32 };
+    /// Sets each pixel of an image to the sum of the samples along its ray.
+    pub(in crate::volume) fn project(&self, rays: Rays, image: &Region) -> Result<()> {
+        let Rays { pull, samples: depth, samples_per_voxel } = rays;
+        let thickness = self.bounds.lengths[0] as u32 * samples_per_voxel;
+        let background = Background { value: self.bounds.constant, thickness };
         let bounds = Bounds { extension: Extension::Constant, constant: 0.0, ..self.bounds };
         if let Some(sampler) = self.on_cpu(image)? {
             HostSampler { bounds, ..sampler }.project(pull, depth, background, image);
