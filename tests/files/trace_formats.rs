@@ -184,6 +184,42 @@ fn a_cut_last_row_is_not_taken_for_whole() {
             assert!(rows.len() == 1 && warnings[0].contains("line 3"), "{length}: {warnings:?}");
         }
     }
+    // Times have no fixed number of decimals, so the row above is no measure.
+    let start = "frame,bead,x,y,time_s\n39,0,1,1,0.0975\n40,0,1,1,0.1\n41,0,1,1,";
+    for (time, rows) in [("0", 2), ("0.1", 2), ("0.102", 2), ("0.1025", 3)] {
+        assert_eq!(read(scratch.file("cut", format!("{start}{time}"))).0.len(), rows, "{time}");
+    }
+}
+
+#[test]
+fn columns_of_other_programs_keep_their_values() {
+    let scratch = Scratch::new();
+    let text = "frame,bead,x,y,stamp,sample,remark\n0,0,1.5,1.5,1700000000000000001,007,none\n\
+                1,0,1.5,1.5,1700000000000000003,007,none\n";
+    let [arrow, back] = ["t.arrow", "back.csv"].map(|name| scratch.path(name));
+    TraceConverter::new().convert(scratch.file("t.csv", text), &arrow).unwrap();
+    TraceConverter::new().convert(&arrow, &back).unwrap();
+    assert_eq!(fs::read_to_string(&back).unwrap(), text);
+
+    // Under another name, our iterations are a foreign column of 64-bit integers.
+    let text = "frame,bead,x,y,iterations\n0,0,1.5,1.5,1700000000000000001\n";
+    TraceConverter::new().convert(scratch.file("t.csv", text), &arrow).unwrap();
+    let mut bytes = fs::read(&arrow).unwrap();
+    let name = bytes.windows(10).position(|name| name == b"iterations").unwrap();
+    bytes[name..][..10].copy_from_slice(b"time_stamp");
+    let warnings = TraceConverter::new().convert(scratch.file("t.arrow", bytes), &back).unwrap().warnings;
+    assert!(warnings[0].contains("beyond 2⁵³"), "{warnings:?}");
+}
+
+#[test]
+fn qtrks_error_flags_are_not_passed_over_in_silence() {
+    let (scratch, binary) = (Scratch::new(), data("formats/qtrk-v3.bin"));
+    assert!(read(&binary).1[0].contains("error_flags"));
+    let warnings = TraceConverter::new().convert(&binary, scratch.path("t.txt")).unwrap().warnings;
+    assert!(
+        warnings[0].contains("error_flags, image_mean") && warnings[1].contains("flagged"),
+        "{warnings:?}"
+    );
 }
 
 #[test]

@@ -70,9 +70,23 @@ impl TraceReader {
         &self.input.warnings
     }
 
+    /// qtrk's flags cannot stand in for a status, because it also sets them on good rows.
+    fn warn_of_error_flags(&mut self) {
+        const WARNING: &str = "some rows have error_flags, but count as ok, since qtrk also flags good rows";
+        let Input { batch, warnings, .. } = &mut self.input;
+        let column = batch.place_of(name::ERROR_FLAGS).filter(|_| self.places.status.is_none());
+        if let Some(Values::Whole(flags)) = column.map(|place| &batch.columns[place].values)
+            && flags.iter().any(|&flags| flags != 0)
+            && !warnings.iter().any(|warning| warning == WARNING)
+        {
+            warnings.push(WARNING.into());
+        }
+    }
+
     fn next_row(&mut self) -> Result<Option<TraceRow>> {
         if self.rows.is_empty() && self.input.advance()? {
             self.rows = 0..self.input.batch.len();
+            self.warn_of_error_flags();
         }
         let row = self.rows.next().map(|row| self.places.row(&self.input.batch, row));
         row.transpose().map_err(|error| error.context(self.input.path.display()))

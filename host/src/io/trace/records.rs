@@ -18,6 +18,9 @@ const BUFFER_BYTES: usize = 1 << 16;
 /// Follows the text. It sticks to a last line that has no end, and a crash can leave many of it.
 const END_MARK: u8 = 0;
 
+/// Up to here an `f64` holds every whole number.
+pub(super) const MAX_EXACT_WHOLE: u64 = 1 << f64::MANTISSA_DIGITS;
+
 /// Text in which every line ends with `\n`.
 struct UnixLines {
     text: DecodeReaderBytes<Bytes, Vec<u8>>,
@@ -177,6 +180,5 @@ impl NumberStyle {
 
 /// The number, if it is whole, not negative and exact.
 pub(super) fn whole(number: f64) -> Option<u64> {
-    (number.fract() == 0.0 && (0.0..=(1_u64 << f64::MANTISSA_DIGITS) as f64).contains(&number))
-        .then_some(number as u64)
+    (number.fract() == 0.0 && (0.0..=MAX_EXACT_WHOLE as f64).contains(&number)).then_some(number as u64)
 }

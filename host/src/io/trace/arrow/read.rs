@@ -22,7 +22,7 @@ use crate::io::stored_settings::check_version;
 use crate::io::trace::batch::{Batch, Column, Values};
 use crate::io::trace::input::{Bytes, Decoder, Opened, Wanted, choose_columns};
 use crate::io::trace::precision::Precision;
-use crate::io::trace::records::whole;
+use crate::io::trace::records::{MAX_EXACT_WHOLE, whole};
 use crate::tracking::Status;
 
 /// With its padding.
@@ -149,7 +149,7 @@ impl Decoder for Batches {
             Reader::ByFooter(file) => (file.next(), false),
         };
         match next {
-            Some(Ok(rows)) => self.push(&rows, batch).map(|()| true),
+            Some(Ok(rows)) => self.push(&rows, batch, warnings).map(|()| true),
             _ if is_cut_short => {
                 warnings.push(format!("it is unfinished; its whole batches hold {} rows", self.rows));
                 Ok(false)
@@ -161,9 +161,14 @@ impl Decoder for Batches {
 }
 
 impl Batches {
-    fn push(&mut self, rows: &RecordBatch, batch: &mut Batch) -> Result<()> {
+    fn push(&mut self, rows: &RecordBatch, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<()> {
         for (Column { name, values }, &place) in batch.columns.iter_mut().zip(&self.places) {
             let array = rows.column(place).as_ref();
+            if matches!(values, Values::Numbers(..)) && is_beyond_f64(array) {
+                let warning =
+                    format!("the column {name:.40?} has whole numbers beyond 2⁵³, which are rounded");
+                warnings.extend((!warnings.contains(&warning)).then_some(warning));
+            }
             let pushed = match values {
                 Values::Whole(to) => numbers(array).and_then(|numbers| {
                     numbers.into_iter().try_for_each(|number| whole(number).map(|it| to.push(it)))
@@ -185,6 +190,12 @@ impl Batches {
         self.rows += rows.num_rows();
         Ok(())
     }
+}
+
+fn is_beyond_f64(array: &dyn Array) -> bool {
+    let signed = array.as_primitive_opt::<Int64Type>().into_iter().flatten().flatten().map(i64::unsigned_abs);
+    let unsigned = array.as_primitive_opt::<UInt64Type>().into_iter().flatten().flatten();
+    signed.chain(unsigned).any(|size| size > MAX_EXACT_WHOLE)
 }
 
 /// With NaN for what is null.

@@ -8,7 +8,7 @@ use crate::io::trace::batch::{Batch, Column, Values};
 use crate::io::trace::input::{Decoder, Opened, Wanted, choose_columns};
 use crate::io::trace::name;
 use crate::io::trace::precision::Precision;
-use crate::io::trace::records::{NumberStyle, Records, Text};
+use crate::io::trace::records::{MAX_EXACT_WHOLE, NumberStyle, Records, Text};
 use crate::tracking::Status;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -22,6 +22,8 @@ struct Rows {
     places: Vec<usize>,
     /// The last cell of the row before.
     previous_last_cell: String,
+    /// The most decimals that a last cell has had, without zeros at its end.
+    most_decimals: usize,
 }
 
 pub(in crate::io::trace) fn open(text: Text, wanted: Wanted) -> Result<Opened> {
@@ -38,8 +40,8 @@ pub(in crate::io::trace) fn open(text: Text, wanted: Wanted) -> Result<Opened> {
     let (header, rows) = (&sample[titles], &sample[titles + 1..]);
     let style = NumberStyle::of(rows);
     let column = |(place, heading): (usize, &String)| {
-        let mut cells = rows.iter().take(rows.len().max(2) - 1).filter_map(|row| row.get(place));
-        let is_numeric = cells.all(|cell| style.parse(cell).is_some());
+        let cells = rows.iter().take(rows.len().max(2) - 1).filter_map(|row| row.get(place));
+        let is_numeric = are_numbers(cells.map(String::as_str), style);
         Column::new(without_formula_guard(unquoted(heading)), is_numeric.then_some(Precision::Exact))
     };
     let (batch, places) = choose_columns(header.iter().enumerate().map(column), wanted)?;
@@ -49,7 +51,27 @@ pub(in crate::io::trace) fn open(text: Text, wanted: Wanted) -> Result<Opened> {
     for _ in 0..=titles {
         records.advance()?;
     }
-    Ok(Opened::new(batch, Rows { records, style, width, places, previous_last_cell: String::new() }))
+    Ok(Opened::new(
+        batch,
+        Rows { records, style, width, places, previous_last_cell: String::new(), most_decimals: 0 },
+    ))
+}
+
+/// Whether a column of another program loses nothing as numbers. `007`, a time stamp of 19 digits, and a column
+/// with nothing but `none` would.
+fn are_numbers<'a>(mut cells: impl Iterator<Item = &'a str> + Clone, style: NumberStyle) -> bool {
+    let would_change = |cell: &str| {
+        let digits = cell.trim_start_matches('-');
+        let has_leading_zero = digits.len() > 1 && digits.starts_with('0');
+        digits.parse::<u128>().is_ok_and(|number| has_leading_zero || number > u128::from(MAX_EXACT_WHOLE))
+    };
+    let has_number = cells.clone().any(|cell| style.parse(cell).is_some_and(|number| !number.is_nan()));
+    let has_word = cells.clone().any(|cell| !cell.is_empty() && cell.parse::<f64>().is_err());
+    (has_number || !has_word) && cells.all(|cell| style.parse(cell).is_some() && !would_change(cell))
+}
+
+fn decimals(cell: &str) -> Option<usize> {
+    cell.bytes().rev().position(|letter| letter == b'.' || letter == b',')
 }
 
 /// Quotes after a space are still there once a line is split.
@@ -59,12 +81,14 @@ fn unquoted(cell: &str) -> &str {
 }
 
 impl Rows {
-    /// Whether a last line without an end is whole: it has every cell, and the last is no shorter than the one above.
+    /// Whether a last line without an end is whole: it has every cell, and the last is no shorter than those above.
     fn seems_whole(&self) -> bool {
-        let decimals = |cell: &str| cell.rsplit_once(['.', ',']).map(|(_, fraction)| fraction.len());
         self.records.len() >= self.width && {
             let (cell, above) = (self.records.cell(self.width - 1), &self.previous_last_cell);
-            cell == *above || decimals(above).is_some() && decimals(&cell) >= decimals(above)
+            match decimals(above) {
+                Some(count) => decimals(&cell) >= Some(count.max(self.most_decimals)),
+                None => cell == *above && self.most_decimals == 0,
+            }
         }
     }
 
@@ -110,6 +134,8 @@ impl Decoder for Rows {
             self.push_row(batch)?;
             self.previous_last_cell.clear();
             self.previous_last_cell.push_str(&self.records.cell(self.width - 1));
+            let needed = decimals(self.previous_last_cell.trim_end_matches('0'));
+            self.most_decimals = self.most_decimals.max(needed.unwrap_or(0));
         }
         Ok(true)
     }

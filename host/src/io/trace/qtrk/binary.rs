@@ -138,7 +138,7 @@ impl Decoder for Records {
 pub(in crate::io::trace) fn write_binary(input: &mut Input, file: &mut dyn Write) -> Result<()> {
     let mut has_header = false;
     let mut bytes = Vec::new();
-    let written = for_each_record(input, |info, record| {
+    let written = for_each_record(input, &[name::ERROR_FLAGS, name::IMAGE_MEAN], |info, record| {
         bytes.clear();
         if !std::mem::replace(&mut has_header, true) {
             let names: Vec<u8> =

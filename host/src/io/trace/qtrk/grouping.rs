@@ -28,8 +28,11 @@ struct Grouping {
 }
 
 /// Calls `write` with the names of the info and each frame's record. Returns the number of rows with a problem.
+///
+/// `also_kept` are the columns that the format has for each bead, beside its position.
 pub(super) fn for_each_record(
     input: &mut Input,
+    also_kept: &[&str],
     mut write: impl FnMut(&[String], &Record) -> Result<()>,
 ) -> Result<u64> {
     let mut grouping = Grouping::new(&input.batch);
@@ -68,7 +71,7 @@ pub(super) fn for_each_record(
     } else {
         finish_frame(&mut grouping)?;
     }
-    input.warnings.extend(grouping.losses(&input.batch));
+    input.warnings.extend(grouping.losses(&input.batch, also_kept));
     Ok(grouping.flagged_rows)
 }
 
@@ -129,9 +132,10 @@ impl Grouping {
             Some(Values::Statuses(statuses)) => !statuses[row].is_ok(),
             _ => false,
         };
-        self.flagged_rows += u64::from(is_flagged);
+        let error_flags = number(self.error_flags).map_or(is_flagged.into(), |flags| flags as u32);
+        self.flagged_rows += u64::from(is_flagged || error_flags != 0);
         record.positions.push(self.position.map(|place| number(place).unwrap_or(f64::NAN)));
-        record.error_flags.push(number(self.error_flags).map_or(is_flagged.into(), |flags| flags as u32));
+        record.error_flags.push(error_flags);
         record.image_means.push(number(self.image_mean).unwrap_or(0.0));
         Ok(())
     }
@@ -145,10 +149,10 @@ impl Grouping {
     }
 
     /// Warnings of what the records do not keep.
-    fn losses(&self, batch: &Batch) -> impl Iterator<Item = String> {
+    fn losses(&self, batch: &Batch, also_kept: &[&str]) -> impl Iterator<Item = String> + use<> {
         let is_kept = |&(place, name): &(usize, &str)| {
-            [name::FRAME, name::BEAD, name::STATUS, name::QUALITY, name::ERROR_FLAGS, name::IMAGE_MEAN]
-                .contains(&name)
+            [name::FRAME, name::BEAD, name::STATUS].contains(&name)
+                || also_kept.contains(&name)
                 || self.position.contains(&Some(place))
                 || self.time.is_some_and(|(time, _)| time == place)
                 || self.info.iter().any(|&(info, _)| info == place)
@@ -156,7 +160,7 @@ impl Grouping {
         let names = batch.columns.iter().map(|column| column.name.as_str()).enumerate();
         let lost: Vec<_> = names.filter(|column| !is_kept(column)).map(|(_, name)| name).collect();
         let columns =
-            (!lost.is_empty()).then(|| format!("qtrk's formats have no room for {}", lost.join(", ")));
+            (!lost.is_empty()).then(|| format!("this format of qtrk's has no room for {}", lost.join(", ")));
         let is_renumbered = !self.beads.iter().copied().eq(0..self.beads.len() as u64);
         let beads = is_renumbered.then(|| "qtrk's formats number the beads from 0, in their order".into());
         columns.into_iter().chain(beads)

@@ -143,7 +143,7 @@ pub(in crate::io::trace) fn write_text(input: &mut Input, file: &mut dyn Write, 
     };
     let may_have_info = batch.columns.iter().any(|column| name::known(&column.name).is_none());
     let mut write = |input: &mut Input, info_file: &mut dyn Write| {
-        for_each_record(input, |_, record| {
+        for_each_record(input, &[], |_, record| {
             let start = format!("{}\t{:.TIME_DECIMALS$}\t", record.frame, record.time);
             file.write_all(start.as_bytes())?;
             for &[x, y, z] in &record.positions {
