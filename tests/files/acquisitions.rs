@@ -250,6 +250,10 @@ fn numbers_in_names_sort_by_value() {
         &["z_0.75", "z_1", "z_1.25", "z_1.5"][..],
         &["z_-1.0", "z_-0.5", "z_0.0", "z_0.5"],
         &["z-1", "z0", "z1"],
+        &["z_-300", "z_-200", "z_-100"],
+        &["-0.3", "-0.2", "-0.1"],
+        &["z -0.3", "z -0.2", "z -0.1"],
+        &["2024-05-1", "2024-05-2"],
         &["z_0.1", "z_0.2", "z_0.30000000000000004", "z_0.4"],
         &["z_1,25", "z_1,5", "z_1,75"],
         &["run1.8", "run1.9", "run1.10", "run1.11"],
@@ -343,4 +347,53 @@ fn packed_rows_of_an_odd_width_need_no_padding() {
             "{format:?}"
         );
     }
+}
+
+#[test]
+fn tifffile_names_its_channels() {
+    let scratch = Scratch::new();
+    for (shape, axes, values) in
+        [("3, 2", "TCYX", [1, 11, 2, 12, 3, 13]), ("2, 3", "CTYX", [1, 2, 3, 11, 12, 13])]
+    {
+        let description = format!(r#"{{"shape": [{shape}, 2, 4], "axes": "{axes}"}}"#);
+        let path = scratch.file("m.tif", Tiff::of(&values, &[&description]).bytes());
+        assert_frames(frames(&path, None, None), &[1, 2, 3], "not one movie");
+        assert_frames(frames(&path, None, Some(1)), &[11, 12, 13], "");
+        // Another program has saved one channel, with the old description.
+        let path = scratch.file("m.tif", Tiff::of(&[1, 2, 3], &[&description]).bytes());
+        assert_frames(frames(&path, None, None), &[1, 2, 3], "");
+    }
+}
+
+#[test]
+fn each_position_of_ome_has_its_own_pixel_size_and_times() {
+    let scratch = Scratch::new();
+    let stamps = |last| {
+        format!("<Plane TheT='0' DeltaT='0'/><Plane TheT='1' DeltaT='1'/><Plane TheT='2' DeltaT='{last}'/>")
+    };
+    let images = [
+        ("SizeT='3' PhysicalSizeX='0.5' PhysicalSizeY='0.5'", &*stamps(2.1)),
+        ("SizeT='3' PhysicalSizeX='0.25' PhysicalSizeY='0.25'", &*stamps(4.0)),
+    ];
+    let path = scratch.file("m.ome.tif", Tiff::of(&[1, 2, 3, 4, 5, 6], &[&ome("a", &images)]).bytes());
+    let size_nm = |position| open(&path, Some(position), None).unwrap().pixel_size_nm().unwrap()[0].round();
+    assert_eq!([size_nm(0), size_nm(1)], [500.0, 250.0]);
+    assert_frames(frames(&path, Some(0), None), &[1, 2, 3], "");
+    assert_frames(frames(&path, Some(1), None), &[4, 5, 6], "time point 2 is 3.0 times");
+}
+
+#[test]
+fn images_before_a_cut_description_are_kept() {
+    let description = ome("a", &[("SizeT='3'", "")]);
+    let mut bytes = Tiff::of(&[1, 2, 3], &[&description]).bytes();
+    let entry = bytes.windows(4).position(|start| start == [14, 1, ASCII as u8, 0]).unwrap();
+    let end = bytes.len() as u32;
+    bytes[entry + 8..][..4].copy_from_slice(&end.to_le_bytes());
+    bytes.extend(&description.as_bytes()[..20]);
+    let scratch = Scratch::new();
+    assert_frames(
+        frames(&scratch.file("m.ome.tif", bytes), None, None),
+        &[1, 2, 3],
+        "description is cut short",
+    );
 }

@@ -120,3 +120,16 @@ fn only_a_heading_that_says_more_than_its_name_is_unclear() {
         assert_eq!(read(text).unwrap().unclear_heading.as_deref(), expected);
     }
 }
+
+#[test]
+fn only_a_counter_gives_the_order() {
+    for text in [
+        "z (nm),I (a.u.)\n10,900\n20,800\n35,700\n",
+        "z,step\n10,10\n20,5\n35,15\n",
+        "z,image (mean)\n10,3.5\n20,2.5\n35,1.5\n",
+        "z,i\n35,3\n10,1\n20,2\n",
+        "z,frame\n35,90\n10,10\n20,50\n",
+    ] {
+        assert_eq!(read(text).unwrap().positions, [10.0, 20.0, 35.0], "{text:?}");
+    }
+}

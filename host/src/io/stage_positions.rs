@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::LengthUnit;
 use super::limits::MAX_LIST_VALUES;
-use super::table::{Table, heading, looks_numeric, mentions_length};
+use super::table::{BRACKETS, Table, heading, looks_numeric, mentions_length};
 use crate::Result;
 
 const POSITION: [&str; 14] = [
@@ -26,6 +26,8 @@ const POSITION: [&str; 14] = [
 /// Names that a column of positions may have beside one that only counts them.
 const HEIGHT: [&str; 4] = ["height", "focus", "focusposition", "depth"];
 const INDEX: [&str; 6] = ["frame", "image", "plane", "index", "step", "i"];
+/// These may as well be the size of a step, and an intensity or a current.
+const DOUBTFUL_INDEX: [&str; 2] = ["step", "i"];
 
 /// The stage positions at which a Z stack was taken.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +59,7 @@ impl StagePositions {
         let first = &table.rows[0];
         let header = table.header.as_ref();
         let (column, index) = match (header.and_then(|row| row.column(&POSITION)), first.cells.len()) {
-            (Some(column), _) => (unless_counter(table, column)?, header.and_then(|row| row.column(&INDEX))),
+            (Some(column), _) => (unless_counter(table, column)?, order_column(table)),
             (None, 1) if header.is_none_or(|row| row.column(&INDEX).is_none()) => (0, None),
             (None, _) if table.rows.len() == 1 && header.is_none() => {
                 let positions =
@@ -94,6 +96,20 @@ impl StagePositions {
             warnings: Vec::from_iter(warnings),
         })
     }
+}
+
+/// The column that gives the order of the rows. Under a doubtful heading it must number them without a gap.
+fn order_column(table: &Table) -> Option<usize> {
+    let header = table.header.as_ref()?;
+    let column = header.column(&INDEX)?;
+    let cell = header.cell(column);
+    if !DOUBTFUL_INDEX.contains(&heading(cell).0.as_str()) && !cell.contains(BRACKETS) {
+        return Some(column);
+    }
+    let mut numbers = table.numbers(column, "the frame or plane").ok()?;
+    numbers.sort_by(f64::total_cmp);
+    let counts = |start: u32| numbers.iter().zip(start..).all(|(&number, due)| number == f64::from(due));
+    (counts(0) || counts(1)).then_some(column)
 }
 
 /// The column that is named like the positions, or if that only counts the rows, the one that holds them.

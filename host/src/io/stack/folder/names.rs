@@ -22,7 +22,7 @@ pub(super) struct Name {
 #[derive(Clone, Copy)]
 struct Reading {
     fractions: bool,
-    /// Whether every `-` before a digit is a sign, and not only that of a decimal number after `_` or `=`.
+    /// Whether every `-` before a digit is a sign, and not only one that cannot be a hyphen.
     signs: bool,
 }
 
@@ -35,9 +35,11 @@ impl Name {
             let (before, (whole, rest)) = (&text[..start], split_digits(&text[start..]));
             let decimals = rest.strip_prefix(['.', ',']).filter(|_| reading.fractions).map(split_digits);
             let (fraction, rest) = decimals.filter(|(digits, _)| !digits.is_empty()).unwrap_or(("", rest));
-            let unsigned = before
-                .strip_suffix('-')
-                .filter(|word| reading.signs || !fraction.is_empty() && word.ends_with(['_', '=']));
+            let is_no_hyphen = |word: &str| {
+                let starts_name = word.is_empty() && name.numbers.is_empty();
+                starts_name || word.ends_with(['_', '=']) || word.ends_with(' ') && !fraction.is_empty()
+            };
+            let unsigned = before.strip_suffix('-').filter(|word| reading.signs || is_no_hyphen(word));
             let size = format!("{whole}{fraction:0<DECIMALS$.DECIMALS$}").parse().unwrap_or(i128::MAX);
             name.pattern.extend([unsigned.unwrap_or(before), "/"]);
             name.numbers.push(if unsigned.is_some() { -size } else { size });

@@ -5,11 +5,12 @@ use std::path::Path;
 use super::directory::{Directory, DirectoryReader, tag};
 use super::micro_manager;
 use super::ome::{Ome, is_ome};
-use crate::Result;
+use super::tifffile::Shaped;
 use crate::io::LengthUnit;
-use crate::io::stack::selection::Cycle;
+use crate::io::stack::selection::{Cycle, Place};
 use crate::io::stack::{Calibration, Geometry};
 use crate::io::unit::seconds_in;
+use crate::{ErrorKind, Result};
 
 pub(super) struct Metadata {
     pub geometry: Geometry,
@@ -19,7 +20,7 @@ pub(super) struct Metadata {
     /// Whether the writer puts all images after the first, with or without directories of their own.
     pub is_contiguous: bool,
     /// What tifffile states. Other programs copy that into files for which it is no longer true.
-    tifffile_images: Option<u64>,
+    tifffile: Option<Shaped>,
     pub ome: Option<Ome>,
     pub cycle: Option<Cycle>,
     pub frame_interval_s: Option<f64>,
@@ -36,8 +37,14 @@ struct Resolution {
 }
 
 impl Metadata {
-    /// OME's description is read only with the file's `path`, since it may lie in a file beside that.
-    pub fn read(reader: &mut DirectoryReader, directory: &Directory, path: Option<&Path>) -> Result<Self> {
+    /// OME's description is read only with the file's `path`, since it may lie in a file beside that. Its scales are
+    /// those of this stage `position`.
+    pub fn read(
+        reader: &mut DirectoryReader,
+        directory: &Directory,
+        path: Option<&Path>,
+        position: usize,
+    ) -> Result<Self> {
         const CENTIMETRE: u64 = 3;
         let images = directory.count(tag::STK_PLANES);
         let mut metadata = Self {
@@ -45,7 +52,7 @@ impl Metadata {
             calibration: Calibration::NONE,
             images,
             is_contiguous: images.is_some(),
-            tifffile_images: None,
+            tifffile: None,
             ome: None,
             cycle: None,
             frame_interval_s: None,
@@ -59,20 +66,29 @@ impl Metadata {
                 .number(directory, tag::RESOLUTION_UNIT)
                 .is_ok_and(|unit| unit == Some(CENTIMETRE)),
         };
-        let descriptions = reader.texts(directory, tag::DESCRIPTION)?;
+        let descriptions = match reader.texts(directory, tag::DESCRIPTION) {
+            // OME's comes after the images, which are then whole.
+            Err(error) if error.kind() == ErrorKind::Truncated => {
+                let warning =
+                    "its description is cut short, so all images are read in file order, without a scale";
+                metadata.warnings.push(warning.into());
+                Vec::new()
+            }
+            texts => texts?,
+        };
         let find = |marker: &str| descriptions.iter().find(|text| text.contains(marker) && !is_ome(text));
         let xml = descriptions.iter().find(|text| is_ome(text));
         if let Some(text) = find("ImageJ=") {
             metadata.read_imagej(text, resolution);
             metadata.is_contiguous = xml.is_none();
         } else if let Some(json) = find("\"shape\"") {
-            metadata.tifffile_images = tifffile_images(json.trim_end_matches('\0'));
-            if json.contains("\"truncated\": true") {
+            metadata.tifffile = Shaped::parse(json);
+            if metadata.tifffile.as_ref().is_some_and(|shaped| shaped.truncated) {
                 metadata.trust_tifffile();
             }
         }
         match xml.zip(path).map(|(xml, path)| Ome::parse(xml)?.complete(path)) {
-            Some(Ok(ome)) => metadata.read_ome(ome),
+            Some(Ok(ome)) => metadata.read_ome(ome, position),
             Some(Err(error)) => metadata.warnings.push(format!("OME's description is not used: {error}")),
             None => {}
         }
@@ -88,9 +104,16 @@ impl Metadata {
 
     /// For a file that lacks its later directories, which tifffile puts after all the images.
     pub fn trust_tifffile(&mut self) {
-        if self.tifffile_images.is_some() {
-            (self.images, self.is_contiguous) = (self.tifffile_images, true);
+        if let Some(images) = self.tifffile.as_ref().and_then(Shaped::images) {
+            (self.images, self.is_contiguous) = (Some(images), true);
         }
+    }
+
+    /// The place of each directory, if tifffile's description names the axes and still holds.
+    pub fn tifffile_places(&self, directories: usize) -> Option<Vec<Place>> {
+        let images = self.images.unwrap_or(directories as u64);
+        let holds = |shaped: &&Shaped| shaped.images() == Some(images);
+        self.tifffile.as_ref().filter(holds)?.places(directories)
     }
 
     fn read_imagej(&mut self, text: &str, resolution: Resolution) {
@@ -145,8 +168,9 @@ impl Metadata {
         }
     }
 
-    fn read_ome(&mut self, ome: Ome) {
-        let Some(pixels) = ome.first_pixels() else { return };
+    fn read_ome(&mut self, ome: Ome, position: usize) {
+        let Some(pixels) = ome.pixels(position).or(ome.pixels(0)) else { return };
+        self.warnings.extend(pixels.uneven_times());
         let (steps, units) = pixels.steps();
         if steps.iter().any(Option::is_some) {
             self.set_spacing(steps, units);
@@ -214,13 +238,4 @@ fn plain_resolution(reader: &mut DirectoryReader, directory: &Directory) -> Resu
         return Ok(Geometry::UNKNOWN);
     }
     Ok(Geometry::stated(steps, [0.0; 3], Some(LengthUnit::Micrometre)))
-}
-
-/// The number of images in tifffile's `{"shape": [...]}`.
-fn tifffile_images(json: &str) -> Option<u64> {
-    let description: serde_json::Value = serde_json::from_str(json).ok()?;
-    let shape = description.get("shape")?.as_array()?;
-    let has_channel_axis = shape.len() > 3 && shape[shape.len() - 1] == 1;
-    let mut leading = shape.iter().rev().skip(2 + usize::from(has_channel_axis));
-    leading.try_fold(1, |product: u64, length| product.checked_mul(length.as_u64()?))
 }

@@ -9,6 +9,7 @@ mod metadata;
 mod micro_manager;
 mod ome;
 mod page;
+mod tifffile;
 mod write;
 
 use std::collections::HashSet;
@@ -122,7 +123,10 @@ impl Walk {
             }
             let (plane, pages) = Page::describe(reader, &directory, request.selection.channel)?;
             match &self.first {
-                None => self.first = Some((plane, Metadata::read(reader, &directory, path)?)),
+                None => {
+                    let position = request.selection.position.unwrap_or(0);
+                    self.first = Some((plane, Metadata::read(reader, &directory, path, position)?))
+                }
                 Some((first, _)) => {
                     ensure!(plane == *first, Mismatch, "it is {plane}, but the first is {first}")
                 }
@@ -180,6 +184,7 @@ impl Walk {
                 .warnings
                 .push("OME's description does not fit its images, which are read in file order".into());
         }
+        let listed = listed.or_else(|| metadata.tifffile_places(directories).filter(|_| pages_each == 1));
         let place_of_page = |listed: &[Place], (&directory, page): (&usize, u64)| {
             let place = listed[directory];
             Place { channel: place.channel * pages_each + page % pages_each, ..place }

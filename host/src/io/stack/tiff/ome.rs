@@ -65,6 +65,21 @@ pub(super) struct Pixels {
     pub time_unit: Option<String>,
     #[serde(rename = "TiffData", default)]
     runs: Vec<Run>,
+    #[serde(rename = "Plane", default)]
+    stamps: Vec<Stamp>,
+}
+
+/// When an image was taken.
+#[derive(Deserialize)]
+struct Stamp {
+    #[serde(rename = "@TheC", default)]
+    channel: u32,
+    #[serde(rename = "@TheZ", default)]
+    slice: u32,
+    #[serde(rename = "@TheT", default)]
+    time: u32,
+    #[serde(rename = "@DeltaT")]
+    elapsed: Option<String>,
 }
 
 /// Directories that follow each other, and hold images that do.
@@ -120,8 +135,8 @@ impl Ome {
         Ok(Self { uuid: self.uuid, ..whole })
     }
 
-    pub fn first_pixels(&self) -> Option<&Pixels> {
-        self.images.first().map(|image| &image.pixels)
+    pub fn pixels(&self, position: usize) -> Option<&Pixels> {
+        self.images.get(position).map(|image| &image.pixels)
     }
 
     /// The number of directories in the whole data set, if each has `samples` of the channels.
@@ -173,6 +188,22 @@ impl Pixels {
     pub fn steps(&self) -> ([Option<f64>; 3], [Option<&str>; 3]) {
         let steps = [&self.z_step, &self.y_step, &self.x_step].map(|step| step.as_ref()?.trim().parse().ok());
         (steps, [&self.z_unit, &self.y_unit, &self.x_unit].map(|unit| unit.as_deref().or(Some("um"))))
+    }
+
+    /// A warning if a step between the time stamps is half as long again as the usual one.
+    pub fn uneven_times(&self) -> Option<String> {
+        let firsts = self.stamps.iter().filter(|stamp| stamp.channel == 0 && stamp.slice == 0);
+        let mut stamps: Vec<(u32, f64)> = firsts
+            .filter_map(|stamp| Some((stamp.time, stamp.elapsed.as_ref()?.trim().parse().ok()?)))
+            .collect();
+        stamps.sort_by_key(|&(time, _)| time);
+        let mut steps: Vec<_> = stamps.windows(2).map(|pair| (pair[1].1 - pair[0].1, pair[1].0)).collect();
+        steps.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let ((longest, time), (usual, _)) = (*steps.last()?, steps[(steps.len() - 1) / 2]);
+        (usual > 0.0 && longest > 1.5 * usual).then(|| {
+            let ratio = longest / usual;
+            format!("its time stamps are not used, and are uneven: the step to time point {time} is {ratio:.1} times the usual one")
+        })
     }
 
     /// The number of directories along the channels, the slices and the time.
