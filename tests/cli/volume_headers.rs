@@ -254,3 +254,51 @@ fn nifti_is_calibrated_and_keeps_its_orientation() {
         scratch.fails("volume stats bad.nii", 1, words);
     }
 }
+
+#[test]
+fn nifti_of_another_orientation_is_not_paired_by_index() {
+    let scratch = Scratch::new();
+    let with_sform = |rows: [f32; 12]| nifti(&[(SFORM, floats(&rows))]);
+    scratch.file("ras.nii", with_sform([0.5, 0.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
+    scratch.file("las.nii", with_sform([-0.5, 0.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
+    scratch.file("lps.nii", with_sform([-0.5, 0.0, 0.0, 0.0, 0.0, -2.0, 0.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
+    scratch.file("tilted.nii", with_sform([0.48, -0.56, 0.0, 0.0, 0.14, 1.92, 0.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
+    scratch.file("sheared.nii", with_sform([0.5, 0.0, 0.0, 0.0, 0.0, 2.0, 1.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
+    scratch.fails("volume align ras.nii las.nii out.nii", 1, "ras.nii is RAS, and las.nii is LAS");
+    scratch.fails("volume math ras.nii out.nii --add lps.nii", 1, "lps.nii is LPS");
+    assert!(scratch.run("volume math ras.nii out.nii --add tilted.nii").err.contains("16.3°"));
+    assert!(!scratch.run("volume math las.nii out.nii --add las.nii").err.contains("warning"));
+    assert!(scratch.run("volume stats sheared.nii").err.contains("sheared"));
+}
+
+#[test]
+fn the_timing_of_slices_is_kept_while_the_slices_are() {
+    let timing = [(74, vec![1, 0]), (120, vec![2, 0, 3]), (132, floats(&[0.05]))];
+    let scratch = Scratch::new();
+    scratch.file("in.nii", nifti(&timing));
+    scratch.run("volume gaussian in.nii out.nii --sigma 1");
+    assert_fields(&scratch.bytes("out.nii"), &timing);
+    assert!(scratch.run("volume pad in.nii out.nii --margin 1").err.contains("timing of the slices"));
+}
+
+#[test]
+fn a_spacing_that_is_known_in_part_is_not_passed_off_as_whole() {
+    let scratch = map_with(&[(CELL, floats(&[0.4, 0.4, 0.0]))], &[]);
+    assert!(scratch.run("volume fsc in.mrc in.mrc -o fsc.csv").err.contains("partly unknown, so 1 is"));
+    assert_eq!(scratch.rows("fsc.csv")[1].number("frequency"), 0.25);
+    assert!(
+        scratch.run("volume lowpass in.mrc out.mrc --cutoff 1").err.contains("[1.0, 0.1, 0.1] is assumed")
+    );
+    assert!(scratch.run("volume project in.mrc out.mrcs --tilts 0:30:30").err.contains("partly unknown"));
+    assert!(scratch.run("volume convert in.mrc out.nii").err.contains("spacing is unknown"));
+}
+
+#[test]
+fn a_stack_that_would_pass_for_a_volume_is_named() {
+    let scratch = map_with(&[(SAMPLING, integers(&[4, 4, 2])), (SPACE_GROUP, integers(&[401]))], &[]);
+    assert!(scratch.run("volume stats in.mrc").err.contains("stack of volumes of 2 slices"));
+    for (output, is_told) in [("out.mrc", true), ("out.mrcs", false)] {
+        let said = scratch.run(&format!("volume gaussian in.mrc {output} --sigma 1 --stack")).err;
+        assert_eq!(said.contains("give --stack"), is_told, "{said}");
+    }
+}

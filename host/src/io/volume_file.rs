@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::source::zeroed;
-use super::stack::{FormatHeader, Stack};
+use super::stack::{FormatHeader, Stack, nifti};
 use super::{LengthUnit, SampleType};
 use crate::device::Workers;
 use crate::error::ensure;
@@ -101,6 +101,15 @@ impl VolumeFile {
     /// The position of the first voxel.
     pub fn origin(&self) -> [f64; 3] {
         self.stack.geometry.origin
+    }
+
+    /// For z, y and x, the unit vector along which it runs in the scanner's space: to the right, the front and the top.
+    /// Only NIfTI files state that.
+    pub fn axis_directions(&self) -> Option<[[f64; 3]; 3]> {
+        match &self.stack.format_header {
+            Some(FormatHeader::Nifti(header)) => nifti::axis_directions(&header.fields),
+            _ => None,
+        }
     }
 
     /// Overrules the file on its spacing, which must be positive and finite.

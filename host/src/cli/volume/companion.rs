@@ -7,6 +7,7 @@ use beadvox::Device;
 use beadvox::volume::{Stack, Volume};
 
 use super::input::{Opened, Reading};
+use super::orientation;
 use crate::Outcome;
 use crate::console::{fail, warn};
 
@@ -23,7 +24,7 @@ pub struct Companion {
 }
 
 impl Companion {
-    /// Refuses another shape or another spacing. A spacing that either file does not state agrees with any.
+    /// Refuses another shape, spacing or handedness. A spacing that either file does not state agrees with any.
     pub fn open(path: &Path, reading: &Reading, first: &Opened) -> Outcome<Self> {
         let mut input = reading.open(path)?;
         let (first_name, name) = (first.path.display(), path.display());
@@ -34,6 +35,7 @@ impl Companion {
         if input.is_stack() && !first.is_stack() && shape[0] > 1 {
             fail!(usage: "{first_name} is a volume, but {name} is a stack of images; give --stack or --volume");
         }
+        orientation::check_handedness(first, &input)?;
         input.file = input.file.with_image_stack(first.is_stack());
         let companion = Self { input, spacing: first.file.spacing() };
         let agrees = |axis: usize| {
@@ -48,9 +50,11 @@ impl Companion {
         Ok(companion)
     }
 
-    /// [`open`](Self::open) for a command that pairs voxels by their index. It warns of another origin.
+    /// [`open`](Self::open) for a command that pairs voxels by their index. It refuses another orientation,
+    /// and warns of another origin.
     pub fn open_in_place(path: &Path, reading: &Reading, first: &Opened) -> Outcome<Self> {
         let companion = Self::open(path, reading, first)?;
+        orientation::check_parallel(first, &companion.input)?;
         let first_origin = first.file.origin();
         let origin = companion.input.file.origin().map(|position| position * companion.unit_in(first));
         let differs = |axis: usize| {

@@ -149,6 +149,13 @@ impl Step<'_> {
             }
             _ => {}
         }
+        let is_named_as_stack = path.extension().is_some_and(|name| name.eq_ignore_ascii_case("mrcs"));
+        if self.writes_stack && !is_named_as_stack {
+            note(format_args!(
+                "{} is a stack of images, but not named .mrcs: give --stack to read it.",
+                file_name(path)
+            ));
+        }
         let Some(picture) = &self.output.picture else { return Ok(()) };
         let host = Device::cpu();
         let unit = self.input.file.unit();

@@ -115,7 +115,7 @@ impl PassOptions {
         let cutoff = match self.wavelength {
             Some(wavelength) => input.check_spacing_for_filter("--wavelength").map(|()| TAU / wavelength)?,
             None => {
-                input.warn_of_unknown_spacing("the filter");
+                input.warn_of_unknown_spacing("the filter", input.file.spacing());
                 self.cutoff.expect("clap requires one")
             }
         };

@@ -42,7 +42,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let inputs = [&options.first, &options.second].into_iter().chain(&options.mask);
     outputs::check(inputs, &[Kind::Csv.at([&options.output]), Kind::Picture.at(&options.picture)])?;
     let first = options.reading.open(&options.first)?;
-    first.warn_of_unknown_spacing("the frequencies");
+    first.warn_of_unknown_spacing("the frequencies", first.spacing_or_cubes());
     let curves = correlate(options, &first, device)?;
     write_curves(options, &curves, first.is_stack())?;
 
@@ -78,6 +78,7 @@ fn correlate(options: &Options, first: &Opened, device: &Device) -> Outcome<Vec<
             let weights = mask.read(batch.clone(), device)?;
             pair.iter_mut().try_for_each(|boxes| boxes.as_volume_mut().multiply(&weights.as_volume()))?;
         }
+        pair.iter_mut().try_for_each(|boxes| boxes.set_spacing(first.spacing_or_cubes()))?;
         let mut correlator = ShellCorrelator::new(device, batch.len(), first.box_shape())?;
         curves.extend(correlator.correlate(&pair[0], &pair[1])?);
         progress.set_position(curves.len() as u64);

@@ -212,11 +212,24 @@ impl Opened {
         Ok(())
     }
 
-    /// Says so if `what`, which is in the unit of the spacing, comes to be in voxels.
-    pub fn warn_of_unknown_spacing(&self, what: &str) {
+    /// The spacing if all of it is known, and otherwise 1 along every axis.
+    pub fn spacing_or_cubes(&self) -> [f64; 3] {
+        if self.is_spacing_known() { self.file.spacing() } else { [1.0; 3] }
+    }
+
+    /// Says which spacing is `assumed` for `what`, unless all of it is known.
+    pub fn warn_of_unknown_spacing(&self, what: &str, assumed: [f64; 3]) {
         if !self.is_spacing_known() {
             let path = self.path.display();
-            warn(format_args!("{path}: its spacing is unknown, so 1 is assumed for {what}; give --spacing"));
+            let extent = if self.file.is_spacing_known().contains(&true) { "partly " } else { "" };
+            let assumed = if assumed == [1.0; 3] {
+                "1".into()
+            } else {
+                format!("{:?}", assumed.map(|step| step as f32))
+            };
+            warn(format_args!(
+                "{path}: its spacing is {extent}unknown, so {assumed} is assumed for {what}; give --spacing"
+            ));
         }
     }
 
@@ -226,7 +239,7 @@ impl Opened {
         if self.file.is_mrc() {
             self.require_spacing(option)?;
         }
-        self.warn_of_unknown_spacing("the filter");
+        self.warn_of_unknown_spacing("the filter", self.file.spacing());
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod fsc;
 mod input;
 mod mask;
 mod math;
+mod orientation;
 mod project;
 mod resample;
 mod sampling;

@@ -94,7 +94,10 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let rotations = options.rotations()?;
     let [_, slice_height, slice_width] = input.box_shape();
     let [height, width] = options.shape.unwrap_or([slice_height, slice_width]);
-    let spacing = if input.is_spacing_known() { input.file.spacing() } else { [1.0; 3] };
+    let spacing = input.spacing_or_cubes();
+    if spacing != input.file.spacing() {
+        input.warn_of_unknown_spacing("the rotations", spacing);
+    }
 
     let mut step = files.step("project", &input);
     step.keeps_level = false;

@@ -14,6 +14,8 @@ use crate::io::{LengthUnit, SampleType};
 
 pub(in crate::io) const HEADER_BYTES: usize = 1024;
 pub(in crate::io) const EXTENSIONS: [&str; 8] = ["mrc", "mrcs", "map", "ccp4", "rec", "st", "ali", "msk"];
+/// A stack of volumes has this much added to its space group.
+pub(in crate::io) const VOLUME_STACK: i32 = 400;
 
 const MAP_ID: std::ops::Range<usize> = 208..212;
 const MACHINE_STAMP: std::ops::Range<usize> = 212..216;
@@ -111,6 +113,11 @@ pub(super) fn open(mut source: Source) -> Result<Stack> {
         stack
             .warnings
             .push(format!("the cell has the angles {angles:?}, but the axes are taken as perpendicular"));
+    }
+    if header.ispg > VOLUME_STACK && (1..nz).contains(&header.mz) {
+        stack
+            .warnings
+            .push(format!("it is a stack of volumes of {} slices each, but is read as one", header.mz));
     }
     let stated_origin = stated_origin(&bytes, &header, order, imod_flags);
     let header = MrcHeader { fields: header, order, axes: stack.axes, extended, imod_flags, stated_origin };

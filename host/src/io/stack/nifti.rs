@@ -108,6 +108,13 @@ pub(super) fn open(mut source: Source) -> Result<Stack> {
             Calibration { slope: fields.scl_slope.into(), intercept: fields.scl_inter.into() };
     }
     stack.geometry = geometry(&fields);
+    let is_oblique = |[z, y, x]: [[f64; 3]; 3]| {
+        let cosine = |(a, b): ([f64; 3], [f64; 3])| (0..3).map(|axis| a[axis] * b[axis]).sum::<f64>();
+        [(z, y), (y, x), (x, z)].map(cosine).iter().any(|cosine| cosine.abs() > 1e-3)
+    };
+    if axis_directions(&fields).is_some_and(is_oblique) {
+        stack.warnings.push("its affine is sheared, but the axes are taken as perpendicular".into());
+    }
     stack.format_header =
         Some(FormatHeader::Nifti(Arc::new(NiftiHeader { fields, extensions, geometry: stack.geometry })));
     Ok(stack)
@@ -139,7 +146,17 @@ pub(in crate::io) fn qform(fields: &::nifti::NiftiHeader) -> Option<Affine> {
     })
 }
 
-fn geometry(fields: &::nifti::NiftiHeader) -> Geometry {
+/// For z, y and x, the unit vector along it in the scanner's x, y and z.
+pub(in crate::io) fn axis_directions(fields: &::nifti::NiftiHeader) -> Option<[[f64; 3]; 3]> {
+    let affine = sform(fields).or(qform(fields))?;
+    let directions = [2, 1, 0].map(|column| {
+        let length = affine.iter().map(|row| row[column].powi(2)).sum::<f64>().sqrt();
+        affine.map(|row| row[column] / length)
+    });
+    directions.as_flattened().iter().all(|entry| entry.is_finite()).then_some(directions)
+}
+
+pub(in crate::io) fn geometry(fields: &::nifti::NiftiHeader) -> Geometry {
     let unit =
         UNITS.into_iter().find(|&(code, _)| code == fields.xyzt_units & UNIT_MASK).map(|(_, unit)| unit);
     let Some(affine) = sform(fields).or(qform(fields)) else {

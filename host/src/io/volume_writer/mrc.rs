@@ -10,7 +10,9 @@ use crate::Result;
 use crate::error::ensure;
 use crate::io::sample::ByteOrder;
 use crate::io::source::zeroed;
-use crate::io::stack::mrc::{HEADER_BYTES, IMOD_FLAGS, IMOD_SIGNED_BYTES, MrcHeader, origin_sign};
+use crate::io::stack::mrc::{
+    HEADER_BYTES, IMOD_FLAGS, IMOD_SIGNED_BYTES, MrcHeader, VOLUME_STACK, origin_sign,
+};
 use crate::io::stack::{FormatHeader, Layout, Stack};
 use crate::io::{LengthUnit, SampleType};
 use crate::volume::{Real, VolumeView};
@@ -20,8 +22,6 @@ const MAX_LABELS: usize = 10;
 const OWN_LABEL: &str = "Written by beadvox";
 /// Where the field `extra` starts in the header.
 const EXTRA_OFFSET: usize = 96;
-/// Added to the space group of a file that holds several volumes.
-const VOLUME_STACK: i32 = 400;
 /// In voxels. The rounding of a header's `f32`s stays well below it.
 const GRID_TOLERANCE: f64 = 1e-3;
 

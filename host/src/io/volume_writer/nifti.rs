@@ -9,7 +9,8 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::LengthUnit;
 use crate::io::stack::nifti::{
-    Affine, HEADER_BYTES, NiftiHeader, SAMPLE_TYPES, UNIT_MASK, UNITS, qform, sform,
+    Affine, HEADER_BYTES, NiftiHeader, SAMPLE_TYPES, UNIT_MASK, UNITS, geometry as stated_geometry, qform,
+    sform,
 };
 use crate::io::stack::{FormatHeader, Geometry, Layout};
 
@@ -54,6 +55,19 @@ pub(super) fn header(layout: &Layout, ancestry: &Ancestry, dropped: &mut Vec<Str
         .ok_or_else(|| error!(Unsupported, "NIfTI has no {}", plane.sample_type))?;
     fields.bitpix = 8 * plane.sample_type.size_bytes() as i16;
     place(&mut fields, source.map_or(&Geometry::UNKNOWN, |source| &source.geometry), &geometry);
+    let seems_known = stated_geometry(&fields).is_spacing_known;
+    if (0..3).any(|axis| seems_known[axis] && !geometry.is_spacing_known[axis] && lengths[2 - axis] > 1) {
+        dropped
+            .push("this NIfTI header cannot say that a spacing is unknown, so that is written as 1".into());
+    }
+    let keeps_slices = !ancestry.has_moved
+        && ancestry.source.as_ref().is_some_and(|source| source.shape == [count, plane.height, plane.width]);
+    if !keeps_slices {
+        if fields.slice_code != 0 {
+            dropped.push("the timing of the slices holds no longer, and was dropped".into());
+        }
+        (fields.slice_start, fields.slice_end, fields.slice_code, fields.slice_duration) = (0, 0, 0, 0.0);
+    }
 
     let extensions =
         source.map_or(Some(&[][..]), |source| source.extensions.as_deref()).unwrap_or_else(|| {
@@ -117,11 +131,12 @@ fn encode(fields: &::nifti::NiftiHeader, extensions: &[u8]) -> Vec<u8> {
         (39, vec![fields.dim_info]),
         (40, shorts(&fields.dim.map(u16::cast_signed))),
         (56, floats(&[fields.intent_p1, fields.intent_p2, fields.intent_p3])),
-        (68, shorts(&[fields.intent_code, fields.datatype, fields.bitpix])),
+        (68, shorts(&[fields.intent_code, fields.datatype, fields.bitpix, fields.slice_start])),
         (76, floats(&fields.pixdim)),
         (108, floats(&[fields.vox_offset, 1.0, 0.0])),
-        (123, vec![fields.xyzt_units]),
-        (136, floats(&[fields.toffset])),
+        (120, shorts(&[fields.slice_end])),
+        (122, vec![fields.slice_code, fields.xyzt_units]),
+        (132, floats(&[fields.slice_duration, fields.toffset])),
         (148, fields.descrip.clone()),
         (228, fields.aux_file.to_vec()),
         (252, shorts(&[fields.qform_code, fields.sform_code])),
