@@ -76,6 +76,9 @@ static void the_settings_are_qtrks(void) {
     QTrkGetComputedConfig(&config, &computed);
     CHECK(computed.z.rings == 72 && computed.z.angles == 109 && computed.z.radius == 25);
     CHECK(computed.qi.rings == 64 && computed.qi.angles == 27 && computed.config.width == 51);
+    config = config_for(226, 226);
+    QTrkGetComputedConfig(&config, &computed);
+    CHECK(computed.z.angles == 497);
 }
 
 static void each_method_gives_qtrks_numbers(void) {
@@ -272,6 +275,41 @@ static void the_switch_gives_the_default_tracker(void) {
         CHECK(results[i].error == 0);
     }
     CHECK(ours < qtrks / 2);
+
+    /* A table that is loaded need not be normalised. */
+    size_t size;
+    float *table = read_npy("syn64.lut", &size);
+    int planes = (int)(size / sizeof(float) / RINGS);
+    for (int i = 0; i < planes * RINGS; i++) table[i] = 1000 + (20 + i / RINGS) * table[i];
+    QTrkSetRadialZLUT(tracker, table, 1, planes);
+    track(tracker, beads, 24, PITCH, SIDE, U16);
+    for (int i = 0; i < 24; i++) CHECK_NEAR(results[i].at.z, goldens[i].true_z, 0.5);
+    QTrkFreeInstance(tracker);
+}
+
+static void a_frame_in_the_queue_is_not_given_up(void) {
+    enum { JOBS = 90, GIVEN_UP_AFTER = 1000 };
+    Config slow = config_for(SIDE, SIDE);
+    slow.threads = 1, slow.qi_iterations = 20;
+    void *tracker = tracker_with(slow, QI);
+    void *manager = RMCreate("queued.bin", NULL, &(ManagerConfig){1, 0, {1, 1, 1}, {0, 0, 0}, 100, 0, 1}, "");
+    RMSetTracker(manager, tracker);
+    for (int frame = 0; frame < JOBS; frame++) QTrkScheduleLocalization(tracker, beads, PITCH, U16, &(Job){.frame = frame});
+    for (int frame = 0; frame < JOBS + GIVEN_UP_AFTER - 1; frame++) RMStoreFrameInfo(manager, frame, 0, &(float){0});
+    RMFlush(manager);
+    wait_until_idle(tracker);
+    RMFlush(manager);
+    Counters counters;
+    RMGetFrameCounters(manager, &counters);
+    CHECK(!memcmp(&counters, &(Counters){0, JOBS, JOBS, JOBS + GIVEN_UP_AFTER - 1, JOBS, 0, 0}, sizeof counters));
+    RMDestroy(manager);
+    QTrkFreeInstance(tracker);
+}
+
+static void a_named_gpu_is_not_swapped(void) {
+    void *tracker = tracker_with(config_for(SIDE, SIDE), QI);
+    track(tracker, beads, 1, PITCH, SIDE, U16);
+    CHECK(isnan(results[0].at.x) && results[0].error && strstr(warnings_of(tracker), "BEADVOX_DEVICE"));
     QTrkFreeInstance(tracker);
 }
 
@@ -280,6 +318,11 @@ int main(int count, char **arguments) {
     size_t size;
     beads = read_npy("syn64", &size);
     goldens = read_goldens("syn64", &count);
+    const char *named = getenv("BEADVOX_DEVICE");
+    if (named && !strcmp(named, "cuda:99")) {
+        a_named_gpu_is_not_swapped();
+        return report("qtrk's interface with a GPU that is absent");
+    }
     char device[200];
     void *tracker = tracker_with(config_for(SIDE, SIDE), QI);
     QTrkGetProfileReport(tracker, device, sizeof device);
@@ -294,6 +337,7 @@ int main(int count, char **arguments) {
     tables_are_built_and_matched_as_by_qtrk();
     what_we_lack_is_refused_by_name();
     the_result_manager_files_and_writes_frames();
+    a_frame_in_the_queue_is_not_given_up();
     the_helpers_draw_what_the_tracker_finds();
     return report("qtrk's interface");
 }

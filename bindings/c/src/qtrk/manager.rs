@@ -120,7 +120,9 @@ impl Store {
         let end = self.counters.first_in_memory + self.frames.len() as i32;
         while self.counters.complete < end {
             let has_all = self.frame(self.counters.complete).results.iter().flatten().count() == self.beads();
-            if !has_all && self.counters.with_info - self.counters.complete < GIVEN_UP_FRAMES {
+            let is_recent = self.counters.with_info - self.counters.complete < GIVEN_UP_FRAMES;
+            let is_owed = |source: &Source| source.queue.owes(self.counters.complete as u32);
+            if !has_all && (is_recent || self.source.as_ref().is_some_and(is_owed)) {
                 break;
             }
             self.counters.lost = self.counters.lost.saturating_add((!has_all).into());

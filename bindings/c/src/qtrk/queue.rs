@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use beadvox::Device;
 use beadvox::tracking::Tracker;
@@ -27,14 +28,15 @@ pub struct Waiting {
 #[derive(Default)]
 struct State {
     waiting: VecDeque<Waiting>,
-    running: usize,
+    /// The thread and the frame of each job that is being tracked.
+    running: Vec<(ThreadId, u32)>,
     results: VecDeque<JobResult>,
     is_closed: bool,
 }
 
 impl State {
     fn len(&self) -> usize {
-        self.waiting.len() + self.running
+        self.waiting.len() + self.running.len()
     }
 }
 
@@ -89,6 +91,14 @@ impl Queue {
         lock(&self.state).len()
     }
 
+    /// Whether a result of this frame is still to be fetched.
+    pub fn owes(&self, frame: u32) -> bool {
+        let state = lock(&self.state);
+        state.running.iter().any(|&(_, running)| running == frame)
+            || state.waiting.iter().any(|waiting| waiting.job.frame == frame)
+            || state.results.iter().any(|result| result.job.frame == frame)
+    }
+
     pub fn result_count(&self) -> usize {
         lock(&self.state).results.len()
     }
@@ -118,20 +128,23 @@ impl Queue {
             .take(share)
             .take_while(|job| Arc::ptr_eq(&job.recipe, &oldest.recipe))
             .count();
-        state.running += count;
-        Some(state.waiting.drain(..count).collect())
+        let (batch, own_thread): (Vec<_>, _) =
+            (state.waiting.drain(..count).collect(), thread::current().id());
+        state.running.extend(batch.iter().map(|waiting| (own_thread, waiting.job.frame)));
+        Some(batch)
     }
 
     /// The life of one thread.
-    pub fn work(&self, device: Device) {
-        let mut worker = Worker { device, current: None, pixels: Vec::new() };
+    pub fn work(&self, device: Device, may_leave_gpu: bool) {
+        let own_thread = thread::current().id();
+        let mut worker = Worker { device, may_leave_gpu, current: None, pixels: Vec::new() };
         while let Some(batch) = self.take() {
             let results = caught(|| worker.track(&batch, &self.warnings)).unwrap_or_else(|failure| {
                 self.warnings.add(format!("results are NaN: {}", failure.message));
                 batch.iter().map(|waiting| JobResult::unknown(waiting.job)).collect()
             });
             let mut state = lock(&self.state);
-            state.running -= batch.len();
+            state.running.retain(|&(thread, _)| thread != own_thread);
             state.results.extend(results);
             self.jobs_finished.notify_all();
         }
@@ -140,15 +153,16 @@ impl Queue {
 
 struct Worker {
     device: Device,
+    may_leave_gpu: bool,
     current: Option<(Arc<Recipe>, Tracker)>,
     pixels: Vec<f32>,
 }
 
 impl Worker {
-    /// If the GPU fails, the CPU tracks this batch and all later ones.
+    /// If a GPU that the user has not named fails, the CPU tracks this batch and all later ones.
     fn track(&mut self, batch: &[Waiting], warnings: &Warnings) -> Outcome<Vec<JobResult>> {
         match self.track_on_own_device(batch, warnings) {
-            Err(failure) if self.device.is_gpu() => {
+            Err(failure) if self.device.is_gpu() && self.may_leave_gpu => {
                 warnings.add(format!("the CPU has taken over from {}: {}", self.device, failure.message));
                 self.device = Device::cpu().with_threads(1)?;
                 self.track_on_own_device(batch, warnings)

@@ -58,7 +58,12 @@ impl Recipe {
             None => (Tracker::new(&Device::cpu(), &settings)?, Depth::None),
             Some(Some(tracker)) => (tracker, Depth::Tracker { beads }),
             Some(None) => {
-                let (grid, values) = (ray_grid(&computed)?, table.values.clone());
+                let (grid, mut values) = (ray_grid(&computed)?, table.values.clone());
+                // Our own presets normalise every profile, so a raw table must follow.
+                if preset != Preset::Qtrk {
+                    let planes = Arc::make_mut(&mut values).chunks_exact_mut(computed.z.rings as usize);
+                    planes.for_each(normalise_profile);
+                }
                 let depth = Depth::Rays { grid, values, beads, weights: weights.map(Vec::from) };
                 (Tracker::new(&Device::cpu(), &settings)?, depth)
             }

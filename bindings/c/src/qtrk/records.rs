@@ -2,6 +2,10 @@
 
 use beadvox::tracking::Sampling;
 
+/// As qtrk rounds it. At some widths, such as 226, the true value gives one angle fewer.
+#[allow(clippy::approx_constant)]
+const QTRK_PI: f32 = 3.141_593;
+
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Job {
@@ -87,7 +91,7 @@ impl Coverage {
         let radius_px = (roi_width / 2) as f32 * self.roi;
         Grid {
             rings: ((radius_px - self.min_radius_px) * self.radial) as i32,
-            angles: (std::f32::consts::TAU * radius_px * self.angular) as i32,
+            angles: (2.0 * QTRK_PI * radius_px * self.angular) as i32,
             radius_px,
         }
     }

@@ -33,7 +33,7 @@ pub struct Setup {
 pub struct QueuedTracker {
     pub computed: ComputedConfig,
     pub queue: Arc<Queue>,
-    /// Why the switch cannot be read, if it cannot.
+    /// Or why nothing is tracked: the switch cannot be read, or the named device cannot be opened.
     preset: Result<Preset, String>,
     setup: Mutex<Setup>,
     pub device: Device,
@@ -42,9 +42,11 @@ pub struct QueuedTracker {
 
 impl QueuedTracker {
     pub fn new(config: Config) -> Outcome<Self> {
-        let (device, warning) = match open_device(config.cuda_device) {
+        // A program for qtrk's CPU tracker may leave anything in `cuda_device`, so only the variable names a device.
+        let may_leave_gpu = matches!(DeviceChoice::Auto.resolved(), Ok(DeviceChoice::Auto));
+        let (device, failure) = match open_device(config.cuda_device) {
             Ok(device) => (device, None),
-            Err(error) => (Device::cpu(), Some(format!("the CPU is tracking, because of this: {error}"))),
+            Err(error) => (Device::cpu(), Some(error.to_string())),
         };
         let threads = match usize::try_from(config.threads) {
             _ if device.is_gpu() => device.threads().min(MOST_GPU_THREADS),
@@ -52,12 +54,19 @@ impl QueuedTracker {
             Err(_) => device.threads(),
         };
         let queue = Arc::new(Queue::new(threads, device.is_gpu()));
-        warning.into_iter().for_each(|warning| queue.warnings.add(warning));
         let preset = match std::env::var(PRESET_VARIABLE) {
             Ok(name) if !name.trim().is_empty() => {
                 name.parse().map_err(|error| format!("{PRESET_VARIABLE}: {error}"))
             }
             _ => Ok(Preset::Qtrk),
+        };
+        let preset = match failure {
+            Some(cause) if may_leave_gpu => {
+                queue.warnings.add(format!("the CPU is tracking, because of this: {cause}"));
+                preset
+            }
+            Some(cause) => Err(format!("BEADVOX_DEVICE: {cause}")),
+            None => preset,
         };
 
         let mut tracker = Self {
@@ -70,8 +79,9 @@ impl QueuedTracker {
         };
         for _ in 0..threads {
             let (queue, device) = (tracker.queue.clone(), tracker.device.clone().with_threads(1)?);
-            let thread =
-                std::thread::Builder::new().name("beadvox-qtrk".into()).spawn(move || queue.work(device));
+            let thread = std::thread::Builder::new()
+                .name("beadvox-qtrk".into())
+                .spawn(move || queue.work(device, may_leave_gpu));
             tracker.threads.push(thread.map_err(beadvox::Error::from)?);
         }
         Ok(tracker)

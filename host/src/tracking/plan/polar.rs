@@ -9,6 +9,9 @@ use crate::Result;
 use crate::error::ensure;
 use crate::tracking::{Sampling, Settings};
 
+/// As qtrk rounds it. At some widths, such as 226, the true value gives one angle fewer.
+#[allow(clippy::approx_constant)]
+const QTRK_PI: f32 = 3.141_593;
 const RINGS: std::ops::RangeInclusive<usize> = 4..=4096;
 const ANGLES: std::ops::RangeInclusive<usize> = 16..=16_384;
 
@@ -24,7 +27,7 @@ impl Counts {
     fn new(settings: &Settings, stage: &str, sampling: Sampling) -> Result<Self> {
         let outer_radius_px = (settings.roi_width / 2) as f32 * sampling.roi_coverage;
         let rings = ((outer_radius_px - sampling.min_radius_px) * sampling.radial_coverage) as usize;
-        let angles = (std::f32::consts::TAU * outer_radius_px * sampling.angular_coverage) as usize;
+        let angles = (2.0 * QTRK_PI * outer_radius_px * sampling.angular_coverage) as usize;
         ensure!(
             RINGS.contains(&rings),
             InvalidSetting,
