@@ -6,7 +6,16 @@ Start with `Tracker`. The modules `beadvox.volume`, `beadvox.simulation` and `be
 from . import _native, magtrack, simulation, volume
 from ._analysis import Drift, advice, allan_deviation, drift, subtract_drift
 from ._devices import DeviceInfo, devices
-from ._errors import DeviceError, Error, FileError, InputError, MissingFileError, OutOfMemoryError, QueueFullError
+from ._errors import (
+    DeviceError,
+    Error,
+    FileError,
+    InputError,
+    LimitError,
+    MissingFileError,
+    OutOfMemoryError,
+    QueueFullError,
+)
 from ._following import BeadSet
 from ._pipeline import Collected, Pipeline
 from ._tracker import Tracker
@@ -24,6 +33,7 @@ __all__ = [
     "Error",
     "FileError",
     "InputError",
+    "LimitError",
     "MissingFileError",
     "OutOfMemoryError",
     "Pipeline",

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from . import _native
 from ._cufft import load_from_wheel
-from ._errors import DeviceError, Error, OutOfMemoryError
+from ._errors import DeviceError, Error, LimitError, OutOfMemoryError
 
 # The failures of a GPU after which the CPU may succeed.
-GPU_FAILURES = (DeviceError, OutOfMemoryError)
+GPU_FAILURES = (DeviceError, LimitError, OutOfMemoryError)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """A setting is impossible, or the data cannot be processed."""
 
 
+class LimitError(InputError):
+    """The data exceed a limit of beadvox or of the GPU."""
+
+
 class DeviceError(Error, RuntimeError):
     """A GPU, its driver or cuFFT is absent, or has failed."""
 

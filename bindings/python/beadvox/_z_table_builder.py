@@ -31,7 +31,10 @@ class ZTableBuilder:
         self._native = _native.ZTableBuilder(tracker._native, images, [int(bead) for bead in references])
 
     def add(self, frames: AnyArray, stage_position: float, rois: AnyArray = None) -> None:
-        """Adds frames that were taken at one measured position. Without `rois`, each frame is the ROI of one bead."""
+        """Adds frames that were taken at one measured position.
+
+        Without `rois`, all frames are cut-out ROIs of the same bead. For several beads, give whole frames and `rois`.
+        """
         images = as_images(on_host(frames, "frames"), "frames")
         if rois is None and images.shape[1:] != self._roi_shape:
             raise InputError(f"frames of the shape {images.shape[1:]} are not ROIs of {self._roi_shape}; give rois")

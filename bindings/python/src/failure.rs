@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 pyo3::import_exception!(beadvox._errors, DeviceError);
 pyo3::import_exception!(beadvox._errors, FileError);
 pyo3::import_exception!(beadvox._errors, InputError);
+pyo3::import_exception!(beadvox._errors, LimitError);
 pyo3::import_exception!(beadvox._errors, MissingFileError);
 pyo3::import_exception!(beadvox._errors, OutOfMemoryError);
 pyo3::import_exception!(beadvox._errors, QueueFullError);
@@ -33,6 +34,7 @@ impl From<beadvox::Error> for Failure {
                 DeviceError::new_err(message)
             }
             ErrorKind::OutOfMemory => OutOfMemoryError::new_err(message),
+            ErrorKind::LimitExceeded => LimitError::new_err(message),
             ErrorKind::QueueFull => QueueFullError::new_err(message),
             _ if error.io_kind() == Some(std::io::ErrorKind::NotFound) => MissingFileError::new_err(message),
             ErrorKind::Io | ErrorKind::Malformed | ErrorKind::Truncated => FileError::new_err(message),

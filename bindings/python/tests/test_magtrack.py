@@ -71,6 +71,14 @@ def test_a_falling_table_and_a_blank_image(golden, stack):
         assert np.isnan(stack_to_xyzp_advanced(stack, table[:-1])[2]).all()
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_bead_far_beyond_the_table_has_no_z(golden):
+    table, planes = table_of(stack_to_xyzp_advanced, golden), golden("syn64_zstack.npy").transpose(1, 2, 0)
+    z = stack_to_xyzp_advanced(planes, table[:, 15:30])[2]
+    assert np.isnan(z[:14]).all() and np.isnan(z[31:]).all()
+    assert_allclose(z[15:30], table[0, 15:30], atol=10)
+
+
 @pytest.mark.parametrize(
     "options",
     [

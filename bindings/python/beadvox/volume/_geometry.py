@@ -44,6 +44,8 @@ def transform(
 ) -> AnyArray:
     """Moves the point p to `scale * matrix @ (p - centre) + centre + shift`, in voxels and in the order of the axes.
 
+    With `shape`, the second centre is that of the result.
+
     Args:
         volume: A volume or an image.
         matrix: Any invertible one, such as a `rotation`.

@@ -10,6 +10,8 @@ const MOST_BINS: usize = 1 << 16;
 const STEPS_PER_PLANE: usize = 4;
 /// How far z may lie past the table's ends, in those steps.
 const MARGIN_STEPS: f64 = 0.5 * STEPS_PER_PLANE as f64;
+/// A bead beyond the table also has a best plane, whose correlation is about 0.7 or less.
+const LEAST_CORRELATION: f64 = 0.8;
 /// Two bins always correlate perfectly.
 const LEAST_BINS: usize = 3;
 
@@ -156,8 +158,8 @@ impl BinnedTable {
         self.weights.len()
     }
 
-    /// The z of each of `profiles`, on the host threads of `device`. It is NaN for one that is flat or unknown, or
-    /// lies more than half a plane outside the table.
+    /// The z of each of `profiles`, on the host threads of `device`. It is NaN for one that is flat or unknown, lies
+    /// more than half a plane outside the table, or correlates with no plane by 0.8.
     ///
     /// # Errors
     /// `Mismatch` unless these are whole profiles.
@@ -207,6 +209,7 @@ impl BinnedTable {
         let curvature = 2.0 * here - before - after;
         let step = middle as f64 + 0.5 * (after - before) / curvature;
         let is_inside = curvature > 0.0 && (-MARGIN_STEPS..=last as f64 + MARGIN_STEPS).contains(&step);
-        is_inside.then(|| self.step_z[0] + step * (self.step_z[1] - self.step_z[0]))
+        (is_inside && here / total.sqrt() >= LEAST_CORRELATION)
+            .then(|| self.step_z[0] + step * (self.step_z[1] - self.step_z[0]))
     }
 }
