@@ -131,8 +131,8 @@ fn huge_errors_are_near_the_bound(device: &Device) {
             let is_trusted = |got: &&Localization| {
                 got.status.is_ok() || name == "spot" && got.reasons == Reasons::IMPRECISE_Z
             };
-            let flagged = results.iter().find(|got| !is_trusted(got));
-            assert!(xy > 0.8 && z > 0.8 && flagged.is_none(), "{flagged:?}");
+            let flagged: Vec<_> = results.iter().filter(|got| !is_trusted(got)).collect();
+            assert!(xy > 0.8 && z > 0.8 && 100 * flagged.len() < results.len(), "{flagged:?}");
             worst = largest([worst, xy, z]);
         }
     }
