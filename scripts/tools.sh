@@ -106,6 +106,11 @@ use_python_tools() {
     PATH=$folder/bin:$PATH
 }
 
+# Builds $TARGET_DIR/debug/beadvox as the tests do. `cargo build` has other features, and would compile the library again.
+build_program() {
+    cargo test --locked --no-run --test cli
+}
+
 # c_header: prints the header of the C library.
 c_header() {
     local folder=$TOOLS/cbindgen
@@ -126,6 +131,7 @@ run_c_tests() {
             "$runner" ./$name.exe "$root/tests/data/tracking"
         done
         BEADVOX_QTRK_PRESET=default "$runner" ./qtrk.exe "$root/tests/data/tracking"
+        BEADVOX_DEVICE=cuda:99 "$runner" ./qtrk.exe "$root/tests/data/tracking"
     )
 }
 
