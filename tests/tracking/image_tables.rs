@@ -144,10 +144,17 @@ fn the_beads_own_motion_in_the_stack_is_not_taken_for_a_shift_by_the_optics() {
         });
         let report = table.report(0).unwrap().images.unwrap();
         assert!(
-            report.shift_px[0] <= 0.7 && report.jitter_px > ImageReport::STILL_PX,
+            report.shift_px[0] <= if slip_px > 0.0 { 0.01 } else { 0.7 }
+                && report.jitter_px > ImageReport::STILL_PX,
             "{step_px}, {slip_px}: {report:?}"
         );
     }
+    let bowed = table_from(|_, z| round_bead(31.0 + 0.25 * (z - 4.0).powi(2) + random.between(-0.1, 0.1), z));
+    let believed_px = bowed.report(0).unwrap().images.unwrap().shift_px[0];
+    assert!(
+        (0.4..=0.7).contains(&believed_px),
+        "of a curve like that of coma, a part is believed: {believed_px}"
+    );
     let slanted = table_from(|_, z| round_bead(29.0 + 0.6 * z + random.between(-0.1, 0.1), z));
     assert!((slanted.report(0).unwrap().images.unwrap().shift_px[0] - 2.4).abs() < 0.1);
 }

@@ -7,8 +7,12 @@ use super::spline::{Spline, Stiffness, dot};
 
 /// Past this jitter only a straight line is believed.
 const RESTLESS_PX: f64 = 0.15;
-/// Nor is a curve of a bead that jitters at all, if it strays farther than this. That bounds the harm of a wrong one.
+/// The curve of a bead that jitters at all is believed up to this size. That bounds the harm of a wrong one.
 const LARGEST_CURVED_SHIFT_PX: f64 = 0.35;
+/// With 0.3 waves of coma, the image strays less than this from its mean place. A larger curve is the bead's own motion.
+const LARGEST_COMA_SHIFT_PX: f64 = 1.0;
+/// A plane that misses the curve by so many times the jitter shows a slip.
+const SLIP_IN_JITTERS: f64 = 3.5;
 /// A line is believed if each third of the path has its slope to within this share.
 const SLOPE_AGREEMENT: f64 = 0.35;
 const FLAT: Stiffness = Stiffness { order: 1, strength: 1e9 };
@@ -19,6 +23,8 @@ pub(super) struct Shift {
     pub knots_px: Vec<f64>,
     /// The root mean square by which a plane strays from the curve through the others.
     pub jitter_px: f64,
+    /// The most by which one does.
+    largest_miss_px: f64,
 }
 
 impl Shift {
@@ -30,8 +36,10 @@ impl Shift {
             let spline = Spline::new(shares, weights, pieces, stiffness);
             let misses =
                 (1..path.len() - 1).map(|plane| dot(&spline.held_out(plane).residual, &path).powi(2));
+            let misses: Vec<f64> = misses.collect();
             Self {
-                jitter_px: (misses.sum::<f64>() / (path.len() - 2) as f64).sqrt(),
+                jitter_px: (misses.iter().sum::<f64>() / misses.len() as f64).sqrt(),
+                largest_miss_px: misses.into_iter().fold(0.0, f64::max).sqrt(),
                 knots_px: spline.through(&path),
             }
         };
@@ -43,17 +51,29 @@ impl Shift {
         let least_px = trials.iter().map(|trial| trial.jitter_px).fold(f64::MAX, f64::min);
         let curve =
             trials.into_iter().find(|trial| trial.jitter_px <= least_px * (1.0 + 3.0 / path.len() as f64));
-        let is_believed = |curve: &Self| {
-            // The outer knots lie beyond the planes.
-            let is_small = curve.knots_px[1..curve.knots_px.len() - 1]
-                .iter()
-                .all(|shift| shift.abs() <= LARGEST_CURVED_SHIFT_PX);
-            least_px <= ImageReport::STILL_PX || least_px <= RESTLESS_PX && is_small
-        };
-        curve.filter(is_believed).unwrap_or_else(|| Self {
-            jitter_px: least_px,
-            ..trial(if is_straight(shares, &path) { STRAIGHT } else { FLAT })
-        })
+        let line = |stiffness| Self { jitter_px: least_px, ..trial(stiffness) };
+        match curve.filter(|_| least_px <= RESTLESS_PX) {
+            Some(curve)
+                if least_px <= ImageReport::STILL_PX || curve.size_px() <= LARGEST_CURVED_SHIFT_PX =>
+            {
+                curve
+            }
+            _ if is_straight(shares, &path) => line(STRAIGHT),
+            Some(curve) if curve.may_be_coma() => {
+                let share = LARGEST_CURVED_SHIFT_PX / curve.size_px();
+                Self { knots_px: curve.knots_px.iter().map(|shift| share * shift).collect(), ..curve }
+            }
+            _ => line(FLAT),
+        }
+    }
+
+    fn size_px(&self) -> f64 {
+        // The outer knots lie beyond the planes.
+        self.knots_px[1..self.knots_px.len() - 1].iter().fold(0.0, |most, shift| most.max(shift.abs()))
+    }
+
+    fn may_be_coma(&self) -> bool {
+        self.size_px() <= LARGEST_COMA_SHIFT_PX && self.largest_miss_px <= SLIP_IN_JITTERS * self.jitter_px
     }
 }
 
