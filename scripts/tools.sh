@@ -55,7 +55,7 @@ need_rust_src() {
     local sources
     sources=$(rustc --print sysroot)/lib/rustlib/src
     [ ! -d "$sources/rust/library/core" ] || return 0
-    timeout 120 rustup component add rust-src && return 0
+    timeout 20 rustup component add rust-src && return 0
     from_conda rust-src lib/rustlib/src/rust/library/core "rust-src=$(rustc --version | cut -d' ' -f2)"
     ln -sfnT "$TOOLS/rust-src/lib/rustlib/src" "$sources"
 }
