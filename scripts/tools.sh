@@ -151,7 +151,10 @@ use_wine() {
     else
         need_windows_linker
     fi
-    export WINEPREFIX=$TOOLS/wine-$bits WINEARCH=win$bits WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=" LC_ALL=C.UTF-8
+    # Once the 32-bit Wine is installed, it cannot start in a prefix that was made without it.
+    local installed=only
+    [ ! -e /usr/lib/wine/wine ] || installed=both
+    export WINEPREFIX=$TOOLS/wine-$bits-$installed WINEARCH=win$bits WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=" LC_ALL=C.UTF-8
     local random_library=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
     mkdir -p "$WINEPREFIX"
     trap 'wineserver --kill || true' EXIT

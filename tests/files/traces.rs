@@ -82,3 +82,13 @@ fn a_bad_row_is_refused_with_its_line() {
     assert_fails(rows.next().unwrap(), ErrorKind::Malformed, "line 4: \"two\" is not a valid y");
     assert!(rows.next().is_none());
 }
+
+#[test]
+fn a_reader_and_a_writer_may_cross_catch_unwind() {
+    let scratch = Scratch::new();
+    let path = scratch.path("t.csv");
+    let writer = TraceWriter::create(&path, &TraceSettings::new(Settings::new(32, 32))).unwrap();
+    std::panic::catch_unwind(move || writer.finish().unwrap()).unwrap();
+    let reader = TraceReader::open(&path).unwrap();
+    assert_eq!(std::panic::catch_unwind(|| reader.warnings().len()).unwrap(), 0);
+}

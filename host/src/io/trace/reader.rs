@@ -1,6 +1,7 @@
 //! Reading a trace back.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
 
 use super::batch::{Batch, Values};
@@ -167,6 +168,10 @@ impl Iterator for TraceReader {
         self.next_row().inspect_err(|_| self.has_failed = true).transpose()
     }
 }
+
+// Programs rely on these, and the boxed parts inside hide them from the compiler.
+impl UnwindSafe for TraceReader {}
+impl RefUnwindSafe for TraceReader {}
 
 impl fmt::Debug for TraceReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! Writing a trace as it is tracked.
 
 use std::fs;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 
 use super::arrow::BatchFile;
@@ -53,6 +54,10 @@ enum Encoding {
     Csv(RowFile),
     Arrow(Box<BatchFile>),
 }
+
+// Programs rely on these, and the boxed parts inside hide them from the compiler.
+impl UnwindSafe for TraceWriter {}
+impl RefUnwindSafe for TraceWriter {}
 
 impl TraceWriter {
     /// Starts a trace, and stores `settings` [beside](TraceSettings::path_beside) it unless it is a pipe.
