@@ -219,24 +219,33 @@ fn the_debug_csv_ends_at_the_tracked_position() {
     assert_eq!(inside[0].text("series"), "quadrant0");
 }
 
+fn assert_trace_is_that_of_the_cpu(hardware: &[&str]) {
+    let scratch = crate::z_tables::two_beads();
+    scratch.run("lut build stack.npy --find-beads --roi-size 64 --frames-per-plane 2 -o t.zlut");
+    for options in ["", "--follow", "--gpu-path staged"] {
+        let expected = scratch.track(&format!("m.npy --lut t.zlut {options}"));
+        for devices in hardware {
+            let rows = scratch.track(&format!("m.npy --lut t.zlut {options} {devices}"));
+            assert_eq!(rows.len(), expected.len());
+            for (row, expected) in rows.iter().zip(&expected) {
+                ["x", "y", "z"]
+                    .into_iter()
+                    .for_each(|name| row.assert_near(name, expected.number(name), 1e-3));
+            }
+        }
+    }
+}
+
+#[test]
+fn one_thread_gives_the_trace_of_all() {
+    assert_trace_is_that_of_the_cpu(&["--threads 1"]);
+}
+
 mod cuda {
     #[test]
     #[ignore = "needs a GPU"]
     fn the_gpu_gives_the_trace_of_the_cpu() {
-        let scratch = crate::z_tables::two_beads();
-        scratch.run("lut build stack.npy --find-beads --roi-size 64 -o t.zlut");
-        for options in ["", "--follow", "--gpu-path staged"] {
-            let expected = scratch.track(&format!("m.npy --lut t.zlut {options}"));
-            for devices in ["--device cuda", "--device cuda --also-device cuda"] {
-                let rows = scratch.track(&format!("m.npy --lut t.zlut {options} {devices}"));
-                assert_eq!(rows.len(), expected.len());
-                for (row, expected) in rows.iter().zip(&expected) {
-                    ["x", "y", "z"]
-                        .into_iter()
-                        .for_each(|name| row.assert_near(name, expected.number(name), 1e-3));
-                }
-            }
-        }
+        super::assert_trace_is_that_of_the_cpu(&["--device cuda", "--device cuda --also-device cuda"]);
     }
 }
 
