@@ -44,7 +44,7 @@ fn stats_gives_the_expected_figures_before_and_after_converting() {
         {
             scratch.run(&format!("volume convert {} copy.{format}", expected.text("file")));
             for name in [expected.text("file"), &format!("copy.{format}")] {
-                let stats = scratch.json(&format!("volume stats {name} --json"));
+                let stats = scratch.json(&format!("volume stats {name} --volume --json"));
                 for key in ["min", "max", "mean", "edge_mean"] {
                     expected.assert_near(
                         key,

@@ -2,7 +2,7 @@
 
 use beadvox::io::Recording;
 use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{BeadFinder, FoundBead, Frames, Settings, Status, Tracker};
+use beadvox::tracking::{BeadFinder, FoundBead, Frames, Reasons, Settings, Status, Tracker};
 use beadvox::{Device, ErrorKind};
 
 use crate::support::{assert_fails, shared};
@@ -106,6 +106,8 @@ const ISOLATED: [[u16; 2]; 45] = [
     [364, 679], [160, 690], [793, 701], [406, 731], [60, 756], [760, 757], [392, 813], [314, 860], [821, 915], [244, 946],
     [898, 952], [641, 958], [560, 960], [490, 978], [440, 1004],
 ];
+/// Likewise: those of them that are larger and elongated, as two beads that stick together are.
+const ELONGATED: [[f64; 2]; 2] = [[332.0, 518.0], [314.0, 860.0]];
 /// Likewise: the beads whose rings touch another's.
 #[rustfmt::skip]
 const CLUMPED: [[u16; 2]; 26] = [
@@ -130,9 +132,13 @@ fn shared_real_frame_gives_every_isolated_bead_and_no_dust() {
             .filter(|bead| !bead.is_clump)
             .unwrap_or_else(|| panic!("{place:?} is not found"));
         tracker.track_frames(&frames, &[bead.roi], &mut rows).unwrap();
-        assert!(
+        let is_judged_right = if ELONGATED.contains(&place) {
+            rows[0].reasons == Reasons::NOT_ROUND
+        } else {
             [Status::OK, Status::SATURATED].contains(&rows[0].status)
-                && (rows[0].x - place[0]).hypot(rows[0].y - place[1]) < 2.0,
+        };
+        assert!(
+            is_judged_right && (rows[0].x - place[0]).hypot(rows[0].y - place[1]) < 2.0,
             "{place:?}: {rows:?}"
         );
     }
