@@ -94,10 +94,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let mut found = Vec::new();
     step.run(device, |mut boxes: Stack<f32>, numbers| {
         let mut references = fixed.read(numbers.clone(), device)?;
-        if !moving.is_spacing_known() {
-            boxes.set_spacing([1.0; 3])?;
-            references.set_spacing([1.0; 3])?;
-        }
+        boxes.set_spacing(moving.spacing_or_cubes())?;
+        references.set_spacing(moving.spacing_or_cubes())?;
         let mut aligned = box_by_box(&boxes, boxes.shape(), |index, source, result| {
             let reference = references.layer(index)?;
             let alignment = if moving.is_stack() {
