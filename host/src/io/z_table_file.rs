@@ -17,7 +17,7 @@ use crate::error::{ensure, error};
 use crate::tracking::{Settings, ZTable};
 
 const MAGIC: &[u8; 8] = b"BEADVOXZ";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const PREFIX_BYTES: u64 = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +29,9 @@ struct Header {
     unit: String,
     focal_shift: f64,
     rois: Vec<ListedRoi>,
+    /// For each bead. Empty before version 3.
+    #[serde(default)]
+    bead_places: Vec<Option<[f64; 2]>>,
     /// For each bead, or empty if none has a model.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     images: Vec<Option<StoredModel>>,
@@ -53,6 +56,22 @@ impl ZTableFile {
 
     /// Writes the file atomically. Its usual extension is `.zlut`.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path, |file| self.write_to(file))
+    }
+
+    /// The bytes that [`write`](Self::write) would put in a file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.write_to(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Reads the bytes of a file.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::parse(Source::Expanded { bytes, rest: None })
+    }
+
+    fn write_to(&self, file: &mut dyn std::io::Write) -> Result<()> {
         let table = &self.table;
         let header = Header {
             settings: stored_settings::store(table.settings()),
@@ -62,6 +81,7 @@ impl ZTableFile {
             unit: table.unit().into(),
             focal_shift: table.focal_shift(),
             rois: self.rois.clone(),
+            bead_places: table.bead_places().into(),
             images: match table.has_images() {
                 true => {
                     table.image_models().iter().map(|model| model.as_deref().map(StoredModel::of)).collect()
@@ -69,25 +89,23 @@ impl ZTableFile {
                 false => Vec::new(),
             },
         };
-        write_atomically(path, |file| {
-            let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
-            ensure!(
-                header.len() as u64 <= MAX_TEXT_BYTES,
-                LimitExceeded,
-                "the ROIs exceed {MAX_TEXT_BYTES} bytes"
-            );
-            let prefix = [&MAGIC[..], &VERSION.to_le_bytes(), &(header.len() as u32).to_le_bytes()].concat();
-            let numbers = [table.ring_coverage(), table.profiles(), table.scales().as_flattened()];
-            let numbers = numbers.into_iter().flat_map(|numbers| numbers.chunks(1 << 16));
-            let numbers = numbers.map(|run| run.iter().flat_map(|number| number.to_le_bytes()).collect());
-            let models = table.image_models().iter().flatten().map(|model| StoredModel::bytes_of(model));
-            let mut checksum = crc32fast::Hasher::new();
-            for bytes in [prefix, header].into_iter().chain(numbers).chain(models) {
-                checksum.update(&bytes);
-                file.write_all(&bytes)?;
-            }
-            Ok(file.write_all(&checksum.finalize().to_le_bytes())?)
-        })
+        let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
+        ensure!(
+            header.len() as u64 <= MAX_TEXT_BYTES,
+            LimitExceeded,
+            "the ROIs exceed {MAX_TEXT_BYTES} bytes"
+        );
+        let prefix = [&MAGIC[..], &VERSION.to_le_bytes(), &(header.len() as u32).to_le_bytes()].concat();
+        let numbers = [table.ring_coverage(), table.profiles(), table.scales().as_flattened()];
+        let numbers = numbers.into_iter().flat_map(|numbers| numbers.chunks(1 << 16));
+        let numbers = numbers.map(|run| run.iter().flat_map(|number| number.to_le_bytes()).collect());
+        let models = table.image_models().iter().flatten().map(|model| StoredModel::bytes_of(model));
+        let mut checksum = crc32fast::Hasher::new();
+        for bytes in [prefix, header].into_iter().chain(numbers).chain(models) {
+            checksum.update(&bytes);
+            file.write_all(&bytes)?;
+        }
+        Ok(file.write_all(&checksum.finalize().to_le_bytes())?)
     }
 
     /// Reads a file that [`write`](Self::write) made, in this version or an earlier one.
@@ -149,8 +167,12 @@ impl ZTableFile {
                 models_offset,
             )?)?;
         }
+        let places = if version >= 3 { header.bead_places } else { middles_of(&header.rois, &table) };
         Ok(Self {
-            table: table.with_focal_shift(header.focal_shift)?.with_unit(&header.unit),
+            table: table
+                .with_bead_places(places)?
+                .with_focal_shift(header.focal_shift)?
+                .with_unit(&header.unit),
             rois: header.rois,
         })
     }
@@ -192,6 +214,17 @@ impl ZTableFile {
         };
         Source::open(path.as_ref()).and_then(import).map_err(|error| error.context(path.as_ref().display()))
     }
+}
+
+/// For each bead of a table that records no places, the middle of its ROI.
+fn middles_of(rois: &[ListedRoi], table: &ZTable) -> Vec<Option<[f64; 2]>> {
+    let mut places = vec![None; table.beads()];
+    for roi in rois {
+        if let Some(place) = places.get_mut(roi.bead as usize) {
+            *place = Some(roi.roi().middle(table.settings()));
+        }
+    }
+    places
 }
 
 fn check_rings(rings: u64, settings: &Settings) -> Result<()> {

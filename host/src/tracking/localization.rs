@@ -160,6 +160,12 @@ impl Localization {
         }
     }
 
+    /// Whether x, y and z count in drift correction and analysis. A row whose only flaw is z keeps its x and y.
+    pub fn trusted(&self) -> [bool; 3] {
+        let has_good_xy = self.status.0 & !Status::Z_OUTSIDE_TABLE.0 == 0;
+        [has_good_xy, has_good_xy, self.status.is_ok()]
+    }
+
     pub(crate) fn failed(bead: u32, status: Status, reasons: Reasons) -> Self {
         Self { quality: 0.0, reasons, ..Self::new(bead, [f64::NAN; 3], status) }
     }

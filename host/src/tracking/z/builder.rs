@@ -65,18 +65,20 @@ struct Sums {
     rings: Vec<[f32; 2]>,
     /// The sums of the frames' contrast and brightness.
     scale: [f32; 2],
+    /// The sums of the bead's x and y.
+    place: [f64; 2],
     frames: f32,
 }
 
 impl Sums {
-    fn add(&mut self, rings: impl ExactSizeIterator<Item = [f32; 2]>, scale: [f32; 2], frames: f32) {
-        self.rings.resize(self.rings.len().max(rings.len()), [0.0; 2]);
-        self.rings
-            .iter_mut()
-            .zip(rings)
-            .for_each(|(sums, [value, coverage])| *sums = [sums[0] + value, sums[1] + coverage]);
-        self.scale = [self.scale[0] + scale[0], self.scale[1] + scale[1]];
-        self.frames += frames;
+    fn add(&mut self, other: &Self) {
+        self.rings.resize(self.rings.len().max(other.rings.len()), [0.0; 2]);
+        for (sums, [value, coverage]) in self.rings.iter_mut().zip(&other.rings) {
+            *sums = [sums[0] + value, sums[1] + coverage];
+        }
+        self.scale = [0, 1].map(|which| self.scale[which] + other.scale[which]);
+        self.place = [0, 1].map(|axis| self.place[axis] + other.place[axis]);
+        self.frames += other.frames;
     }
 }
 
@@ -193,7 +195,12 @@ impl ZTableBuilder {
                         .iter()
                         .zip(shares())
                         .map(|(ring, share)| [ring.first * share / fullest, share / fullest]);
-                    sums.add(rings, scale, 1.0);
+                    sums.add(&Sums {
+                        rings: rings.collect(),
+                        scale,
+                        place: [result.x, result.y],
+                        frames: 1.0,
+                    });
                     if wants_images {
                         let frame = &bytes[roi / rois.len() * layout.frame_bytes()..];
                         let cutout = Cutout::new(model, worker, layout, frame, &result, measurement.centre);
@@ -216,7 +223,7 @@ impl ZTableBuilder {
         let plane = self.planes.last_mut().expect("there is a plane for this position");
         plane.beads.resize(beads, Sums::default());
         for (job, sums) in self.placement.jobs.iter().zip(found) {
-            plane.beads[job.bead.index as usize].add(sums.rings.into_iter(), sums.scale, sums.frames);
+            plane.beads[job.bead.index as usize].add(&sums);
         }
         Ok(())
     }
@@ -235,9 +242,13 @@ impl ZTableBuilder {
         let mut profiles = Vec::new();
         let mut coverage = Vec::new();
         let mut scales = Vec::new();
+        let mut places = Vec::new();
         for bead in 0..self.beads {
             let seen: Vec<&Sums> =
                 planes.iter().map(|plane| &plane.beads[bead]).filter(|sums| sums.frames > 0.0).collect();
+            let frames: f64 = seen.iter().map(|sums| f64::from(sums.frames)).sum();
+            let place = [0, 1].map(|axis| seen.iter().map(|sums| sums.place[axis]).sum::<f64>() / frames);
+            places.push(place.iter().all(|at| at.is_finite()).then_some(place));
             let ring_coverage = |ring: usize| {
                 let shares = seen.iter().map(|sums| sums.rings[ring][1] / sums.frames);
                 let is_covered = !seen.is_empty() && shares.clone().all(|share| share >= LEAST_COVERAGE);
@@ -261,6 +272,7 @@ impl ZTableBuilder {
         }
         ZTable::new(&self.model.settings, planes.iter().map(|plane| plane.position).collect(), profiles)?
             .with_scales(scales)
+            .with_bead_places(places)?
             .with_ring_coverage(coverage)
     }
 
@@ -302,10 +314,7 @@ fn merge_jitter(planes: &[Plane], beads: usize) -> Vec<Plane> {
             first + group.iter().map(|plane| plane.position - first).sum::<f64>() / group.len() as f64;
         let mut totals = vec![Sums::default(); beads];
         for plane in group {
-            totals
-                .iter_mut()
-                .zip(&plane.beads)
-                .for_each(|(total, sums)| total.add(sums.rings.iter().copied(), sums.scale, sums.frames));
+            totals.iter_mut().zip(&plane.beads).for_each(|(total, sums)| total.add(sums));
         }
         merged.push(Plane { position, beads: totals });
     }

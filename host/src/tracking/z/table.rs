@@ -26,6 +26,7 @@ pub struct ZTable {
     scales: Vec<[f32; 2]>,
     /// By bead.
     images: Vec<Option<Arc<ImageModel>>>,
+    bead_places: Vec<Option<[f64; 2]>>,
     focal_shift: f64,
     unit: String,
 }
@@ -106,6 +107,7 @@ impl ZTable {
             ring_coverage,
             scales: vec![[f32::NAN; 2]; beads * planes],
             images: vec![None; beads],
+            bead_places: vec![None; beads],
             focal_shift: 1.0,
             unit: Self::PLANES.into(),
         })
@@ -121,6 +123,15 @@ impl ZTable {
             "a ring's coverage must be 0 to 1"
         );
         Ok(Self { ring_coverage, ..self })
+    }
+
+    /// Says where each bead was when its table was measured; see [`bead_places`](Self::bead_places).
+    pub fn with_bead_places(self, bead_places: Vec<Option<[f64; 2]>>) -> Result<Self> {
+        let (given, beads) = (bead_places.len(), self.beads());
+        ensure!(given == beads, Mismatch, "the Z table has {beads} beads, but {given} places");
+        let is_finite = bead_places.iter().flatten().flatten().all(|place| place.is_finite());
+        ensure!(is_finite, InvalidInput, "a bead's place must be finite");
+        Ok(Self { bead_places, ..self })
     }
 
     /// Adds the contrast and brightness of each plane of each bead.
@@ -166,6 +177,7 @@ impl ZTable {
             ring_coverage: parts(&self.ring_coverage, self.beads(), beads),
             scales: parts(&self.scales, self.beads(), beads),
             images: parts(&self.images, self.beads(), beads),
+            bead_places: parts(&self.bead_places, self.beads(), beads),
             focal_shift: self.focal_shift,
             unit: self.unit.clone(),
         })
@@ -196,6 +208,12 @@ impl ZTable {
     /// The number of beads.
     pub fn beads(&self) -> usize {
         self.ring_coverage.len() / self.rings
+    }
+
+    /// For each bead, its mean x and y in the frames of the stack, by which it can be recognised later. `None` if that is
+    /// not known.
+    pub fn bead_places(&self) -> &[Option<[f64; 2]>] {
+        &self.bead_places
     }
 
     /// The number of values in a profile.
