@@ -45,10 +45,15 @@ pub enum Disturbance {
     TwoBeads,
     Mask,
     BroadBackground,
+    Exposure,
+    HotCluster,
+    Glow,
+    Jiggle,
+    Shadow,
 }
 
 impl Disturbance {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 20] = [
         Self::None,
         Self::Flicker,
         Self::Gradient,
@@ -64,11 +69,35 @@ impl Disturbance {
         Self::TwoBeads,
         Self::Mask,
         Self::BroadBackground,
+        Self::Exposure,
+        Self::HotCluster,
+        Self::Glow,
+        Self::Jiggle,
+        Self::Shadow,
     ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Look {
+    Hologram,
+    /// A fluorescent bead near the focus, and far from it.
+    Spot,
+    Disc,
+}
+
+/// A background as a lab has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Background {
+    pub texture: f64,
+    pub grain: f64,
+    pub slope_per_px: [f64; 2],
+    pub seed: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Experiment {
+    pub look: Look,
+    pub background: Option<Background>,
     pub size: usize,
     pub radius_um: f64,
     pub optics: Optics,
@@ -86,6 +115,8 @@ pub struct Sweep {
     /// How far the bead may be from its place in a frame, and a plane from its even step.
     pub jitter_px: f64,
     pub unevenness_planes: f64,
+    /// Whether the stack has a quarter of the light, and the stage misses its positions by up to a tenth of a plane.
+    pub is_noisy: bool,
 }
 
 /// One frame of an experiment.
@@ -99,6 +130,8 @@ impl Experiment {
     /// A bead of 2.8 µm whose rings overfill its ROI.
     pub fn usual(optics: Optics) -> Self {
         Self {
+            look: Look::Hologram,
+            background: None,
             size: 64,
             radius_um: 1.4,
             optics,
@@ -123,6 +156,8 @@ impl Experiment {
             .with_astigmatism(astigmatism.0, astigmatism.1)
             .with_shifted_lamp(lamp_shift, random.between(0.0, TAU));
         Self {
+            look: Look::Hologram,
+            background: None,
             size: [48, 64, 64, 64, 80, 100][random.0.usize(..6)],
             radius_um: [0.5, 1.4, random.between(0.5, 1.4)][random.0.usize(..3)],
             optics,
@@ -130,6 +165,29 @@ impl Experiment {
             first_z_um: random.between(0.5, 4.0),
             planes: 41,
             frames_per_plane: [1, 4][random.0.usize(..2)],
+        }
+    }
+
+    /// Likewise, but also fluorescent beads, a lab's background, and stacks that cross the focus.
+    pub fn of_any_kind(random: &mut Random) -> Self {
+        let plain = Self::random(random);
+        let background = Background {
+            texture: random.between(0.02, 0.05),
+            grain: random.between(0.008, 0.012),
+            slope_per_px: random.offset(0.0005, 0.0023),
+            seed: random.0.u64(..),
+        };
+        let look = [Look::Spot, Look::Disc].get(random.0.usize(..10)).copied().unwrap_or(Look::Hologram);
+        Self {
+            look,
+            background: random.0.bool().then_some(background),
+            electrons: plain.electrons / if look == Look::Hologram { 1.0 } else { 30.0 },
+            first_z_um: match (random.0.usize(..6), look) {
+                (0, _) => random.between(-2.0, -0.5),
+                (_, Look::Hologram) => plain.first_z_um,
+                _ => random.between(0.3, 1.0),
+            },
+            ..plain
         }
     }
 
@@ -142,7 +200,17 @@ impl Experiment {
     }
 
     pub fn shape(&self) -> BeadShape {
-        BeadShape::sphere(self.radius_um, self.optics)
+        match self.look {
+            Look::Hologram => BeadShape::sphere(self.radius_um, self.optics),
+            Look::Spot => BeadShape::spot(0.8 + 0.6 * self.radius_um).with_contrast(25.0),
+            Look::Disc => BeadShape::disc(1.5 + self.radius_um).with_contrast(25.0),
+        }
+    }
+
+    /// Adds a bead whose z is in µm.
+    fn add_bead(&self, scene: Scene, [x, y, z_um]: [f64; 3]) -> Scene {
+        let z_per_um = if self.look == Look::Hologram { 1.0 } else { 3.5 };
+        scene.with_bead(self.shape(), [x, y, z_per_um * z_um])
     }
 
     pub fn z_of(&self, plane: f64) -> f64 {
@@ -150,11 +218,14 @@ impl Experiment {
     }
 
     fn empty_scene(&self) -> Scene {
-        Scene::new(self.size, self.size).unwrap().with_photons(self.electrons)
+        let scene = Scene::new(self.size, self.size).unwrap().with_photons(self.electrons);
+        let Some(Background { texture, grain, slope_per_px, seed }) = self.background else { return scene };
+        let [across, down] = slope_per_px.map(|slope| slope * self.size as f64);
+        scene.with_dirt(texture, grain, seed).with_light_gradient(across, down)
     }
 
     pub fn scene(&self, position: [f64; 3]) -> Scene {
-        self.empty_scene().with_bead(self.shape(), position)
+        self.add_bead(self.empty_scene(), position)
     }
 
     /// A place within two pixels of the middle, and two planes or more inside the table.
@@ -191,17 +262,19 @@ impl Experiment {
     }
 
     pub fn image_table(&self, sweep: Sweep, random: &mut Random) -> ZTable {
-        let Sweep { margin_px, jitter_px, unevenness_planes } = sweep;
-        let frame = Self { size: self.size + 2 * margin_px, ..*self };
+        let Sweep { margin_px, jitter_px, unevenness_planes, is_noisy } = sweep;
+        let electrons = self.electrons / if is_noisy { 4.0 } else { 1.0 };
+        let frame = Self { size: self.size + 2 * margin_px, electrons, ..*self };
         let home = [(); 2].map(|()| frame.middle() + random.between(-0.5, 0.5));
         let mut builder =
             ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap().with_images().unwrap();
         for plane in 0..self.planes {
             let z = self.z_of(plane as f64 + random.between(-unevenness_planes, unevenness_planes));
+            let true_z = z + if is_noisy { PLANE_UM * random.between(-0.1, 0.1) } else { 0.0 };
             let mut pixels = Vec::new();
             for _ in 0..self.frames_per_plane {
                 let [x, y] = home.map(|place| place + random.between(-jitter_px, jitter_px));
-                pixels.extend(frame.scene([x, y, z]).render::<u16>(LEVEL, random.0.u64(..)));
+                pixels.extend(frame.scene([x, y, true_z]).render::<u16>(LEVEL, random.0.u64(..)));
             }
             let frames = Frames::new(&pixels, frame.size, frame.size).unwrap();
             builder.add(&frames, &[Roi::new(margin_px as i32, margin_px as i32)], z).unwrap();
@@ -220,7 +293,7 @@ impl Experiment {
         let [mut x, mut y, z] = self.any_position(random);
         let mut beads = Vec::new();
         let mut scene = self.empty_scene();
-        let mut shape = self.shape();
+        let mut own = *self;
         let mut level = LEVEL;
         // Half of the frames get the full strength.
         let strength = random.between(0.0, 2.0).min(1.0);
@@ -229,7 +302,26 @@ impl Experiment {
             beads.push([x + dx, y + dy, z + random.between(-z_spread, z_spread)]);
         };
         match disturbance {
-            Disturbance::None | Disturbance::HotPixel | Disturbance::Mask => {}
+            Disturbance::None
+            | Disturbance::HotPixel
+            | Disturbance::HotCluster
+            | Disturbance::Mask
+            | Disturbance::Shadow => {}
+            Disturbance::Exposure => {
+                let share = random.between(0.25, 1.2);
+                level *= share;
+                scene = scene.with_photons(share * self.electrons);
+            }
+            Disturbance::Glow => {
+                let [dx, dy] = random.offset(0.0, side / 5.0);
+                let height = strength * if self.look == Look::Hologram { 1.0 } else { 5.0 };
+                let glow = BeadShape::spot(random.between(0.15, 0.3) * side).with_contrast(height);
+                scene = scene.with_bead(glow, [x + dx, y + dy, 0.0]);
+            }
+            Disturbance::Jiggle => {
+                let [across, down] = random.offset(0.0, 4.0);
+                scene = scene.with_motion_blur(across, down);
+            }
             Disturbance::Flicker => level *= random.between(0.7, 1.3),
             Disturbance::Gradient => {
                 let [across, down] = random.offset(0.5 * strength, 0.5 * strength);
@@ -261,7 +353,7 @@ impl Experiment {
                 let [across, down] = random.offset(10.0 * strength, 10.0 * strength);
                 scene = scene.with_motion_blur(across, down);
             }
-            Disturbance::LargerBead => shape = BeadShape::sphere(1.2 * self.radius_um, self.optics),
+            Disturbance::LargerBead => own.radius_um *= 1.2,
             Disturbance::BroadBackground => {
                 let [dx, dy] = random.offset(0.0, side / 4.0);
                 let hump = BeadShape::spot(random.between(0.25, 0.5) * side)
@@ -270,10 +362,31 @@ impl Experiment {
             }
         }
         beads.insert(0, [x, y, z]);
-        let scene = beads.iter().fold(scene, |scene, &position| scene.with_bead(shape, position));
+        let scene = beads.iter().fold(scene, |scene, &position| own.add_bead(scene, position));
         let mut pixels = scene.render::<u16>(level, random.0.u64(..));
         if disturbance == Disturbance::HotPixel {
             pixels[random.0.usize(..self.size * self.size)] = random.0.u16(4000..60_000);
+        }
+        if disturbance == Disturbance::Exposure {
+            let offset = random.0.u16(..500);
+            pixels.iter_mut().for_each(|pixel| *pixel = pixel.saturating_add(offset));
+        }
+        if disturbance == Disturbance::HotCluster {
+            let [dx, dy] = random.offset(0.0, 10.0);
+            let first = (y + dy) as usize * self.size + (x + dx) as usize;
+            let excess = (LEVEL * random.between(0.0, 3.0).exp()) as u16;
+            for step in &[0, 1, self.size, self.size + 1][..random.0.usize(1..=4)] {
+                pixels[first + step] = pixels[first + step].saturating_add(excess);
+            }
+        }
+        if disturbance == Disturbance::Shadow {
+            let ([across, down], distance_px) = (random.offset(1.0, 1.0), random.between(0.0, side / 2.0));
+            for (index, pixel) in pixels.iter_mut().enumerate() {
+                let along_px =
+                    across * ((index % self.size) as f64 - x) + down * ((index / self.size) as f64 - y);
+                let shade = 0.15 * strength * (1.0 + ((along_px - distance_px) / 4.0).tanh());
+                *pixel = (f64::from(*pixel) * (1.0 - shade)) as u16;
+            }
         }
         if disturbance == Disturbance::Mask {
             let radius_px = random.between(0.3, 0.5) * side;

@@ -11,6 +11,7 @@
 //! ```
 
 mod bound;
+mod dirt;
 mod noise;
 mod optics;
 mod scene;

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::BeadShape;
+use super::dirt::Dirt;
 use super::noise::ShotNoise;
 use super::shape::{Model, RoundShape};
 use crate::Result;
@@ -24,6 +25,7 @@ pub struct Scene {
     light_gradient: [f64; 2],
     vignetting: f64,
     fringes: Vec<Fringes>,
+    dirt: Option<Dirt>,
     motion_px: [f64; 2],
     pub(super) beads: Vec<(BeadShape, [f64; 3])>,
 }
@@ -54,6 +56,7 @@ impl Scene {
             light_gradient: [0.0; 2],
             vignetting: 0.0,
             fringes: Vec::new(),
+            dirt: None,
             motion_px: [0.0; 2],
             beads: Vec::new(),
         })
@@ -84,6 +87,13 @@ impl Scene {
         let (sin, cos) = direction_rad.sin_cos();
         self.fringes.push(Fringes { contrast, cycles_per_px: [cos / period_px, sin / period_px], phase_rad });
         self
+    }
+
+    /// Adds a background that stays with the camera, drawn from `seed`: a blotchy `texture`, and a `grain` from pixel to
+    /// pixel. Both are root mean squares, as shares of the light. Real microscopes have about 0.03 and 0.01.
+    #[must_use]
+    pub fn with_dirt(self, texture: f64, grain: f64, seed: u64) -> Self {
+        Self { dirt: Some(Dirt { texture, grain, seed }), ..self }
     }
 
     /// How far the beads move during the exposure. Their positions are those at its middle.
@@ -126,6 +136,9 @@ impl Scene {
             for (x, light) in row.iter_mut().enumerate() {
                 *light *= self.illumination(x as f64, y as f64) / steps as f64;
             }
+        }
+        if let Some(dirt) = &self.dirt {
+            dirt.darken(&mut light, self.width);
         }
         light
     }

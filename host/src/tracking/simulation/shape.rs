@@ -31,6 +31,7 @@ enum Kind {
     Hologram(Complex64),
     Rings,
     Spot,
+    Disc,
 }
 
 impl BeadShape {
@@ -53,6 +54,12 @@ impl BeadShape {
     /// A Gaussian spot whose standard deviation at z = 0 is `sigma_px`, and whose peak then doubles the light.
     pub fn spot(sigma_px: f64) -> Self {
         Self::round(Kind::Spot, sigma_px)
+    }
+
+    /// An evenly bright disc with a soft rim, as a fluorescent bead makes far from the focus. At z = 0 it has this radius,
+    /// and doubles the light.
+    pub fn disc(radius_px: f64) -> Self {
+        Self::round(Kind::Disc, radius_px)
     }
 
     /// A magnetic bead in water, imaged in bright field through `optics` by scalar diffraction. z is in µm, and 0 in
@@ -78,7 +85,7 @@ impl RoundShape {
             * match self.kind {
                 Kind::Hologram(_) => z.hypot(1.0),
                 Kind::Rings => 0.8 + 0.1 * z.abs(),
-                Kind::Spot => (0.3 * z).hypot(1.0),
+                Kind::Spot | Kind::Disc => (0.3 * z).hypot(1.0),
             }
     }
 
@@ -101,6 +108,10 @@ impl RoundShape {
                 0.6 * bell * (std::f64::consts::TAU * radius_px.hypot(1.0) / self.size_px - 0.7 * z).cos()
             }
             Kind::Spot => bell * (self.size_px / self.envelope_px(z)).powi(2),
+            Kind::Disc => {
+                let rim = 1.0 + (1.5 * (radius_px - self.envelope_px(z))).exp();
+                (self.size_px / self.envelope_px(z)).powi(2) / rim
+            }
         }
     }
 }
