@@ -21,6 +21,8 @@ mod error;
 #[cfg(feature = "io")]
 pub mod io;
 pub mod tracking;
+#[cfg_attr(not(feature = "io"), allow(dead_code))]
+mod unit;
 pub mod volume;
 
 pub use device::{Device, DeviceChoice, DeviceInfo, Event, KernelLaunch, Pending, PinnedBuffer, Stream};

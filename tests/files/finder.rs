@@ -1,8 +1,8 @@
 //! Finding beads.
 
 use beadvox::io::Recording;
-use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{BeadFinder, FoundBead, Frames, Reasons, Settings, Status, Tracker};
+use beadvox::tracking::simulation::{BeadShape, Optics, Scene};
+use beadvox::tracking::{BeadFinder, FoundBead, Frames, Settings, Tracker};
 use beadvox::{Device, ErrorKind};
 
 use crate::support::{assert_fails, shared};
@@ -51,6 +51,23 @@ fn beads_of_any_shape_are_found_in_noise_and_uneven_light_among_dust() {
             assert!(all_found && beads.len() == 12, "{shape:?} at {scale}: {beads:#?}");
         }
     }
+}
+
+#[test]
+fn merged_beads_are_told_from_those_that_the_optics_deform() {
+    let places = [[50.0, 50.0], [150.0, 50.0], [250.0, 50.0], [50.0, 150.0], [150.0, 150.0], [250.0, 150.0]];
+    let clumps = |optics: Optics, more: &[[f64; 2]]| {
+        let add =
+            |scene: Scene, &[x, y]: &[f64; 2]| scene.with_bead(BeadShape::sphere(1.0, optics), [x, y, 4.0]);
+        let scene = places.iter().chain(more).fold(Scene::new(300, 200).unwrap().with_photons(3000.0), add);
+        let pixels: Vec<u16> = scene.render(2000.0, 1);
+        let beads = BeadFinder::new(&Settings::new(64, 64))
+            .find(&Frames::new(&pixels, 300, 200).unwrap(), 0)
+            .unwrap();
+        places.map(|place| near(&beads, place, 5.0).unwrap().is_clump)
+    };
+    assert_eq!(clumps(Optics::default(), &[[154.0, 51.0]]), [false, true, false, false, false, false]);
+    assert_eq!(clumps(Optics::default().with_astigmatism(0.5, 1.0), &[]), [false; 6]);
 }
 
 #[test]
@@ -128,15 +145,9 @@ fn shared_real_frame_gives_every_isolated_bead_and_no_dust() {
 
     let (mut tracker, mut rows) = (Tracker::new(&device, &settings).unwrap(), Vec::new());
     for place in ISOLATED.map(|place| place.map(f64::from)) {
-        let bead = near(&beads, place, 2.0)
-            .filter(|bead| !bead.is_clump)
-            .unwrap_or_else(|| panic!("{place:?} is not found"));
+        let bead = near(&beads, place, 2.0).unwrap_or_else(|| panic!("{place:?} is not found"));
         tracker.track_frames(&frames, &[bead.roi], &mut rows).unwrap();
-        let is_judged_right = if ELONGATED.contains(&place) {
-            rows[0].reasons == Reasons::NOT_ROUND
-        } else {
-            [Status::OK, Status::SATURATED].contains(&rows[0].status)
-        };
+        let is_judged_right = bead.is_clump == ELONGATED.contains(&place) && rows[0].trusted()[0];
         assert!(
             is_judged_right && (rows[0].x - place[0]).hypot(rows[0].y - place[1]) < 2.0,
             "{place:?}: {rows:?}"

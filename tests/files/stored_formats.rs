@@ -40,10 +40,21 @@ fn z_table_of_version_1() {
     }
 }
 
-/// The sample is of a simulated `BeadShape::dark(1.2)`, in seven planes from 2 to 2.6.
 #[test]
 fn z_table_of_version_2() {
-    let (scratch, sample) = (Scratch::new(), data("formats/table-v2.zlut"));
+    check_table_with_images("formats/table-v2.zlut");
+}
+
+#[test]
+fn z_table_of_version_3() {
+    check_table_with_images("formats/table-v3.zlut");
+    let table = ZTableFile::read(data("formats/table-v3.zlut")).unwrap().table;
+    assert!(table.bead_places()[0].is_some_and(|[x, y]| (x - 7.5).hypot(y - 7.5) < 0.01));
+}
+
+/// The sample is of a simulated `BeadShape::dark(1.2)`, in seven planes from 2 to 2.6.
+fn check_table_with_images(name: &str) {
+    let (scratch, sample) = (Scratch::new(), data(name));
     ZTableFile::read(&sample).unwrap().write(scratch.path("again")).unwrap();
     let pixels: Vec<f32> = Scene::new(16, 16)
         .unwrap()
@@ -155,8 +166,8 @@ fn roi_list_and_npy_geometry_of_version_1() {
 fn newer_versions_and_unknown_settings_are_refused() {
     let scratch = Scratch::new();
     let mut table = fs::read(data("formats/table-v1.zlut")).unwrap();
-    table[8] = 3;
-    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 3");
+    table[8] = 4;
+    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 4");
     let text = fs::read_to_string(data("formats/trace-v1.csv.settings.json")).unwrap();
     let edited = |old, new| TraceSettings::read(scratch.file("settings", text.replace(old, new)));
     assert_fails(edited("\"version\": 1", "\"version\": 2"), ErrorKind::Unsupported, "update beadvox");

@@ -32,11 +32,13 @@ fn fit(frame: &Image, table: &ZTable, [x, y, mut z]: [f64; 3]) -> [f64; 3] {
                     (value(index - 1) - value(index + 1)) / 2.0,
                     (value(index - side) - value(index + side)) / 2.0,
                     f64::from(above.values[index] - below.values[index]) / (2.0 * Z_STEP),
+                    x - centre[0],
+                    y - centre[1],
                 ],
                 value: frame.at(x, y),
             });
         }
-        let [_, gain, right, down, deeper] = least_squares(&equations)[..] else { unreachable!() };
+        let [_, gain, right, down, deeper, ..] = least_squares(&equations)[..] else { unreachable!() };
         // A difference of neighbours understates a slope, so a whole step would overshoot.
         centre = [centre[0] + 0.7 * right / gain, centre[1] + 0.7 * down / gain];
         z += deeper / gain;

@@ -61,7 +61,7 @@ fn each_bead_is_fitted_to_its_own_images(device: &Device) {
         0.0,
     );
     let swapped = track_frames(&mut reordered, &frames, &[rois[0].with_bead(1), rois[1].with_bead(2)]);
-    assert!(swapped.iter().all(|row| row.reasons.has(Reasons::UNLIKE_TABLE)), "{swapped:#?}");
+    assert!(swapped.iter().all(|row| !row.trusted()[2]), "{swapped:#?}");
 }
 
 fn dust_is_weighted_out_or_flagged(device: &Device) {

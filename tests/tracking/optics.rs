@@ -172,7 +172,11 @@ fn a_flag_says_why(device: &Device) {
     let mut reasons_for = |scene: Scene, table| {
         tracker.set_z_table(table).unwrap();
         let row = tracker.track_rois(&scene.render::<u16>(LEVEL, 1)).unwrap()[0];
-        assert_eq!(row.status.has(Status::LOST | Status::POOR_MATCH), !row.reasons.is_empty(), "{row:?}");
+        assert_eq!(
+            row.status.has(Status::LOST | Status::POOR_MATCH | Status::POOR_Z),
+            !row.reasons.is_empty(),
+            "{row:?}"
+        );
         assert_eq!(row.reasons.to_string().parse::<Reasons>().unwrap(), row.reasons);
         assert!(row.reasons.each().all(|reason| !reason.advice().is_empty()));
         row.reasons
@@ -190,10 +194,13 @@ fn a_flag_says_why(device: &Device) {
         spots.iter().fold(empty.clone(), |scene, spot| scene.with_bead(spot.0, spot.1))
     };
     assert!(reasons_for(spots(&[spot(0.7, [31.0, 32.0])]), None).has(Reasons::TINY));
-    assert!(
-        reasons_for(spots(&[spot(3.0, [28.0, 32.0]), spot(3.0, [35.0, 32.0])]), None).has(Reasons::NOT_ROUND)
+    assert_eq!(
+        reasons_for(spots(&[spot(2.0, [27.5, 32.0]), spot(2.0, [34.5, 32.0])]), None),
+        Reasons::NOT_ROUND
     );
-    assert!(reasons_for(spots(&[spot(25.0, [31.0, 32.0])]), None).has(Reasons::NOT_A_BEAD));
+    let on_a_glow = spots(&[spot(13.0, [36.0, 29.0])])
+        .with_bead(BeadShape::spot(1.4).with_contrast(0.5), [29.0, 33.0, 0.0]);
+    assert_eq!(reasons_for(on_a_glow, None), Reasons::OVERLAPPED);
     let table = experiment.table(&mut Random::new(1));
     let larger = with(BeadShape::sphere(1.7, Optics::default()));
     assert_eq!(reasons_for(larger, Some(&table)), Reasons::UNLIKE_TABLE);

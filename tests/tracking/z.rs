@@ -15,7 +15,7 @@ on_devices!([cpu, emulated, cuda](
     z_is_never_extrapolated_silently,
     bad_planes_are_reported_and_bridged,
     weights_and_bias_correction_keep_z_right,
-    planes_that_look_like_distant_ones_give_a_poor_match,
+    planes_that_look_like_distant_ones_give_a_poor_z,
 ));
 
 fn settings() -> Settings {
@@ -86,7 +86,7 @@ fn z_is_never_extrapolated_silently(device: &Device) {
         &Frames::new(&pixels, SIZE, 2 * SIZE).unwrap(),
         &[rois()[0].with_bead(1), rois()[1].with_bead(2)],
     );
-    assert!(got[0].status.has(Status::POOR_MATCH) && got[1].status == Status::Z_OUTSIDE_TABLE, "{got:?}");
+    assert!(!got[0].trusted()[2] && got[1].status == Status::Z_OUTSIDE_TABLE, "{got:?}");
 }
 
 fn bad_planes_are_reported_and_bridged(device: &Device) {
@@ -114,7 +114,7 @@ fn bad_planes_are_reported_and_bridged(device: &Device) {
     assert!(got[3].status.has(Status::Z_OUTSIDE_TABLE));
 }
 
-fn planes_that_look_like_distant_ones_give_a_poor_match(device: &Device) {
+fn planes_that_look_like_distant_ones_give_a_poor_z(device: &Device) {
     assert!(table(|_, _| {}).report(1).unwrap().ambiguous_planes.is_empty());
     // The stack turns back at plane 10, so planes 0 to 20 come in pairs.
     let mut builder = ZTableBuilder::new(&Device::cpu(), &settings()).unwrap();
@@ -130,7 +130,7 @@ fn planes_that_look_like_distant_ones_give_a_poor_match(device: &Device) {
     );
     let got = tracker_with(device, &settings(), &table).track_rois(&frame([2.45, 3.2], 1)).unwrap();
     assert!(
-        got[0].status == Status::POOR_MATCH && got[1].status.is_ok() && (got[1].z - 30.2).abs() < 0.2,
+        got[0].status == Status::POOR_Z && got[1].status.is_ok() && (got[1].z - 30.2).abs() < 0.2,
         "{got:?}"
     );
 }

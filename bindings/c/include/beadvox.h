@@ -196,7 +196,7 @@
 #define BEADVOX_STATUS_SATURATED 16
 
 /**
- * There is a pattern, but it is not to be trusted.
+ * x and y may be wrong by more than their tolerance.
  */
 #define BEADVOX_STATUS_POOR_MATCH 32
 
@@ -204,6 +204,11 @@
  * z lies beyond the bead's table, or the bead has none.
  */
 #define BEADVOX_STATUS_Z_OUTSIDE_TABLE 64
+
+/**
+ * z may be wrong by more than its tolerance.
+ */
+#define BEADVOX_STATUS_POOR_Z 128
 
 /**
  * Stands for a tracker, a Z table, a builder of one, or a pipeline. It is never 0.

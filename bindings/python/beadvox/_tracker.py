@@ -49,7 +49,7 @@ class Tracker:
     | `frame`, `bead` | The image's index in the call, and the ROI's bead |
     | `x`, `y` | Pixels along the last axis and the one before. The first pixel's centre is (0, 0) |
     | `z` | In the unit of the Z table |
-    | `status`, `reasons` | "ok", or what is wrong; and why a bead is "lost" or a "poor_match" (see `advice`) |
+    | `status`, `reasons` | "ok", or what is wrong; and its largest cause (see `advice`) |
     | `quality` | From 0 to 1: the share of the pattern that is round |
     | `error_px`, `error_z` | Estimates of the standard error |
     | `z_mismatch` | The share of the pattern that the Z table does not explain |

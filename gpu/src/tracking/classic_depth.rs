@@ -1,10 +1,11 @@
 //! qtrk's z: a radial profile sampled along rays, and a parabola through its distances from the table's planes.
 
 use super::classic::Rays;
-use super::depth::{Match, POOR_MISMATCH, lacks_table, ring_weight};
+use super::depth::{Match, lacks_table, ring_weight};
 use super::iteration::Pattern;
 use super::mismatch::Measure;
 use super::peak::{Z_END_WEIGHT, parabola_peak};
+use super::verdict::axial;
 use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, reason, status};
 use crate::math::{fast_recip, fast_rsqrt};
 
@@ -38,9 +39,9 @@ pub(super) fn add_z(
     stages.compare_planes(bead_index, Measure::Distance);
     let best = stages.lead(
         #[inline(always)]
-        |team| best_match(team, plan, pattern.fit.significance, bead_index),
+        |team| best_match(team, plan, pattern.fit.significance, bead_index, !result.is_lost()),
     );
-    if result.is_lost() { Match { status: 0, reasons: 0, ..best } } else { best }.added_to(result)
+    if result.is_lost() { Match { status: 0, ..best } } else { best }.added_to(result)
 }
 
 /// Fills the z profile from the ring means in `samples`, which qtrk normalises without weights.
@@ -59,20 +60,16 @@ fn fill_profile(team: impl Reduce, plan: &Plan, bead_index: u32) {
 }
 
 #[inline(always)]
-fn best_match(team: impl Reduce, plan: &Plan, significance: f32, bead_index: u32) -> Match {
+fn best_match(team: impl Reduce, plan: &Plan, significance: f32, bead_index: u32, is_found: bool) -> Match {
     let distance_at = |plane: u32| team.get(plan.arrays.z_mismatches, plane);
     let planes = plan.depth.planes;
     let [total_weight] = team.sum(plan.depth.rings, |ring| [team.get(plan.arrays.z_profile, ring).second]);
     let mismatch = distance_at(team.arg_max(planes, |plane| -distance_at(plane))) / total_weight;
     let plane = parabola_peak(team, planes, Z_END_WEIGHT, |plane| -distance_at(plane));
 
-    let is_inside = team.constant(plan.depth.beads, bead_index).holds(plane);
-    let matches = mismatch <= POOR_MISMATCH + 3.0 * fast_recip(significance);
-    Match {
-        plane,
-        mismatch,
-        error_planes: f32::NAN,
-        status: reason::when(!is_inside, status::Z_OUTSIDE_TABLE),
-        reasons: reason::when(!matches, reason::UNLIKE_TABLE),
+    let table = team.constant(plan.depth.beads, bead_index);
+    if is_found {
+        axial::judge_as_qtrk(team, plan, &table, plane, [mismatch, fast_recip(significance)], total_weight);
     }
+    Match { plane, mismatch, status: reason::when(!table.holds(plane), status::Z_OUTSIDE_TABLE) }
 }

@@ -3,23 +3,15 @@
 use super::fit::PIXEL_PER_POINT_VARIANCE;
 use super::mismatch::Measure;
 use super::peak::quartic_trough;
-use super::rings::window_weight;
-use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status, verdict};
-use crate::math::{between, fast_recip, fast_rsqrt, fast_sqrt, may_exceed};
+use super::rings::{POINT_NOISE_SHARE, window_weight};
+use super::verdict::axial::{self, Trough};
+use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status};
+use crate::math::{between, fast_recip, fast_rsqrt, fast_sqrt};
 
-/// A mismatch this far above what noise explains means that the table is not this bead's, whatever the tolerance.
-pub(super) const POOR_MISMATCH: f32 = 0.05;
-/// Noise exceeds its mean mismatch by less than this share, over the root of the number of rings.
-const NOISE_MISMATCH_SPREAD: f32 = 8.0;
-/// A table's own mismatch includes the noise of its planes, up to about this multiple of a frame's.
-const NOISE_IN_OWN_MISMATCH: f32 = 2.0;
-/// Noise changes the contrast by less than this many standard errors.
-const NOISE_CONTRAST_MARGIN: f32 = 2.5;
-/// In tolerances: the standard error of z at which noise alone may reach half a tolerance.
-pub(super) const MOST_ERROR: f32 = 0.16;
-/// The share of a white noise's variance that an interpolated point keeps, and that the mean of a ring keeps.
-pub(super) const POINT_NOISE_SHARE: f32 = 0.33;
+/// The share of a white noise's variance that the mean of a ring keeps.
 const RING_NOISE_SHARE: f32 = 0.42;
+/// The share of a table's `own_mismatch` that is the noise of its smoothed planes.
+const TABLE_NOISE_SHARE: f32 = 0.15;
 /// Turns the square of the share of a ring that is missing, times the unroundness, into the ratio of the squared
 /// error that this causes to that of the noise.
 const CUT_RING_PENALTY: f32 = 500.0;
@@ -28,18 +20,15 @@ const CUT_BEYOND_WINDOW: f32 = 0.4;
 /// Shot noise makes no ring count more, or less, than by this factor.
 const MOST_NOISE_RATIO: f32 = 3.0;
 
-/// A bead whose contrast differs from its table's by more than this factor is another bead, or blurred. Far from the
-/// focus, a larger bead has nearly the profile of a nearer one, and only its contrast tells.
-const MOST_CONTRAST_RATIO: f32 = 1.08;
-
 /// The rows of a bead's table that follow those of its rings.
 pub mod note {
-    /// The [`ProfileScale`](super::ProfileScale) of the plane, or NaN if the table does not record it.
+    /// The [`ProfileScale`](super::ProfileScale) of the plane. Any note is NaN if the table does not record it.
     pub const CONTRAST: u32 = 0;
     pub const BRIGHTNESS: u32 = 1;
-    /// The mismatch that is tolerated at the plane, as a share of that which a move by one tolerance gives.
-    pub const LENIENCE: u32 = 2;
-    pub const COUNT: u32 = 3;
+    /// The doubt from clutter, in px², and the elongation that the bead's own frames had.
+    pub const CLUTTER: u32 = 2;
+    pub const ELONGATION: u32 = 3;
+    pub const COUNT: u32 = 4;
 }
 
 super::plain_data! {
@@ -55,9 +44,7 @@ super::plain_data! {
     pub struct Match {
         pub plane: f32,
         pub mismatch: f32,
-        pub error_planes: f32,
         pub status: u32,
-        pub reasons: u32,
     }
 
     /// What noise of unit variance in the pixels does to a profile.
@@ -91,29 +78,19 @@ pub(super) fn add_z(stages: &mut impl Stages, plan: &Plan, result: Measurement) 
     if plan.depth.planes == 0 {
         return result;
     }
-    let fine_variance = verdict::fine_variance(stages, plan);
     stages.compare_planes(bead_index, Measure::Angle);
     let rows = stages.z_rows(bead_index);
     let best = stages.lead(
         #[inline(always)]
-        |team| best_match(team, plan, rows, sensitivity, fine_variance, bead_index),
+        |team| best_match(team, plan, rows, sensitivity, bead_index),
     );
-    // Its own table vouches for a bead of any shape.
-    let vouched = reason::when(best.status | best.reasons == 0, reason::ODD_SHAPE);
-    best.added_to(result.without_reasons(vouched))
+    best.added_to(result)
 }
 
 impl Match {
     #[inline(always)]
     pub fn added_to(&self, result: Measurement) -> Measurement {
-        Measurement {
-            z_plane: self.plane,
-            z_mismatch: self.mismatch,
-            error_planes: self.error_planes,
-            ..result
-        }
-        .with_status(self.status)
-        .with_reasons(self.reasons)
+        Measurement { z_plane: self.plane, z_mismatch: self.mismatch, ..result }.with_status(self.status)
     }
 }
 
@@ -209,14 +186,13 @@ fn fill_profile(team: impl Reduce, plan: &Plan, bead_index: u32) -> Sensitivity 
     }
 }
 
-/// The best match, from the mismatch of every plane.
+/// The best match, from the mismatch of every plane. It adds the doubts about it to the plan's.
 #[inline(always)]
 fn best_match(
     team: impl Reduce,
     plan: &Plan,
     rows: impl ZRows,
     sensitivity: Sensitivity,
-    fine_variance: f32,
     bead_index: u32,
 ) -> Match {
     // 1. Find the trough of the mismatch. Near it, the mismatch is `steepness` times the squared distance in planes.
@@ -227,61 +203,40 @@ fn best_match(
     let middle = nearest.max(first + 2).min(last - 2);
     let trough =
         quartic_trough([0, 1, 2, 3, 4].map(|k| mismatch_at(middle + k - 2)), nearest as f32 - middle as f32);
-    let plane = middle as f32 + trough.offset;
-    let mismatch = trough.value.max(0.0);
-    let steepness = (0.5 * trough.curvature).max(1e-20);
+    let (mut plane, mut mismatch) = (middle as f32 + trough.offset, trough.value.max(0.0));
+    if nearest == first || nearest == last {
+        // Uneven steps of the stage spoil the quartic beyond an end. The root of the mismatch is an angle, which bounds that.
+        let inward = if nearest == first { first + 1 } else { last - 1 };
+        let [own_angle, next_angle] = [nearest, inward].map(|plane| fast_sqrt(mismatch_at(plane).max(0.0)));
+        let most_beyond = own_angle * fast_recip(next_angle - own_angle + 1e-20);
+        if (plane - nearest as f32) * (nearest as f32 - inward as f32) > 2.0 * most_beyond {
+            (plane, mismatch) = (nearest as f32, mismatch_at(nearest).max(0.0));
+        }
+    }
+    let steepness = axial::steepness_at_tolerance(team, plan, &table, plane, mismatch);
 
     // 2. Estimate the noise. Aberrations and clutter add to the variance within the rings, a camera that smooths its
     // pixels lowers the fine variance, and a wrong table adds to the mismatch, so the middle one of the three counts.
     let ring_variance = team.get(plan.arrays.fit_details, 0).pixel_variance
         * (1.0 / (PIXEL_PER_POINT_VARIANCE * POINT_NOISE_SHARE));
+    let fine_variance = team.get(plan.arrays.shape, 0).fine_variance;
     let variance = (mismatch * fast_recip(sensitivity.mismatch)).max(fine_variance).min(ring_variance);
-    let error_planes = fast_sqrt(variance * sensitivity.variance * fast_recip(steepness));
 
-    // 3. What has changed the profile unlike any move in z has probably changed it like one too.
+    // 3. The table has noise too, but seldom more than a frame.
     let noise_mismatch = ring_variance.min(1.5 * fine_variance) * sensitivity.mismatch;
-    let noise_margin = 1.0 + NOISE_MISMATCH_SPREAD * fast_rsqrt(plan.depth.rings as f32);
-    let lenience = rows.value(plan.depth.rings + note::LENIENCE, nearest);
-    let own_mismatch = (table.own_mismatch - NOISE_IN_OWN_MISMATCH * noise_mismatch).max(0.0);
-    let tolerated = lenience * steepness * table.tolerance_planes * table.tolerance_planes + own_mismatch;
-    let most_contrast_ratio = 1.0
-        + (MOST_CONTRAST_RATIO - 1.0) * table.contrast_tolerance
-        + NOISE_CONTRAST_MARGIN * fast_sqrt(variance * sensitivity.variance)
-        + noise_mismatch;
-    let is_unlike = may_exceed(mismatch, tolerated.min(POOR_MISMATCH) + noise_margin * noise_mismatch)
-        || contrast_ratio(team, plan, rows, nearest) > most_contrast_ratio;
-    // Even with no tolerance set, z must be known to a tenth of the table.
-    let most_error_planes = (MOST_ERROR * table.tolerance_planes).min(0.1 * (last - first) as f32);
+    let of_table = (TABLE_NOISE_SHARE * table.own_mismatch * fast_recip(noise_mismatch)).min(1.0);
+    let noise_variance = (1.0 + of_table) * variance * sensitivity.variance;
+    axial::judge(
+        team,
+        plan,
+        rows,
+        &table,
+        &Trough { plane, mismatch, steepness, noise_mismatch, noise_variance },
+    );
     let is_inside = table.holds(plane);
     Match {
         plane: if is_inside { plane } else { f32::NAN },
         mismatch,
-        error_planes: if is_inside { error_planes } else { f32::NAN },
         status: reason::when(!is_inside, status::Z_OUTSIDE_TABLE),
-        reasons: reason::when(is_unlike, reason::UNLIKE_TABLE)
-            | reason::when(
-                is_inside && !is_unlike && may_exceed(error_planes, most_error_planes),
-                reason::IMPRECISE_Z,
-            ),
     }
-}
-
-/// By what factor, of 1 or more, the bead's contrast differs from that of a plane. A change of the lamp keeps the
-/// contrast over the brightness, and one of the camera's offset keeps the contrast itself, so the lesser of those two
-/// differences counts. It is NaN if the table records no contrast.
-#[inline(always)]
-fn contrast_ratio(team: impl Reduce, plan: &Plan, rows: impl ZRows, plane: u32) -> f32 {
-    let rings = plan.depth.rings;
-    let own = team.get(plan.arrays.z_scale, 0);
-    let table_contrast = rows.value(rings + note::CONTRAST, plane);
-    let table_brightness = rows.value(rings + note::BRIGHTNESS, plane);
-    // The table is normalised by other weights than this profile.
-    let [gain] = team.sum(rings, |ring| {
-        let profile = team.get(plan.arrays.z_profile, ring);
-        [profile.second * profile.first * rows.value(ring, plane)]
-    });
-    let absolute = (own.contrast * fast_recip(table_contrast * gain)).abs();
-    let relative = (absolute * table_brightness * fast_recip(own.brightness)).abs();
-    let at_least_one = |ratio: f32| ratio.max(fast_recip(ratio));
-    at_least_one(absolute).min(at_least_one(relative))
 }

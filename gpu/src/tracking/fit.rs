@@ -41,9 +41,7 @@ super::plain_data! {
         pub slope_radius_px: f32,
         /// The variance of the imbalances that neither the step nor uneven light explains, as from coma.
         pub lopsided_variance: f32,
-        /// The share of the slopes that a bowl-shaped background would not have.
-        pub compactness: f32,
-        pub unused: f32,
+        pub unused: [f32; 2],
     }
 }
 
@@ -108,8 +106,7 @@ pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels, window_px: f3
             pixel_variance,
             slope_radius_px: trusted.squared_slope_by_radius * per_slope,
             lopsided_variance: (x.unexplained + y.unexplained) * per_point,
-            compactness: x.compactness.min(y.compactness),
-            unused: 0.0,
+            unused: [0.0; 2],
         };
         team.set(plan.arrays.fit_details, 0, details);
     }
@@ -199,7 +196,6 @@ struct AxisSolution {
     information: f32,
     /// The sum of the squared imbalances that the fit leaves.
     unexplained: f32,
-    compactness: f32,
 }
 
 impl AxisSums {
@@ -263,7 +259,6 @@ impl AxisSums {
             step_px: (shift_data - shift_tilt * tilt) * per_shift,
             information: shift_shift,
             unexplained: (self.data_data - explained).max(0.0),
-            compactness: shift_shift * fast_recip(signal),
         }
     }
 }

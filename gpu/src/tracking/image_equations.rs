@@ -7,20 +7,23 @@ use crate::math::{between, fast_recip};
 /// The shapes by which the residual is fitted, and the residual itself, in the order in which they are eliminated.
 pub mod shape {
     pub const OFFSET: usize = 0;
-    pub const MODEL: usize = 1;
+    /// Light that grows to the right, and downward: the point's place times its brightness, for which its noise stands.
+    pub const LIGHT_ACROSS: usize = 1;
+    pub const LIGHT_DOWN: usize = 2;
+    pub const MODEL: usize = 3;
     /// The model one point to the left less that one point to the right; likewise above and below.
-    pub const ACROSS: usize = 2;
-    pub const DOWN: usize = 3;
+    pub const ACROSS: usize = 4;
+    pub const DOWN: usize = 5;
     /// The model's derivative by the plane.
-    pub const DEPTH: usize = 4;
-    pub const RESIDUAL: usize = 5;
+    pub const DEPTH: usize = 6;
+    pub const RESIDUAL: usize = 7;
 }
 
-const UNKNOWNS: usize = 5;
+const UNKNOWNS: usize = 7;
 /// The weighted sums of the product of every two shapes: the first with each, the second with each from itself on,
 /// and so on.
 pub type Products<Value = f32> = [Value; PRODUCTS];
-pub const PRODUCTS: usize = 21;
+pub const PRODUCTS: usize = 36;
 /// No point has less noise than this share of the usual variance, however dark the model is there.
 pub const LEAST_VARIANCE: f32 = 0.05;
 
@@ -35,18 +38,25 @@ pub struct Probe {
     pub slopes: [f32; SPAN],
     /// Where the window ends, from the centre: left, right, up and down.
     pub reach_px: [f32; 4],
-    /// The residual is the frame, in the units of the rings, less `gain * model + offset`.
+    /// The residual is the frame, in the units of the rings, less `gain * model + offset` and the shapes of the light.
     pub gain: f32,
     pub offset: f32,
+    pub light_slopes: [f32; 2],
     pub noise_slope: f32,
     pub per_outlier: f32,
+}
+
+/// How far the column or row with this index lies from the centre of a grid of `2 * radius_px` points.
+#[inline(always)]
+pub fn offset_px(index: u32, radius_px: u32) -> f32 {
+    index as f32 + 0.5 - radius_px as f32
 }
 
 impl Probe {
     /// The fade of the column, or for `axis` 1 the row, with this index on a grid of `2 * radius_px` points.
     #[inline(always)]
     pub fn fade(&self, axis: usize, index: u32, radius_px: u32) -> f32 {
-        let offset_px = index as f32 + 0.5 - radius_px as f32;
+        let offset_px = offset_px(index, radius_px);
         between((self.reach_px[2 * axis] + offset_px).min(self.reach_px[2 * axis + 1] - offset_px), 0.0, 1.0)
     }
 
@@ -60,7 +70,7 @@ impl Probe {
 
 #[inline(always)]
 pub const fn product_index(row: usize, column: usize) -> usize {
-    row * (11 - row) / 2 + column
+    row * (2 * UNKNOWNS + 1 - row) / 2 + column
 }
 
 /// Adds one point, or a vector of them, to `$sums`. `$shapes` are those after the offset, whose shape is 1.
@@ -71,10 +81,10 @@ macro_rules! add_image_products {
         use $crate::tracking::image_equations::product_index;
         let (weight, shapes) = ($weight, $shapes);
         $sums[0] += weight;
-        $crate::unrolled!(row in [1, 2, 3, 4, 5] {
+        $crate::unrolled!(row in [1, 2, 3, 4, 5, 6, 7] {
             let weighted = weight * shapes[row - 1];
             $sums[row] += weighted;
-            $crate::unrolled!(column in [1, 2, 3, 4, 5] {
+            $crate::unrolled!(column in [1, 2, 3, 4, 5, 6, 7] {
                 if column >= row {
                     let index = product_index(row, column);
                     $sums[index] = $fma(weighted, shapes[column - 1], $sums[index]);
@@ -96,10 +106,10 @@ impl Solved {
     #[inline(always)]
     pub fn new(mut upper: Products) -> Self {
         let mut per_pivot = [0.0; UNKNOWNS];
-        crate::unrolled!(pivot in [0, 1, 2, 3, 4] {
+        crate::unrolled!(pivot in [0, 1, 2, 3, 4, 5, 6] {
             per_pivot[pivot] = fast_recip(upper[product_index(pivot, pivot)].max(1e-20));
-            crate::unrolled!(row in [1, 2, 3, 4, 5] {
-                crate::unrolled!(column in [1, 2, 3, 4, 5] {
+            crate::unrolled!(row in [1, 2, 3, 4, 5, 6, 7] {
+                crate::unrolled!(column in [1, 2, 3, 4, 5, 6, 7] {
                     if row > pivot && column >= row {
                         upper[product_index(row, column)] -=
                             upper[product_index(pivot, row)] * per_pivot[pivot] * upper[product_index(pivot, column)];
@@ -108,9 +118,9 @@ impl Solved {
             });
         });
         let mut amounts = [0.0; UNKNOWNS];
-        crate::unrolled!(row in [4, 3, 2, 1, 0] {
+        crate::unrolled!(row in [6, 5, 4, 3, 2, 1, 0] {
             let mut rest = upper[product_index(row, shape::RESIDUAL)];
-            crate::unrolled!(column in [1, 2, 3, 4] {
+            crate::unrolled!(column in [1, 2, 3, 4, 5, 6] {
                 if column > row {
                     rest -= upper[product_index(row, column)] * amounts[column];
                 }

@@ -1,11 +1,12 @@
 //! x, y and z, from a fit of the bead's own images. It starts where QI and the radial table have ended.
 
-use super::depth::{MOST_ERROR, POINT_NOISE_SHARE};
 use super::image_equations::{PRODUCTS, Probe, Solved, shape};
 use super::image_model::{BeadModel, Knot};
 use super::iteration::length;
-use super::{BeadTable, Levels, Measurement, Plan, Point, Stages, Team, reason, status, verdict};
-use crate::math::{between, fast_recip, fast_sqrt, limit, may_exceed};
+use super::rings::POINT_NOISE_SHARE;
+use super::verdict::images::{self, Fitted};
+use super::{BeadTable, Levels, Measurement, Plan, Point, Stages, Team, status};
+use crate::math::{fast_recip, fast_sqrt, limit};
 
 const MOST_PASSES: u32 = 8;
 /// A step leaves a fiftieth of itself undone, so one that is shorter than these is the last. The second is the angle
@@ -19,18 +20,13 @@ const MAX_TURN_RADIANS: f32 = 0.5;
 /// The interpolation is wrong at the ROI's edge, so the window fades in from this far inside it.
 const EDGE_PX: f32 = 0.5;
 
-/// A frame may miss the model by this multiple of its noise, and by this share of the mismatch that a move by one
-/// tolerance gives, within the limits that follow.
+/// A frame may miss the model by this multiple of its noise.
 const NOISE_MARGIN: f32 = 1.5;
-const LENIENCE: f32 = 0.25;
-const LEAST_TOLERATED: f32 = 0.002;
-const MOST_TOLERATED: f32 = 0.05;
-/// A frame that uses up this share of what is tolerated has something in the way, whose points are weighted out.
-const SUSPICIOUS_SHARE: f32 = 0.25;
-/// A point then counts half if its squared residual is this many times what the frame may have on average.
+/// One that misses it by this share of its variance more has something in the way, whose points are weighted out.
+const SUSPICIOUS_MISMATCH: f32 = 0.0005;
+/// A point then counts half if its squared residual is this many times the usual one plus the second.
 const OUTLIER_RATIO: f32 = 9.0;
-/// A frame that misses the model everywhere by just what it may loses 8.7% of its weight.
-const MOST_WEIGHT_LOST: f32 = 0.1;
+const TOLERATED_MISMATCH: f32 = 0.002;
 
 #[derive(Clone, Copy)]
 struct Estimate {
@@ -39,6 +35,7 @@ struct Estimate {
     plane: f32,
     gain: f32,
     offset: f32,
+    light_slopes: [f32; 2],
     /// One over the squared residual of a point that counts half. Zero until points are weighted out.
     per_outlier: f32,
 }
@@ -63,26 +60,29 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Measurement) 
 #[inline(always)]
 fn fit(stages: &mut impl Stages, plan: &Plan, bead_index: u32, start: &Measurement) {
     let team = stages.all();
-    let noise = NOISE_MARGIN * POINT_NOISE_SHARE * verdict::fine_variance(stages, plan);
-    let mut estimate =
-        Estimate { centre: start.centre, plane: start.z_plane, gain: 0.0, offset: 0.0, per_outlier: 0.0 };
+    let mut estimate = Estimate {
+        centre: start.centre,
+        plane: start.z_plane,
+        gain: 0.0,
+        offset: 0.0,
+        light_slopes: [0.0; 2],
+        per_outlier: 0.0,
+    };
     let mut passes = 0;
     loop {
         let pass = Pass::run(stages, plan, bead_index, &estimate);
         passes += 1;
         let table = team.constant(plan.depth.beads, bead_index);
-        let tolerated = between(
-            LENIENCE * pass.steepness * table.tolerance_planes * table.tolerance_planes,
-            LEAST_TOLERATED,
-            MOST_TOLERATED,
-        );
+        let noise = NOISE_MARGIN * POINT_NOISE_SHARE * team.get(plan.arrays.shape, 0).fine_variance;
         let usual = noise * fast_recip(pass.gain * pass.gain) + pass.knot.own_mismatch.max(0.0);
-        estimate = Estimate { gain: pass.gain, offset: pass.offset, ..estimate };
+        estimate =
+            Estimate { gain: pass.gain, offset: pass.offset, light_slopes: pass.light_slopes, ..estimate };
 
         let is_weighting_out = estimate.per_outlier > 0.0;
-        if !is_weighting_out && pass.mismatch > usual + SUSPICIOUS_SHARE * tolerated && passes < MOST_PASSES {
+        if !is_weighting_out && pass.mismatch > usual + SUSPICIOUS_MISMATCH && passes < MOST_PASSES {
             // This step is spoilt too, so it is not taken.
-            estimate.per_outlier = fast_recip(OUTLIER_RATIO * pass.gain * pass.gain * (usual + tolerated));
+            estimate.per_outlier =
+                fast_recip(OUTLIER_RATIO * pass.gain * pass.gain * (usual + TOLERATED_MISMATCH));
             continue;
         }
         let turn_per_plane = fast_sqrt(pass.steepness);
@@ -93,9 +93,9 @@ fn fit(stages: &mut impl Stages, plan: &Plan, bead_index: u32, start: &Measureme
             .max(pass.step_planes.abs() * turn_per_plane * (1.0 / LAST_TURN_RADIANS));
         let is_last = step <= if is_weighting_out { WEIGHTED_OUT_STEP_SHARE } else { 1.0 };
         if is_last || passes == MOST_PASSES || !table.holds(estimate.plane) {
-            let has_converged = step <= 1.0 || length(pass.step_px) <= pass.error_px;
             if team.rank() == 0 {
-                let result = conclude(team, plan, &table, &estimate, &pass, has_converged);
+                let last_step_px = if step <= 1.0 { 0.0 } else { length(pass.step_px) };
+                let result = conclude(team, plan, &table, &estimate, &pass, [usual, last_step_px]);
                 team.set(plan.arrays.result, 0, result.with_more_iterations(passes));
             }
             return;
@@ -110,12 +110,15 @@ struct Pass {
     step_planes: f32,
     gain: f32,
     offset: f32,
+    light_slopes: [f32; 2],
     /// The share of the model's variance that is left in the residual, and that a move by one plane would leave.
     mismatch: f32,
     steepness: f32,
+    /// The share of the points' weight that went to outliers.
     weight_lost: f32,
-    error_px: f32,
-    error_planes: f32,
+    /// The variance of x and y, and of z, for each unit of mismatch that is white noise.
+    lateral_px2: f32,
+    axial_planes2: f32,
 }
 
 impl Pass {
@@ -136,7 +139,6 @@ impl Pass {
         let [to_x, to_y] = knot.slope_ratio.map(|ratio| 2.0 * fast_recip(ratio));
         let per_area = fast_recip(probe.area_px2());
         let mismatch = solved.unexplained() * per_area * per_gain * per_gain;
-        let pixel_variance = mismatch * (1.0 / POINT_NOISE_SHARE);
         let variance_x = solved.variance_of([to_x, 0.0, -shift_per_plane[0]]);
         let variance_y = solved.variance_of([0.0, to_y, -shift_per_plane[1]]);
         let variance_z = solved.variance_of([0.0, 0.0, 1.0]);
@@ -149,11 +151,15 @@ impl Pass {
             step_planes: solved.amounts[shape::DEPTH] * per_gain,
             gain,
             offset: estimate.offset + solved.amounts[shape::OFFSET],
+            light_slopes: [
+                estimate.light_slopes[0] + solved.amounts[shape::LIGHT_ACROSS],
+                estimate.light_slopes[1] + solved.amounts[shape::LIGHT_DOWN],
+            ],
             mismatch,
             steepness: per_area * fast_recip(variance_z),
             weight_lost: estimate.per_outlier * products[PRODUCTS - 1] * per_area,
-            error_px: fast_sqrt(0.5 * pixel_variance * (variance_x + variance_y)),
-            error_planes: fast_sqrt(pixel_variance * variance_z),
+            lateral_px2: (variance_x + variance_y) * (0.5 / POINT_NOISE_SHARE),
+            axial_planes2: variance_z * (1.0 / POINT_NOISE_SHARE),
         }
     }
 }
@@ -173,12 +179,14 @@ fn probe_at(team: impl Team, plan: &Plan, model: &BeadModel, estimate: &Estimate
         reach_px: [0, 1, 2, 3].map(|side| (room_px[side].min(model.reach_px[side]) - EDGE_PX).min(whole_px)),
         gain: estimate.gain,
         offset: estimate.offset,
+        light_slopes: estimate.light_slopes,
         noise_slope: plan.images.blend(team, place.first, place.weights).noise_slope,
         per_outlier: estimate.per_outlier,
     }
 }
 
-/// Puts the fit's figures in the place of the start's, and judges them.
+/// Puts the fit's figures in the place of the start's, as far as they deserve it. `usual` is the mismatch that noise and the
+/// model's own flaws explain.
 #[inline(always)]
 fn conclude(
     team: impl Team,
@@ -186,39 +194,31 @@ fn conclude(
     table: &BeadTable,
     estimate: &Estimate,
     pass: &Pass,
-    has_converged: bool,
+    [usual, last_step_px]: [f32; 2],
 ) -> Measurement {
-    let (start, is_inside) = (team.get(plan.arrays.result, 0), table.holds(estimate.plane));
-    let is_unlike =
-        !(pass.gain > 0.0 && pass.weight_lost <= MOST_WEIGHT_LOST && length(pass.step_px).is_finite());
-    if !is_inside {
-        let without_z = Measurement { z_plane: f32::NAN, error_planes: f32::NAN, ..start };
-        return without_z
-            .with_status(status::Z_OUTSIDE_TABLE)
-            .with_reasons(reason::when(is_unlike, reason::UNLIKE_TABLE));
+    let start = team.get(plan.arrays.result, 0);
+    let model = team.constant(plan.images.beads, team.get(plan.arrays.bead, 0).index);
+    let place_of_bead = |[x, y]: Point, plane: f32| {
+        let place = model.place_of(plane);
+        let shift_px = plan.images.blend(team, place.first, place.weights).shift_px;
+        [x - shift_px[0], y - shift_px[1], plane]
+    };
+    let fitted = Fitted {
+        position: place_of_bead(estimate.centre, estimate.plane),
+        mismatch: pass.mismatch,
+        // Weighting out hides a part of what is in the way.
+        excess: (pass.mismatch * fast_recip((1.0 - pass.weight_lost).max(0.0)) - usual).max(0.0),
+        lateral_px2: pass.lateral_px2,
+        axial_planes2: pass.axial_planes2,
+        last_step_px,
+    };
+    let has_failed =
+        !(pass.gain > 0.0 && (length(pass.step_px) + estimate.plane + fitted.excess).is_finite());
+    let radial = place_of_bead(start.centre, start.z_plane);
+    let [x, y, plane] = if has_failed { radial } else { images::judge(team, plan, &fitted, radial) };
+    let result = Measurement { centre: [x, y], z_plane: plane, z_mismatch: pass.mismatch, ..start };
+    match table.holds(plane) {
+        true => result,
+        false => Measurement { z_plane: f32::NAN, ..result }.with_status(status::Z_OUTSIDE_TABLE),
     }
-    let place =
-        team.constant(plan.images.beads, team.get(plan.arrays.bead, 0).index).place_of(estimate.plane);
-    let shift_px = plan.images.blend(team, place.first, place.weights).shift_px;
-    let most_error_planes =
-        (MOST_ERROR * table.tolerance_planes).min(0.1 * (table.last_plane - table.first_plane) as f32);
-    let is_vouched = has_converged && !is_unlike && start.reasons() & reason::UNLIKE_TABLE == 0;
-    Measurement {
-        centre: [estimate.centre[0] - shift_px[0], estimate.centre[1] - shift_px[1]],
-        z_plane: estimate.plane,
-        error_px: pass.error_px,
-        z_mismatch: pass.mismatch,
-        error_planes: pass.error_planes,
-        ..start
-    }
-    .without_reasons(reason::when(is_vouched, reason::ODD_SHAPE | reason::IMPRECISE_Z))
-    .without_status(reason::when(is_vouched, status::NOT_CONVERGED))
-    .with_status(reason::when(!has_converged && !is_unlike, status::NOT_CONVERGED))
-    .with_reasons(
-        reason::when(is_unlike, reason::UNLIKE_TABLE)
-            | reason::when(
-                !is_unlike && may_exceed(pass.error_planes, most_error_planes),
-                reason::IMPRECISE_Z,
-            ),
-    )
 }

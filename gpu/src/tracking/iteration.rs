@@ -15,8 +15,8 @@ const LEAST_ROOM_PX: f32 = 2.5;
 /// After so many passes, the iteration gives up on a pattern with less than this significance.
 const PATIENT_PASSES: u32 = 4;
 const PROMISING_SIGNIFICANCE: f32 = 4.0;
-/// A method with a fixed number of iterations has not converged if it ends this far from the bead.
-const FAR_FROM_BEAD_PX: f32 = 0.25;
+/// The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
+const ROUGHNESS_PER_DEVIATION: f32 = 4.787;
 
 super::plain_data! {
     /// Where and how a method has ended.
@@ -25,8 +25,8 @@ super::plain_data! {
         pub fit: Fit,
         pub centre: Point,
         pub iterations: u32,
-        /// Nonzero if it has.
-        pub has_converged: u32,
+        /// The length of the last step, or zero if the method has converged.
+        pub last_step_px: f32,
     }
 }
 
@@ -36,21 +36,15 @@ pub(super) struct Pattern {
     pub fit: Fit,
     pub shape: Shape,
     pub iterations: u32,
-    pub has_converged: bool,
+    pub last_step_px: f32,
 }
 
 impl Pattern {
     /// That of the last [`refine`] or [`examine`]. It waits in the working memory, which spares the GPU's registers.
     #[inline(always)]
     pub fn last(team: impl Team, plan: &Plan) -> Self {
-        let Ending { fit, centre, iterations, has_converged } = team.get(plan.arrays.ending, 0);
-        Self {
-            centre,
-            fit,
-            shape: team.get(plan.arrays.shape, 0),
-            iterations,
-            has_converged: has_converged != 0,
-        }
+        let Ending { fit, centre, iterations, last_step_px } = team.get(plan.arrays.ending, 0);
+        Self { centre, fit, shape: team.get(plan.arrays.shape, 0), iterations, last_step_px }
     }
 }
 
@@ -80,11 +74,8 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Point, window
         let promising = passes < PATIENT_PASSES || fit.significance >= PROMISING_SIGNIFICANCE;
         if !(moving && promising && passes < plan.iterations) {
             let has_converged = step_px <= fit.error_px.max(TOLERANCE_PX / BEST_CONTRACTION);
-            return end(
-                stages,
-                plan,
-                Ending { fit, centre, iterations: passes, has_converged: has_converged.into() },
-            );
+            let last_step_px = if has_converged { 0.0 } else { step_px };
+            return end(stages, plan, Ending { fit, centre, iterations: passes, last_step_px });
         }
     }
 }
@@ -93,12 +84,7 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Point, window
 #[inline(always)]
 pub(super) fn examine(stages: &mut impl Stages, plan: &Plan, centre: Point) {
     let fit = fit_at(stages, plan, plan.keep_inside(centre, LEAST_ROOM_PX), plan.rings.window_px);
-    let has_converged = length(fit.step) <= FAR_FROM_BEAD_PX;
-    end(
-        stages,
-        plan,
-        Ending { fit, centre, iterations: plan.iterations, has_converged: has_converged.into() },
-    );
+    end(stages, plan, Ending { fit, centre, iterations: plan.iterations, last_step_px: length(fit.step) });
 }
 
 #[inline(always)]
@@ -113,11 +99,16 @@ fn fit_at(stages: &mut impl Stages, plan: &Plan, centre: Point, window_px: f32) 
 /// Stores the [`Pattern`] of the last fit.
 #[inline(always)]
 fn end(stages: &mut impl Stages, plan: &Plan, ending: Ending) {
+    stages.all().set_once(plan.arrays.ending, ending);
+    let roughness = stages.sum_roughness();
     stages.lead(
         #[inline(always)]
         |team| {
-            team.set_once(plan.arrays.ending, ending);
-            team.set_once(plan.arrays.shape, shape::describe(team, plan));
+            let samples = ((plan.width - 2) * plan.roughness_rows().count) as f32;
+            let deviation = roughness
+                * Levels::current(team, plan).scale()
+                * fast_recip(ROUGHNESS_PER_DEVIATION * samples);
+            team.set_once(plan.arrays.shape, shape::describe(team, plan, deviation * deviation));
         },
     );
 }

@@ -136,7 +136,7 @@ unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
 
 #[inline(always)]
 unsafe fn track_with_images_in_scratch(thread: impl Thread, batch: &Batch) {
-    crate::limit_registers!(168);
+    crate::limit_registers!(255);
     // SAFETY: passed on to whoever launches the kernel.
     unsafe { track::<AndImages<DefaultQi>>(thread, batch.own_scratch(thread), batch) }
 }

@@ -1,9 +1,12 @@
 //! The order of the stages, from a loaded ROI to its measurement. Presets and methods part ways here.
 
 use super::classic::{self, Bands};
-use super::iteration::{self, Pattern};
-use super::{Levels, Measurement, Method, Plan, Point, Preset, Stages};
-use super::{classic_depth, defects, depth, gaussian, image_fit, start, status, verdict};
+use super::iteration::{self, Pattern, length};
+use super::verdict::limits::RIVAL_RATIO;
+use super::verdict::{self, lateral};
+use super::{Levels, Measurement, Method, Plan, Point, Preset, Stages, Team};
+use super::{classic_depth, defects, depth, gaussian, image_fit, start, status};
+use crate::math::fast_sqrt;
 
 /// A way to measure a ROI. A kernel that is built for one recipe leaves the others out.
 pub trait Recipe {
@@ -16,7 +19,8 @@ pub fn locate<R: Recipe>(stages: &mut impl Stages, plan: &Plan, levels: &Levels)
     if !levels.mean.is_finite() {
         return Measurement::unknown(0).with_status(status::INVALID_PIXELS);
     }
-    R::measure(stages, plan, levels)
+    let found = R::measure(stages, plan, levels);
+    verdict::conclude(stages.all(), plan, found)
 }
 
 /// Whatever preset and method the plan asks for.
@@ -42,10 +46,13 @@ impl Recipe for DefaultQi {
         let start = start::from_gradients(stages, plan, levels);
         iteration::refine(stages, plan, start, plan.rings.window_px);
         // This is no loop, because the compiler would work out so much before one that the GPU's registers run out.
-        if let Some((start, window_px)) = second_attempt(stages, plan) {
-            iteration::refine(stages, plan, start, window_px);
+        let mut rival_px = 0.0;
+        match second_look(stages, plan) {
+            Look::Clear => {}
+            Look::Rival { distance_px } => rival_px = distance_px,
+            Look::Again { start, window_px } => iteration::refine(stages, plan, start, window_px),
         }
-        let result = verdict::judge(stages, plan);
+        let result = lateral::judge(stages, plan, rival_px);
         if result.is_lost() {
             return Measurement { centre: [f32::NAN; 2], ..result };
         }
@@ -66,32 +73,72 @@ impl<R: Recipe> Recipe for AndImages<R> {
 
 /// The radius of the window for a small spot.
 const SPOT_WINDOW_PX: f32 = 9.0;
+/// A pattern of less area may be a defect on a bead, or a spot that most of the window adds only noise to. A narrower window
+/// is tried if its error exceeds the second.
+const SMALL_AREA_PX2: f32 = 40.0;
+const PRECISE_ERROR_PX: f32 = 0.05;
+/// A bead's amplitude is over a third of its ROI's range. Below this share, something else may set the range.
+const DWARFED_AMPLITUDE: f32 = 0.27;
+/// A pattern with fewer radians per pixel is broad enough to be a glow beneath the bead.
+const BROAD_PER_PX: f32 = 0.25;
 
-/// The start and the window for another try, if the first has found nothing clear. Each cure takes a pass over the
-/// pixels, which a clear bead does not pay for.
+/// What is to be made of the first pattern.
+enum Look {
+    Clear,
+    /// A spot this far away may be the bead, and the pattern a glow.
+    Rival {
+        distance_px: f32,
+    },
+    Again {
+        start: Point,
+        window_px: f32,
+    },
+}
+
+/// Whether hot or dead pixels may have spoilt the last pattern.
 #[inline(always)]
-fn second_attempt(stages: &mut impl Stages, plan: &Plan) -> Option<(Point, f32)> {
-    let spot_window_px = SPOT_WINDOW_PX.min(plan.rings.window_px);
-    if verdict::is_doubtful(stages.all(), plan) && defects::mend(stages, plan) {
-        let start = start::from_gradients(stages, plan, &Levels::current(stages.all(), plan));
-        return Some((start, plan.rings.window_px));
+fn may_have_defects(team: impl Team, plan: &Plan) -> bool {
+    let (pattern, amplitude) = (Pattern::last(team, plan), team.get(plan.arrays.fit_details, 0).amplitude);
+    !(amplitude >= DWARFED_AMPLITUDE && pattern.shape.area_px2 >= SMALL_AREA_PX2)
+        || lateral::is_cluttered(&pattern)
+}
+
+/// Looks closer if the first pattern is not clear. Each cure takes a pass over the pixels, which a clear bead does not pay for.
+#[inline(always)]
+fn second_look(stages: &mut impl Stages, plan: &Plan) -> Look {
+    let team = stages.all();
+    if may_have_defects(team, plan) && defects::mend(stages, &plan.afresh()) {
+        let start = start::from_gradients(stages, plan, &Levels::current(team, plan));
+        return Look::Again { start, window_px: plan.rings.window_px };
     }
-    let first = &Pattern::last(stages.all(), plan);
-    if !verdict::is_found(first) {
-        Some((start::at_strongest_spot(stages, plan), spot_window_px))
-    } else {
-        verdict::is_faint_spot(first).then_some((first.centre, spot_window_px))
+    let on_spot = |start| Look::Again { start, window_px: SPOT_WINDOW_PX.min(plan.rings.window_px) };
+    let (Pattern { centre, fit, shape, .. }, is_found) =
+        (Pattern::last(team, plan), lateral::is_found(team, plan));
+    if is_found && shape.fineness_per_px >= BROAD_PER_PX {
+        let is_faint_spot = shape.area_px2 < SMALL_AREA_PX2 && fit.error_px > PRECISE_ERROR_PX;
+        return if is_faint_spot { on_spot(centre) } else { Look::Clear };
     }
+    let spot = start::strongest_spot(stages, &plan.afresh());
+    if !is_found {
+        return on_spot(spot.centre);
+    }
+    let amplitude = team.get(plan.arrays.fit_details, 0).amplitude;
+    let of_pattern =
+        start::Spot::contrast_of(amplitude, shape.fineness_per_px) + fast_sqrt(shape.fine_variance);
+    let distance_px = length([spot.centre[0] - centre[0], spot.centre[1] - centre[1]]);
+    let is_rival = distance_px > SPOT_WINDOW_PX / 3.0
+        && spot.contrast * Levels::current(team, plan).scale() > RIVAL_RATIO * of_pattern;
+    if is_rival { Look::Rival { distance_px } } else { Look::Clear }
 }
 
 /// The centre of mass, the cross-correlation or the Gaussian fit of the default preset.
 #[inline(always)]
 fn by_other_default_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
     search_by_other_default_method(stages, plan, levels);
-    if verdict::is_doubtful(stages.all(), plan) && defects::mend(stages, plan) {
+    if may_have_defects(stages.all(), plan) && defects::mend(stages, &plan.afresh()) {
         search_by_other_default_method(stages, plan, &Levels::current(stages.all(), plan));
     }
-    let result = verdict::judge(stages, plan);
+    let result = lateral::judge(stages, plan, 0.0);
     if result.is_lost() { result } else { depth::add_z(stages, plan, result) }
 }
 
@@ -147,6 +194,6 @@ pub(super) fn conclude_as_qtrk(
     centre: Point,
 ) -> Measurement {
     iteration::examine(stages, plan, centre);
-    let result = verdict::judge(stages, plan);
+    let result = lateral::judge(stages, plan, 0.0);
     classic_depth::add_z(stages, plan, levels, &Pattern::last(stages.all(), plan), result)
 }

@@ -9,9 +9,9 @@ pub mod status {
     pub const NOT_CONVERGED: u32 = 1 << 2;
     pub const NEAR_EDGE: u32 = 1 << 3;
     pub const SATURATED: u32 = 1 << 4;
-    /// Not stored: it follows from the reasons.
     pub const POOR_MATCH: u32 = 1 << 5;
     pub const Z_OUTSIDE_TABLE: u32 = 1 << 6;
+    pub const POOR_Z: u32 = 1 << 7;
 }
 
 /// The bits of [`Measurement::reasons`]. The host's `Reasons` explains them.
@@ -20,19 +20,13 @@ pub mod reason {
     pub const TINY: u32 = 1 << 1;
     pub const NOT_ROUND: u32 = 1 << 2;
     pub const OVERLAPPED: u32 = 1 << 3;
-    pub const NOT_A_BEAD: u32 = 1 << 4;
     pub const UNLIKE_TABLE: u32 = 1 << 5;
     pub const AMBIGUOUS_Z: u32 = 1 << 6;
     pub const IMPRECISE_Z: u32 = 1 << 7;
-    pub const LOPSIDED: u32 = 1 << 8;
     pub const MASKED: u32 = 1 << 9;
-    /// Each of the above makes a poor match.
-    pub const POOR: u32 = (1 << 10) - 1;
     pub const NO_PATTERN: u32 = 1 << 10;
     /// No fault: a neighbour is in view, which a ROI that follows its bead must beware of.
     pub const HAS_COMPANY: u32 = 1 << 11;
-    /// The doubts about a bead's shape, which end if it matches its own table.
-    pub const ODD_SHAPE: u32 = NOT_ROUND | LOPSIDED | NOT_A_BEAD;
 
     #[inline(always)]
     pub fn when(is_raised: bool, bits: u32) -> u32 {
@@ -81,11 +75,6 @@ impl Measurement {
     }
 
     #[inline(always)]
-    pub fn without_status(self, status: u32) -> Self {
-        Self { outcome: self.outcome & !status, ..self }
-    }
-
-    #[inline(always)]
     pub fn with_more_iterations(self, iterations: u32) -> Self {
         Self { outcome: self.outcome + (iterations << ITERATIONS_SHIFT), ..self }
     }
@@ -96,11 +85,6 @@ impl Measurement {
     }
 
     #[inline(always)]
-    pub fn without_reasons(self, reasons: u32) -> Self {
-        Self { outcome: self.outcome & !(reasons << REASONS_SHIFT), ..self }
-    }
-
-    #[inline(always)]
     pub fn is_lost(&self) -> bool {
         self.outcome & status::LOST != 0
     }
@@ -108,7 +92,6 @@ impl Measurement {
     #[inline(always)]
     pub fn status(&self) -> u32 {
         self.outcome & ((1 << REASONS_SHIFT) - 1)
-            | reason::when(self.reasons() & reason::POOR != 0, status::POOR_MATCH)
     }
 
     #[inline(always)]

@@ -29,7 +29,13 @@ pub mod staged;
 mod stages;
 pub mod start;
 mod team;
-mod verdict;
+pub mod verdict;
+
+#[cfg(not(target_arch = "nvptx64"))]
+use core::convert::identity as afresh;
+
+#[cfg(target_arch = "nvptx64")]
+use crate::hardware::afresh;
 
 pub use measurement::{Measurement, reason, status};
 pub use plan::{

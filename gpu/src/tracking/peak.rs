@@ -58,8 +58,6 @@ pub(super) struct Trough {
     /// From the middle sample.
     pub offset: f32,
     pub value: f32,
-    /// The second derivative, which is not positive if there is no minimum.
-    pub curvature: f32,
 }
 
 /// The minimum nearest to `start` of the quartic through five equally spaced values.
@@ -70,11 +68,11 @@ pub(super) fn quartic_trough([a, b, c, d, e]: [f32; 5], start: f32) -> Trough {
     let (k1, k3) = ((8.0 * odd_near - odd_far) * (1.0 / 12.0), (odd_far - 2.0 * odd_near) * (1.0 / 12.0));
     let (k2, k4) =
         ((16.0 * even_near - even_far) * (1.0 / 24.0), (even_far - 4.0 * even_near) * (1.0 / 24.0));
-    let (mut t, mut curvature) = (start, 0.0);
+    let mut t = start;
     for _ in 0..4 {
         let slope = k1 + t * (2.0 * k2 + t * (3.0 * k3 + t * 4.0 * k4));
-        curvature = 2.0 * k2 + t * (6.0 * k3 + t * 12.0 * k4);
+        let curvature = 2.0 * k2 + t * (6.0 * k3 + t * 12.0 * k4);
         t -= limit(slope * fast_recip(curvature.max(1e-20)), 0.75);
     }
-    Trough { offset: t, value: c + t * (k1 + t * (k2 + t * (k3 + t * k4))), curvature }
+    Trough { offset: t, value: c + t * (k1 + t * (k2 + t * (k3 + t * k4))) }
 }

@@ -1,5 +1,6 @@
 //! What the host works out once for a tracker, and what it gets back for each ROI.
 
+use super::afresh;
 use super::depth::ProfileScale;
 use super::fit::FitDetails;
 use super::image_model::ImageModels;
@@ -7,6 +8,8 @@ use super::iteration::Ending;
 use super::rings::{Ring, RingGrid, RingNote};
 use super::shape::Shape;
 use super::start::{Cell, CellGrid};
+use super::verdict::Doubts;
+use super::verdict::axial::RingMatch;
 use super::{Array, Measurement, Pair, Team};
 
 /// x and y in pixels, from the centre of the ROI's first pixel.
@@ -79,6 +82,7 @@ pub struct Arrays {
     pub fit_details: Array<FitDetails>,
     pub ending: Array<Ending>,
     pub shape: Array<Shape>,
+    pub doubts: Array<Doubts>,
     /// What the image fit starts from, and then ends with.
     pub result: Array<Measurement>,
     pub cells: Array<Cell>,
@@ -90,6 +94,7 @@ pub struct Arrays {
     pub z_profile: Array<Pair>,
     pub z_scale: Array<ProfileScale>,
     pub z_mismatches: Array<f32>,
+    pub ring_matches: Array<RingMatch>,
     /// qtrk's four quadrant profiles, or the means along a set of rays, one after the other.
     pub samples: Array<f32>,
     /// For x and then y: the profile, repeated for the wrap-around.
@@ -115,7 +120,9 @@ pub struct Plan {
     pub iterations: u32,
     pub com_background: f32,
     pub edge_margin_px: f32,
-    /// Nonzero if a ROI whose highest value [is full scale](Levels::is_full_scale) is saturated there.
+    /// x and y are flagged if they may be wrong by this.
+    pub tolerance_px: f32,
+    /// Nonzero if pixels that [pile up](super::verdict::clipping) at a ROI's highest value are saturated.
     pub detects_clipping: u32,
     pub blank_pixels: u32,
     /// Nonzero if blanked pixels become zero. Otherwise the pixels below stand in for them.
@@ -149,16 +156,12 @@ impl Plan {
     /// of the loop around it, where it would take up registers all along.
     #[inline(always)]
     pub(super) fn afresh(&self) -> Self {
-        #[cfg(not(target_arch = "nvptx64"))]
-        use core::convert::identity as afresh;
-
-        #[cfg(target_arch = "nvptx64")]
-        use crate::hardware::afresh;
         let (cells, rings) = (&self.cells, &self.rings);
         Self {
             width: afresh(self.width),
             height: afresh(self.height),
             pitch: afresh(self.pitch),
+            summing_warps: afresh(self.summing_warps),
             cells: CellGrid {
                 size_px: afresh(cells.size_px),
                 columns: afresh(cells.columns),
@@ -226,10 +229,8 @@ super::plain_data! {
         pub last_plane: u32,
         /// How far past those planes z may lie.
         pub margin_planes: f32,
-        /// z is flagged if it may be wrong by half of this.
+        /// z is flagged if it may be wrong by this.
         pub tolerance_planes: f32,
-        /// The factor on the difference in contrast that is tolerated.
-        pub contrast_tolerance: f32,
         /// How unlike the table the bead's own frames may be.
         pub own_mismatch: f32,
     }
@@ -248,14 +249,6 @@ impl Levels {
     #[inline(always)]
     pub fn current(team: impl Team, plan: &Plan) -> Self {
         team.get(plan.arrays.levels, 0)
-    }
-
-    /// Whether a ROI's highest raw value is where a camera of 10 to 16 bits clips, with its bits at either end of a
-    /// word: within a thousandth below a power of two.
-    #[inline(always)]
-    pub fn is_full_scale(raw: f32) -> bool {
-        const TOP_OF_MANTISSA: u32 = 0x1ff << 14;
-        (1023.0..=65_535.0).contains(&raw) && raw.to_bits() & TOP_OF_MANTISSA == TOP_OF_MANTISSA
     }
 
     /// Brings differences between pixels to at most 1, so that no result depends on the lamp.

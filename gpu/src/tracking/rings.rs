@@ -17,6 +17,8 @@ use crate::math::{fast_recip, floor};
 pub const TAPS: usize = 8;
 /// See [`RingGrid::points`].
 pub const SPARE_POINTS: usize = 2;
+/// The share of a white noise's variance that an interpolated point keeps.
+pub(super) const POINT_NOISE_SHARE: f32 = 0.33;
 /// Rings that the slope at one ring draws on.
 pub const SLOPE_RINGS: usize = 5;
 

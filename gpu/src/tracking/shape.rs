@@ -1,37 +1,21 @@
-//! What the rings say about the pattern at their centre: how round it is, and whether it looks like a bead.
+//! What the rings say about the pattern at their centre: how much of it is round, and what the rest is like.
 
 use super::fit::PIXEL_PER_POINT_VARIANCE;
-use super::rings::window_weight;
-use super::{Plan, Reduce, reason};
-use crate::math::{fast_recip, fast_rsqrt};
+use super::rings::{POINT_NOISE_SHARE, window_weight};
+use super::verdict::limits::{CLUTTER_RADIANS, ERRORS_PER_TOLERANCE, LOPSIDED_PER_PX};
+use super::{Levels, Plan, Reduce};
+use crate::math::{fast_recip, fast_rsqrt, fast_sqrt};
 
-/// A defect has an area near 4, the least that the rings can show. One that lies on a bead has more.
-const TINY_AREA_PX2: f32 = 5.6;
-/// The core reaches to this share of the radius at which the slopes lie.
-const CORE_SHARE: f32 = 0.7;
 /// The outer rings, which tell what those that the ROI cuts are like, lie beyond this share of the window.
 const OUTER_SHARE: f32 = 0.7;
 /// What a slope adds to the even variance is known only to this share.
 const SLOPE_SLACK: f32 = 0.2;
-/// A core with a larger odd share may be the edge of something else, whose centre lies elsewhere.
-const MOST_CORE_ASYMMETRY: f32 = 0.25;
-/// A rim has its slopes beyond this share of the window.
-const RIM_RADIUS_SHARE: f32 = 0.5;
-/// A Gaussian hump has this compactness when its deviation is half the window's radius.
-const LEAST_COMPACTNESS: f32 = 0.3;
-/// A pattern with a larger even part beside its round one may be two beads. If its core is flat, as where two
-/// patterns cancel, the second limit holds.
-const MOST_ELONGATION: f32 = 0.15;
-const MOST_ELONGATION_OF_FLAT_CORE: f32 = 0.05;
-const FLAT_CORE_SHARE: f32 = 0.13;
-/// Inside a mask, a bead off its middle makes the pattern at least this lopsided.
-const LOPSIDED_SHARE: f32 = 0.002;
 /// Shot noise varies from ring to ring, so only what exceeds this multiple of its mean is something else.
 const NOISE_MARGIN: f32 = 1.3;
-/// The ratio of the even to the odd variance scatters by 4 over the root of the number of pixels.
-const ROUNDNESS_MARGIN: f32 = 15.0;
-/// The outer rings need a wider one, since distrusting them costs z a good part of its precision.
-const OUTER_ROUNDNESS_MARGIN: f32 = 20.0;
+/// The ratio of the even to the odd variance scatters by this, over the root of the number of pixels.
+const ROUNDNESS_SCATTER: f32 = 4.0;
+/// The outer rings get a margin of five times that, since distrusting them costs z a good part of its precision.
+const OUTER_ROUNDNESS_MARGIN: f32 = 5.0 * ROUNDNESS_SCATTER;
 /// Variances below this share of the squared amplitude come from the grid of points, and say nothing.
 const NEGLIGIBLE_VARIANCE_SHARE: f32 = 1e-5;
 
@@ -50,10 +34,18 @@ super::plain_data! {
         pub unroundness: f32,
         /// By what share the noise's variance grows with a ring's mean, as shot noise does.
         pub noise_slope: f32,
-        /// Nonzero if the pattern is mostly a rim, or more lopsided than a step and uneven light explain.
-        pub may_be_mask: u32,
-        /// The [`reason`]s to think that this is no bead.
-        pub reasons: u32,
+        /// The variance of a pixel that the finest detail of the image shows, in the units of the rings. Unlike the
+        /// variance within the rings, neither neighbours nor aberrations add to it.
+        pub fine_variance: f32,
+        /// The profile's typical slope over its typical contrast: a fringe's radians per pixel.
+        pub fineness_per_px: f32,
+        /// The squared error of the centre that the odd part, beyond noise, may cause.
+        pub clutter_px2: f32,
+        /// The variance of the even part that is not round, beyond noise and clutter, over that of the round part.
+        pub elongation: f32,
+        /// The error of the centre that the rings' disagreement about it suggests.
+        pub lopsided_px: f32,
+        pub unused: f32,
     }
 }
 
@@ -68,16 +60,18 @@ super::sums! {
     /// Sums over all points that any fit may use.
     struct Surroundings { points, odd }
 
-    /// Sums over the core, in which every ring has about the same say.
-    struct Core { points, contrast, signal, odd, even, ramp_ramp, ramp_x, ramp_y }
+    /// Sums of the squared slopes on which the centre rests, each with its trust, and of what noise adds to them. `pull`
+    /// has the square of the trust, and weighs the odd variance beyond noise.
+    struct Slopes { steepness, noise, pull }
 }
 
 /// Describes the pattern of the last fit.
 #[inline(always)]
-pub(super) fn describe(team: impl Reduce, plan: &Plan) -> Shape {
-    let details = team.get(plan.arrays.fit_details, 0);
-    let core_radius_px = CORE_SHARE * details.slope_radius_px;
-    let ((window, surroundings), core) = team.total(
+pub(super) fn describe(team: impl Reduce, plan: &Plan, fine_variance: f32) -> Shape {
+    let (details, levels) = (team.get(plan.arrays.fit_details, 0), Levels::current(team, plan));
+    // Shot noise grows with the light. The fine variance is that at the ROI's mean, which is zero in the rings.
+    let per_brightness = fast_recip((levels.mean * levels.scale()).max(1e-3));
+    let ((window, surroundings), slopes) = team.total(
         plan.rings.window_rings,
         #[inline(always)]
         |index| {
@@ -89,7 +83,8 @@ pub(super) fn describe(team: impl Reduce, plan: &Plan) -> Shape {
             let from_slope = 2.0 * note.slope * note.slope * plan.rings.radius_variance(team, index);
             let even = (ring.even_variance - from_slope).max(0.0);
 
-            let points = ring.points * note.weight * window_weight(details.window_px, note.radius_px);
+            let trust = note.weight * window_weight(details.window_px, note.radius_px);
+            let points = ring.points * trust;
             let signal = points * contrast * contrast;
             let outer_points =
                 points * (1.0 - window_weight(OUTER_SHARE * details.window_px, note.radius_px));
@@ -107,67 +102,53 @@ pub(super) fn describe(team: impl Reduce, plan: &Plan) -> Shape {
                 outer_excess: outer_points * (even - odd - SLOPE_SLACK * from_slope),
             };
 
-            let points = ring.points * window_weight(plan.rings.window_px, note.radius_px);
-            let surroundings = Surroundings { points, odd: points * odd };
-
-            let say = window_weight(core_radius_px, note.radius_px) * fast_recip(note.radius_px + 2.0);
-            let points = say * ring.points;
-            let [right, down] = ring.imbalance;
-            let lopsided = 2.0 * (right * right + down * down) * fast_recip(ring.points.max(1e-3));
-            let core = Core {
-                points,
-                contrast: points * contrast,
-                signal: points * contrast * contrast,
-                odd: 0.5 * points * odd + say * lopsided,
-                even: 0.5 * points * even,
-                ramp_ramp: 0.5 * points * note.radius_px * note.radius_px,
-                ramp_x: say * right * note.radius_px,
-                ramp_y: say * down * note.radius_px,
+            let steepness = points * note.slope * note.slope;
+            let noise = POINT_NOISE_SHARE * fine_variance * (1.0 + ring.mean * per_brightness).max(1.0);
+            let slopes = Slopes {
+                steepness,
+                noise: points * note.slope_noise,
+                pull: trust * steepness * (odd - noise),
             };
-            ((window, surroundings), core)
+
+            let points = ring.points * window_weight(plan.rings.window_px, note.radius_px);
+            ((window, Surroundings { points, odd: points * odd }), slopes)
         },
     );
 
     let squared_amplitude = details.amplitude * details.amplitude;
     let noise = details.pixel_variance * (1.0 / PIXEL_PER_POINT_VARIANCE);
-    let per_point = fast_recip(window.points);
+    let (per_point, per_signal) = (fast_recip(window.points), fast_recip(window.signal + 1e-30));
     let per_odd = fast_recip(window.odd * per_point + NEGLIGIBLE_VARIANCE_SHARE * squared_amplitude + 1e-30);
     let per_whole =
         fast_recip(window.signal_squared + 0.5 * (window.signal_by_odd + window.signal_by_even) + 1e-30);
-    let area_px2 = 4.0 * window.signal * window.signal * fast_recip(window.signal_squared + 1e-30);
     let own_variance = window.signal + 0.5 * (window.even - window.odd).max(0.0);
     let other_variance = (surroundings.odd - NOISE_MARGIN * noise * surroundings.points).max(0.0);
     let unround_variance =
         window.outer_excess * fast_recip(window.outer_points + 1e-30) + 2.0 * details.lopsided_variance;
     let noise_by_contrast = window.odd_by_contrast - window.odd * window.contrast * per_point;
+    let by_chance = ERRORS_PER_TOLERANCE * ROUNDNESS_SCATTER * fast_rsqrt(4.0 * window.points);
 
-    let core_round = core.signal - core.contrast * core.contrast * fast_recip(core.points + 1e-30);
-    let core_ramp =
-        (core.ramp_x * core.ramp_x + core.ramp_y * core.ramp_y) * fast_recip(core.ramp_ramp + 1e-30);
-    let core_odd = core.odd - core_ramp;
-    let core_asymmetry =
-        (core_odd - 2.0 * noise * core.points) * fast_recip(core_round + core.even + core_odd + 1e-30);
-    let core_share = (core_round + core.even) * fast_recip(squared_amplitude * core.points);
-    let is_rim = details.slope_radius_px > RIM_RADIUS_SHARE * plan.rings.window_px;
-    let by_chance = ROUNDNESS_MARGIN * fast_rsqrt(4.0 * window.points);
-    let elongation = (window.even - (1.0 + by_chance) * window.odd) * fast_recip(window.signal + 1e-30);
-    let most_elongation =
-        if core_share < FLAT_CORE_SHARE { MOST_ELONGATION_OF_FLAT_CORE } else { MOST_ELONGATION };
+    // The errors are those of a least-squares fit whose residuals hold together over a part of a fringe.
+    let steepness = (slopes.steepness - slopes.noise).max(0.25 * slopes.steepness) + 1e-30;
+    let (per_steepness, squared_fineness) = (fast_recip(steepness), steepness * per_signal);
+    let from_clutter = slopes.pull.max(0.0) * per_steepness * per_steepness;
+    let from_lopsidedness = details.lopsided_variance * window.points * per_steepness;
+    let clutter_px2 = CLUTTER_RADIANS * CLUTTER_RADIANS * from_clutter * fast_recip(squared_fineness);
 
     Shape {
         quality: window.signal_squared * per_whole,
         symmetry: 1.0 - window.signal_by_odd * per_whole,
-        area_px2,
+        area_px2: 4.0 * window.signal * window.signal * fast_recip(window.signal_squared + 1e-30),
         company: other_variance * fast_recip(own_variance + 1e-30),
         unroundness: (unround_variance * per_odd
             - OUTER_ROUNDNESS_MARGIN * fast_rsqrt(4.0 * window.outer_points))
         .max(0.0),
-        noise_slope: noise_by_contrast * fast_recip(window.signal + 1e-30) * per_odd,
-        may_be_mask: (is_rim || details.lopsided_variance > LOPSIDED_SHARE * window.signal * per_point)
-            .into(),
-        reasons: reason::when(area_px2 < TINY_AREA_PX2, reason::TINY)
-            | reason::when(elongation > most_elongation, reason::NOT_ROUND)
-            | reason::when(core_asymmetry > MOST_CORE_ASYMMETRY, reason::LOPSIDED)
-            | reason::when(details.compactness < LEAST_COMPACTNESS, reason::NOT_A_BEAD),
+        noise_slope: noise_by_contrast * per_signal * per_odd,
+        fine_variance,
+        fineness_per_px: fast_sqrt(squared_fineness),
+        clutter_px2,
+        elongation: ((window.even - (1.0 + by_chance) * window.odd) * per_signal).max(0.0),
+        lopsided_px: LOPSIDED_PER_PX * from_lopsidedness * fast_recip(squared_fineness),
+        unused: 0.0,
     }
 }

@@ -9,7 +9,7 @@ use super::classic::{after_qi_step, joined_quadrants, mirror_lags};
 use super::kernels::Batch;
 use super::locate::conclude_as_qtrk;
 use super::start::centre_of_mass;
-use super::{Levels, Measurement, Pair, Point, Team, status};
+use super::{Levels, Measurement, Pair, Point, Stages, Team, status, verdict};
 use crate::kernel::builtin_kernel;
 use crate::{GlobalMut, Packet, Thread};
 
@@ -172,7 +172,8 @@ unsafe fn end(thread: impl Thread, staged: &StagedBatch) {
         let result = match levels.mean.is_finite() {
             true => {
                 let mut stages = batch.stages(thread, batch.own_scratch(thread));
-                conclude_as_qtrk(&mut stages, &batch.plan, &levels, centre)
+                let found = conclude_as_qtrk(&mut stages, &batch.plan, &levels, centre);
+                verdict::conclude(stages.all(), &batch.plan, found)
             }
             false => Measurement::unknown(0).with_status(status::INVALID_PIXELS),
         };

@@ -113,33 +113,55 @@ fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
     centre
 }
 
-/// The spot that stands out most from the pixels around it, to within a pixel. A small, faint one has too few
-/// gradients to win the vote in a roomy ROI.
+/// A spot is compared with the pixels this far from it along each axis.
+const AROUND_PX: u32 = 4;
+
+pub(super) struct Spot {
+    /// To within a pixel.
+    pub centre: Point,
+    /// How far its nine pixels differ from those around them.
+    pub contrast: f32,
+}
+
+impl Spot {
+    /// The contrast that the fringes of a broad pattern show by their curvature.
+    #[inline(always)]
+    pub fn contrast_of(amplitude: f32, fineness_per_px: f32) -> f32 {
+        0.5 * (AROUND_PX * AROUND_PX) as f32 * fineness_per_px * fineness_per_px * amplitude
+    }
+}
+
+/// The spot that stands out most from the pixels around it. A small, faint one has too few gradients to win the vote in a
+/// roomy ROI.
 #[inline(always)]
-pub(super) fn at_strongest_spot(stages: &mut impl Stages, plan: &Plan) -> Point {
-    const AROUND_PX: u32 = 4;
+pub(super) fn strongest_spot(stages: &mut impl Stages, plan: &Plan) -> Spot {
+    #[inline(always)]
+    fn contrast_at(stages: &impl Stages, x: u32, y: u32) -> f32 {
+        let (mut inner, mut outer) = (0.0, 0.0);
+        crate::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
+            let (i, j) = (k as u32 % 3, k as u32 / 3);
+            inner += stages.pixel(x + i - 1, y + j - 1);
+            if k != 4 {
+                outer += stages.pixel(x + i * AROUND_PX - AROUND_PX, y + j * AROUND_PX - AROUND_PX);
+            }
+        });
+        (inner * (1.0 / 9.0) - outer * (1.0 / 8.0)).abs()
+    }
     let bead = stages.all().get(plan.arrays.bead, 0);
     let pixel_of = |place: u32| AROUND_PX + 2 * place;
     let places = |size: u32| (size - 2 * AROUND_PX).div_ceil(2);
-    let [column, row] = stages.best_place(
+    let best = stages.best_place(
         [places(plan.width), places(plan.height)],
         #[inline(always)]
         |stages, column, row| {
             let (x, y) = (pixel_of(column), pixel_of(row));
-            let (mut inner, mut outer) = (0.0, 0.0);
-            crate::unrolled!(k in [0, 1, 2, 3, 4, 5, 6, 7, 8] {
-                let (i, j) = (k as u32 % 3, k as u32 / 3);
-                inner += stages.pixel(x + i - 1, y + j - 1);
-                if k != 4 {
-                    outer += stages.pixel(x + i * AROUND_PX - AROUND_PX, y + j * AROUND_PX - AROUND_PX);
-                }
-            });
-            let contrast = (inner * (1.0 / 9.0) - outer * (1.0 / 8.0)).abs();
             let (dx, dy) = (x as f32 - bead.expected[0], y as f32 - bead.expected[1]);
-            contrast * fast_rsqrt(2.0 * bead.uncertainty_px * bead.uncertainty_px + dx * dx + dy * dy)
+            contrast_at(stages, x, y)
+                * fast_rsqrt(2.0 * bead.uncertainty_px * bead.uncertainty_px + dx * dx + dy * dy)
         },
     );
-    [pixel_of(column) as f32, pixel_of(row) as f32]
+    let [x, y] = best.map(pixel_of);
+    Spot { centre: [x as f32, y as f32], contrast: contrast_at(stages, x, y) }
 }
 
 /// qtrk's start, which is also a method of its own.

@@ -4,6 +4,8 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::afresh;
+
 super::plain_data! {
     /// Two values that move in one access.
     #[repr(align(8))]
@@ -94,7 +96,7 @@ pub trait Team: Copy {
     #[inline(always)]
     #[track_caller]
     fn set_once<V: Pod>(self, array: Array<V>, value: V) {
-        if self.rank() == 0 {
+        if afresh(self.rank()) == 0 {
             self.set(array, 0, value);
         }
     }

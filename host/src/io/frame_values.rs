@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::limits::{MAX_FRAME_COLUMNS, MAX_LIST_VALUES};
 use super::table::{BRACKETS, Row, Table, is_missing, looks_numeric};
-use super::unit::seconds_in;
 use crate::Result;
 use crate::error::{ensure, error};
+use crate::unit::seconds_in;
 
 const FRAME: [&str; 5] = ["frame", "framenumber", "framenr", "frameindex", "image"];
 const TIME: [&str; 5] = ["time", "t", "timestamp", "elapsedtime", "elapsed"];

@@ -27,7 +27,6 @@ mod stored_settings;
 mod table;
 mod text;
 mod trace;
-mod unit;
 mod volume_file;
 mod volume_writer;
 mod z_table_file;
@@ -44,7 +43,8 @@ pub use stage_positions::StagePositions;
 pub use trace::{
     ConvertedTrace, TraceConverter, TraceFormat, TraceReader, TraceRow, TraceSettings, TraceWriter,
 };
-pub use unit::LengthUnit;
 pub use volume_file::VolumeFile;
 pub use volume_writer::{VolumeFormat, VolumeWriter, write_volume};
 pub use z_table_file::ZTableFile;
+
+pub use crate::unit::LengthUnit;

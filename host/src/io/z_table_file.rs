@@ -14,7 +14,7 @@ use super::stored_settings::{self, StoredSettings, check_version};
 use super::{ListedRoi, SampleType, write_atomically};
 use crate::Result;
 use crate::error::{ensure, error};
-use crate::tracking::{Settings, ZTable};
+use crate::tracking::{Notes, Settings, ZTable};
 
 const MAGIC: &[u8; 8] = b"BEADVOXZ";
 const VERSION: u32 = 3;
@@ -96,7 +96,7 @@ impl ZTableFile {
             "the ROIs exceed {MAX_TEXT_BYTES} bytes"
         );
         let prefix = [&MAGIC[..], &VERSION.to_le_bytes(), &(header.len() as u32).to_le_bytes()].concat();
-        let numbers = [table.ring_coverage(), table.profiles(), table.scales().as_flattened()];
+        let numbers = [table.ring_coverage(), table.profiles(), table.notes().as_flattened()];
         let numbers = numbers.into_iter().flat_map(|numbers| numbers.chunks(1 << 16));
         let numbers = numbers.map(|run| run.iter().flat_map(|number| number.to_le_bytes()).collect());
         let models = table.image_models().iter().flatten().map(|model| StoredModel::bytes_of(model));
@@ -136,9 +136,16 @@ impl ZTableFile {
         let coverage = floats(&source, coverage_offset, rings_in_all)?;
         let profiles = floats(&source, coverage_offset + 4 * rings_in_all, values)?;
         let mut end = coverage_offset + 4 * (rings_in_all + values);
-        let scale_values = 2 * u64::from(header.beads) * header.stage_positions.len() as u64;
-        let scales = (version >= 2).then(|| floats(&source, end, scale_values)).transpose()?;
-        end += scales.as_ref().map_or(0, |_| 4 * scale_values);
+        // Each version notes more of a plane, after what the one before did.
+        let notes_per_plane = match version {
+            ..=1 => 0,
+            2 => 2,
+            _ => 4,
+        };
+        let note_values =
+            notes_per_plane as u64 * u64::from(header.beads) * header.stage_positions.len() as u64;
+        let notes = floats(&source, end, note_values)?;
+        end += 4 * note_values;
         let models_offset = end;
         end = header.images.iter().flatten().fold(end, |end, model| end.saturating_add(model.size_bytes()));
         ensure!(end <= source.known_bytes(), Truncated, "the file is truncated: it ends within the images");
@@ -157,8 +164,11 @@ impl ZTableFile {
         check_rings(header.rings.into(), &settings)?;
         let mut table =
             ZTable::new(&settings, header.stage_positions, profiles)?.with_ring_coverage(coverage)?;
-        if let Some(scales) = scales {
-            table = table.with_scales(scales.as_chunks().0.to_vec());
+        if notes_per_plane > 0 {
+            let padded = |given: &[f32]| -> Notes {
+                std::array::from_fn(|note| *given.get(note).unwrap_or(&f32::NAN))
+            };
+            table = table.with_notes(notes.chunks(notes_per_plane).map(padded).collect());
         }
         if !header.images.is_empty() {
             table = table.with_image_models(StoredModel::read_all(

@@ -13,7 +13,7 @@ use super::Reasons;
 pub struct Status(pub(crate) u32);
 
 impl Status {
-    /// `ok`: the position can be trusted.
+    /// `ok`: the position is within the [tolerances](super::Settings::with_xy_tolerance_px).
     pub const OK: Self = Self(0);
     /// `lost`: the ROI holds no round pattern that stands out from the noise.
     pub const LOST: Self = Self(status::LOST);
@@ -25,12 +25,14 @@ impl Status {
     pub const NEAR_EDGE: Self = Self(status::NEAR_EDGE);
     /// `saturated`: more than 0.5% of the ROI's pixels are saturated.
     pub const SATURATED: Self = Self(status::SATURATED);
-    /// `poor_match`: there is a pattern, but it is not to be trusted. [`Localization::reasons`] says why.
+    /// `poor_match`: x and y may be wrong by more than their tolerance. [`Localization::reasons`] says why.
     pub const POOR_MATCH: Self = Self(status::POOR_MATCH);
     /// `z_outside_table`: z lies beyond the usable range of the bead's table, or the bead has no table.
     pub const Z_OUTSIDE_TABLE: Self = Self(status::Z_OUTSIDE_TABLE);
+    /// `poor_z`: z may be wrong by more than its tolerance. [`Localization::reasons`] says why.
+    pub const POOR_Z: Self = Self(status::POOR_Z);
 
-    const NAMES: [(Self, &str); 7] = [
+    const NAMES: [(Self, &str); 8] = [
         (Self::LOST, "lost"),
         (Self::INVALID_PIXELS, "invalid_pixels"),
         (Self::NOT_CONVERGED, "not_converged"),
@@ -38,6 +40,7 @@ impl Status {
         (Self::SATURATED, "saturated"),
         (Self::POOR_MATCH, "poor_match"),
         (Self::Z_OUTSIDE_TABLE, "z_outside_table"),
+        (Self::POOR_Z, "poor_z"),
     ];
 
     /// A bit for each problem, for programs in other languages. The values never change.
@@ -125,11 +128,11 @@ pub struct Localization {
     pub bead: u32,
     /// Whether the position can be trusted.
     pub status: Status,
-    /// Why the bead is lost, or a poor match.
+    /// Why the bead is lost, or the largest cause of a `poor_match` and of a `poor_z`.
     pub reasons: Reasons,
     /// From 0 to 1: the share of the pattern's variance that is round about (x, y).
     pub quality: f32,
-    /// An estimate of the standard error of x and of y that noise causes.
+    /// An estimate of the standard error of x and of y, from noise and from what the bead's model does not explain.
     pub error_px: f32,
     /// Likewise of z, in its unit. The preset `qtrk` has none.
     pub error_z: f32,
@@ -162,7 +165,9 @@ impl Localization {
 
     /// Whether x, y and z count in drift correction and analysis. A row whose only flaw is z keeps its x and y.
     pub fn trusted(&self) -> [bool; 3] {
-        let has_good_xy = self.status.0 & !Status::Z_OUTSIDE_TABLE.0 == 0;
+        // Clipping changes a profile, but leaves it round.
+        let of_z_alone = Status::Z_OUTSIDE_TABLE | Status::POOR_Z | Status::SATURATED;
+        let has_good_xy = self.status.0 & !of_z_alone.0 == 0;
         [has_good_xy, has_good_xy, self.status.is_ok()]
     }
 

@@ -34,7 +34,8 @@ mod z;
 mod z_match;
 
 pub use analysis::{
-    AllanPoint, BeadFinder, Drift, FoundBead, PowerSpectrum, allan_deviation, drift_by_frame, power_spectrum,
+    AllanPoint, BeadFinder, Drift, FoundBead, PowerSpectrum, RowUse, allan_deviation, drift_by_frame,
+    power_spectrum,
 };
 pub use calibration::Calibration;
 pub use following::BeadSet;
@@ -51,6 +52,6 @@ pub use roi::Roi;
 pub use settings::{GpuPath, Method, Preset, Sampling, Settings, ZWeights};
 pub use tracker::Tracker;
 #[cfg(feature = "io")]
-pub(crate) use z::ImageModel;
+pub(crate) use z::{ImageModel, Notes};
 pub use z::{ImageReport, ModelImage, ZTable, ZTableBuilder, ZTableReport};
 pub use z_match::ZMatch;

@@ -1,4 +1,4 @@
-//! Why a bead is lost or a poor match, and what to do about it.
+//! Why a bead is lost or flagged, and what to do about it.
 
 use std::fmt;
 
@@ -6,8 +6,8 @@ use beadvox_gpu::tracking::reason;
 
 use crate::error::error;
 
-/// Why a [`Localization`](super::Localization) is `lost` or a `poor_match`: nothing, or a set of reasons. The other
-/// statuses name their own cause.
+/// Why a [`Localization`](super::Localization) is `lost`, a `poor_match` or has a `poor_z`: nothing, or the largest
+/// cause of each. The other statuses name their own cause.
 ///
 /// As text it is the reasons' names joined by `+`, and empty if there are none. Later versions may add reasons.
 ///
@@ -30,20 +30,20 @@ const FIRST_HOST_BIT: u32 = 1 << 16;
 impl Reasons {
     /// No reason.
     pub const NONE: Self = Self(0);
-    /// `faint`: noise makes x or y uncertain by more than a tenth of a pixel.
+    /// `faint`: noise makes x or y uncertain.
     pub const FAINT: Self = Self(reason::FAINT);
     /// `tiny`: the pattern is hardly wider than a hot pixel.
     pub const TINY: Self = Self(reason::TINY);
-    /// `not_round`: the pattern may be two beads, and no Z table vouches for it.
+    /// `not_round`: the pattern is more elongated than its Z table or any aberration explains, as two beads or a blurred one are.
     pub const NOT_ROUND: Self = Self(reason::NOT_ROUND);
     /// `overlapped`: a neighbour, dust or fringes lie on the pattern, or outweigh it.
     pub const OVERLAPPED: Self = Self(reason::OVERLAPPED);
-    /// `lopsided`: the core has strong coma or is the edge of something else, and no Z table vouches for it.
-    pub const LOPSIDED: Self = Self(reason::LOPSIDED);
+    /// `lopsided`: only in traces of version 0.2, which flagged strong coma.
+    pub const LOPSIDED: Self = Self(FIRST_HOST_BIT << 2);
     /// `masked`: the ROI shows the rim of a mask, which pulls the centre toward its own.
     pub const MASKED: Self = Self(reason::MASKED);
-    /// `not_a_bead`: the pattern is a broad hump, and no Z table vouches for it.
-    pub const NOT_A_BEAD: Self = Self(reason::NOT_A_BEAD);
+    /// `not_a_bead`: only in traces of version 0.2, which flagged broad humps.
+    pub const NOT_A_BEAD: Self = Self(FIRST_HOST_BIT << 3);
     /// `unlike_table`: the bead differs from its Z table by so much that z may be wrong.
     pub const UNLIKE_TABLE: Self = Self(reason::UNLIKE_TABLE);
     /// `ambiguous_z`: a distant plane of the Z table looks the same.
@@ -68,33 +68,25 @@ impl Reasons {
             "tiny",
             "correct hot pixels with a calibration; if these are beads, magnify or defocus them",
         ),
-        (
-            Self::NOT_ROUND,
-            "not_round",
-            "leave out clumps; if these are single beads, track them with their own Z table",
-        ),
+        (Self::NOT_ROUND, "not_round", "leave out clumps, and shorten the exposure if the beads are blurred"),
         (
             Self::OVERLAPPED,
             "overlapped",
             "use smaller ROIs or a lower qi_roi_coverage, and divide out dust and fringes with a flat image",
         ),
-        (
-            Self::LOPSIDED,
-            "lopsided",
-            "move the focus away from the beads, or track them with their own Z table",
-        ),
+        (Self::LOPSIDED, "lopsided", "track the recording again"),
         (Self::MASKED, "masked", "track frames without a mask, or use ROIs that lie within it"),
-        (Self::NOT_A_BEAD, "not_a_bead", "check that the ROI is on a bead, and larger than it"),
+        (Self::NOT_A_BEAD, "not_a_bead", "track the recording again"),
         (
             Self::UNLIKE_TABLE,
             "unlike_table",
-            "build each bead's own Z table under the same light and exposure, or raise z_tolerance_planes",
+            "build each bead's own Z table where it is tracked, or raise z_tolerance",
         ),
         (Self::AMBIGUOUS_Z, "ambiguous_z", "build the Z table from one sweep on one side of the focus"),
         (
             Self::IMPRECISE_Z,
             "imprecise_z",
-            "use more light, larger ROIs or another focus, or raise z_tolerance_planes",
+            "use more light, larger ROIs or another focus, or raise z_tolerance",
         ),
         (
             Self::NO_PATTERN,

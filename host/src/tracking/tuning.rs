@@ -54,8 +54,9 @@ pub(super) const PROFILE_BLOCK_THREADS: u32 = 128;
 /// for any method, which have 128.
 pub(super) const QI_THREADS: u32 = 768;
 pub(super) const ANY_METHOD_THREADS: u32 = 512;
-/// Likewise of those that fit images, which have 168.
+/// Likewise of those that fit images, which have 168, or 255 if they work in scratch memory.
 pub(super) const IMAGES_THREADS: u32 = 384;
+pub(super) const IMAGES_IN_SCRATCH_THREADS: u32 = 256;
 /// What the driver sets aside for each block.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 

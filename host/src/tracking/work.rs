@@ -157,9 +157,6 @@ impl Placement {
             return Localization::failed(bead, verdict, reasons);
         }
         let lookup = model.z.as_deref();
-        let is_ambiguous = !measurement.is_lost()
-            && lookup.is_some_and(|lookup| lookup.is_ambiguous(bead, measurement.z_plane));
-        let measurement = measurement.with_reasons(reason::when(is_ambiguous, reason::AMBIGUOUS_Z));
         let (z, z_per_plane) =
             lookup.map_or((f64::NAN, f64::NAN), |lookup| lookup.z_at(bead, measurement.z_plane));
         Localization {

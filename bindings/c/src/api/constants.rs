@@ -84,10 +84,12 @@ pub const BEADVOX_STATUS_NOT_CONVERGED: u32 = 4;
 pub const BEADVOX_STATUS_NEAR_EDGE: u32 = 8;
 /// More than 0.5% of the pixels are saturated.
 pub const BEADVOX_STATUS_SATURATED: u32 = 16;
-/// There is a pattern, but it is not to be trusted.
+/// x and y may be wrong by more than their tolerance.
 pub const BEADVOX_STATUS_POOR_MATCH: u32 = 32;
 /// z lies beyond the bead's table, or the bead has none.
 pub const BEADVOX_STATUS_Z_OUTSIDE_TABLE: u32 = 64;
+/// z may be wrong by more than its tolerance.
+pub const BEADVOX_STATUS_POOR_Z: u32 = 128;
 
 are_the_librarys!(
     BEADVOX_STATUS_LOST = LOST,
@@ -96,5 +98,6 @@ are_the_librarys!(
     BEADVOX_STATUS_NEAR_EDGE = NEAR_EDGE,
     BEADVOX_STATUS_SATURATED = SATURATED,
     BEADVOX_STATUS_POOR_MATCH = POOR_MATCH,
-    BEADVOX_STATUS_Z_OUTSIDE_TABLE = Z_OUTSIDE_TABLE
+    BEADVOX_STATUS_Z_OUTSIDE_TABLE = Z_OUTSIDE_TABLE,
+    BEADVOX_STATUS_POOR_Z = POOR_Z
 );

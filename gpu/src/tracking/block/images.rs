@@ -4,7 +4,7 @@ use super::pixels::LIFT;
 use super::shift::{LEVELS_PER_RANGE, MEAN_LEVEL, Shifted};
 use super::{BlockStages, Memory, split};
 use crate::math::{fast_recip, fma, pick_bytes};
-use crate::tracking::image_equations::{LEAST_VARIANCE, PRODUCTS, Probe, Products};
+use crate::tracking::image_equations::{LEAST_VARIANCE, PRODUCTS, Probe, Products, offset_px};
 use crate::tracking::image_model::{IMAGE_ZERO, SPAN, image_pitch, image_rows};
 use crate::tracking::team::add;
 use crate::tracking::{Pair, Team};
@@ -89,6 +89,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             RawRow::load(block.thread, images, image_groups, row.min(last_row) * pitch + quad)
         };
         let fades = [0, 1, 2, 3].map(|column| probe.fade(0, 4 * quad + column, radius));
+        let first_x_px = offset_px(4 * quad, radius);
         // A point beyond the array has faded out, so any other may stand in for it.
         let (Shifted { origin, columns, .. }, shifted) =
             (Shifted::about(&self.plan.afresh(), probe.centre), self.plan.arrays.shifted);
@@ -108,15 +109,17 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             crate::hardware::keep_rolled();
             let (below, slope_below) = next.blend(probe);
             next = load(row + 3);
-            let row_fade = probe.fade(1, row, radius);
+            let (row_fade, y_px) = (probe.fade(1, row, radius), offset_px(row, radius));
             crate::unrolled!(column in [0, 1, 2, 3] {
                 let own = model[column + 1];
                 let frame = fma(frame_at(first + column as i32), 1.0 / LEVELS_PER_RANGE, -probe.offset);
-                let residual = fma(-probe.gain, own, frame);
                 let noise = fma(probe.noise_slope, own, 1.0).max(LEAST_VARIANCE);
+                let light = [(first_x_px + column as f32) * noise, y_px * noise];
+                let frame = fma(-probe.light_slopes[0], light[0], fma(-probe.light_slopes[1], light[1], frame));
+                let residual = fma(-probe.gain, own, frame);
                 let variance = fma(probe.per_outlier * residual, residual, noise);
                 let (across, down) = (model[column] - model[column + 2], above[column + 1] - below[column + 1]);
-                let shapes = [own, across, down, slope[column], residual];
+                let shapes = [light[0], light[1], own, across, down, slope[column], residual];
                 crate::add_image_products!(sums, fades[column] * row_fade * fast_recip(variance), shapes, fma);
             });
             (above, model, slope) = (model, below, slope_below);

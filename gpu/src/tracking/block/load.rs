@@ -4,6 +4,7 @@ use super::pixels::small_to_float;
 use super::{BlockStages, Memory, Raster};
 use crate::math::pick_bytes;
 use crate::tracking::pixels::{Format, Job};
+use crate::tracking::verdict::clipping::Pile;
 use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Team};
 use crate::{Global, Thread};
 
@@ -126,27 +127,35 @@ impl Levels {
     }
 }
 
+/// Fewer threads than this hold fewer clipped pixels than can make a ROI saturated.
+const LEAST_THREADS_AT_PILE: f32 = 3.0;
+
 crate::tracking::plain_data! {
-    /// The levels of pixels that a calibration has changed, and what is needed of their raw values.
-    pub struct Corrected {
+    /// The levels of loaded pixels, and what is needed of their raw values.
+    pub struct Loaded {
         pub levels: Levels,
-        pub highest_raw: f32,
-        /// How many pixels have that value.
-        pub highest_pixels: f32,
-        pub unused: [u32; 2],
+        /// The lowest and the highest.
+        pub raw_range: [f32; 2],
+        pub threads_at_highest: f32,
+        pub unused: f32,
     }
 }
 
-impl Corrected {
+impl Loaded {
+    #[inline(always)]
+    fn of_thread(levels: Levels, raw_range: [f32; 2]) -> Self {
+        Self { levels, raw_range, threads_at_highest: 1.0, unused: 0.0 }
+    }
+
     #[inline(always)]
     fn joined(self, other: Self) -> Self {
-        let highest_raw = self.highest_raw.max(other.highest_raw);
-        let pixels = |part: Self| if part.highest_raw == highest_raw { part.highest_pixels } else { 0.0 };
+        let highest = self.raw_range[1].max(other.raw_range[1]);
+        let threads = |part: Self| if part.raw_range[1] == highest { part.threads_at_highest } else { 0.0 };
         Self {
             levels: self.levels.joined(other.levels),
-            highest_raw,
-            highest_pixels: pixels(self) + pixels(other),
-            ..self
+            raw_range: [self.raw_range[0].min(other.raw_range[0]), highest],
+            threads_at_highest: threads(self) + threads(other),
+            unused: 0.0,
         }
     }
 }
@@ -167,13 +176,11 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
         let is_plain =
             plan.width.is_multiple_of(4) && plan.blank_pixels == 0 && source.calibration.is_empty();
         let raster = |first, stride| Raster::new(first, stride, plan.width.div_ceil(4));
-        let is_clipped_at =
-            |highest_raw: f32| plan.detects_clipping != 0 && Levels::is_full_scale(highest_raw);
-        let levels = if is_plain {
+        let loaded = if is_plain {
             let share = |first, stride| {
                 let at = raster(first, stride);
                 // SAFETY: the ROI lies in the source.
-                unsafe {
+                let levels = unsafe {
                     match source.format {
                         Format::U8 => self.load_integers::<5>(region, Format::U8, at),
                         Format::U16 => self.load_integers::<5>(region, Format::U16, at),
@@ -181,29 +188,43 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                         Format::Mono12p => self.load_integers::<3>(region, Format::Mono12p, at),
                         _ => self.load_integers::<3>(region, Format::Mono12Packed, at),
                     }
-                }
+                };
+                [levels.mean, levels.min, levels.max, 1.0]
             };
-            let join = |a: Levels, b: Levels| Levels { saturated_pixels: 0.0, ..a.joined(b) };
-            let mut levels = self.reduce_items(share, join);
+            let join = |[sum_a, min_a, max_a, threads_a]: [f32; 4],
+                        [sum_b, min_b, max_b, threads_b]: [f32; 4]| {
+                let threads = if max_a == max_b {
+                    threads_a + threads_b
+                } else if max_a > max_b {
+                    threads_a
+                } else {
+                    threads_b
+                };
+                [sum_a + sum_b, min_a.min(min_b), max_a.max(max_b), threads]
+            };
+            let [mean, min, max, threads_at_highest] = self.reduce_items(share, join);
+            let mut levels = Levels { mean, min, max, saturated_pixels: 0.0 };
             // Few ROIs have a saturated pixel, so those are counted in a pass of their own.
-            let saturation_level =
-                if is_clipped_at(levels.max) { levels.max } else { source.saturation_level };
-            if levels.max >= saturation_level {
+            if max >= source.saturation_level {
                 [levels.saturated_pixels] =
-                    self.sum_pixels(|_, _, value| [if value >= saturation_level { 1.0 } else { 0.0 }]);
+                    self.sum_pixels(|_, _, value| [if value >= source.saturation_level { 1.0 } else { 0.0 }]);
             }
-            levels
+            Loaded { threads_at_highest, ..Loaded::of_thread(levels, [min, max]) }
         } else {
             // SAFETY: the ROI lies in the source and in the calibration.
             let share = |first, stride| unsafe { self.load_corrected(region, raster(first, stride)) };
-            let Corrected { mut levels, highest_raw, highest_pixels, .. } =
-                self.reduce_items(share, Corrected::joined);
-            if is_clipped_at(highest_raw) {
-                levels.saturated_pixels = highest_pixels;
-            }
-            levels
+            self.reduce_items(share, Loaded::joined)
+        };
+        let mut levels = loaded.levels.averaged(plan);
+        if plan.detects_clipping != 0 && loaded.threads_at_highest >= LEAST_THREADS_AT_PILE {
+            // SAFETY: the ROI lies in the source.
+            let share =
+                |first, stride| unsafe { self.count_pile(region, raster(first, stride), loaded.raw_range) };
+            let clipped_pixels = self
+                .reduce_items(share, Pile::joined)
+                .clipped_pixels(loaded.raw_range[1], (plan.width * plan.height) as f32);
+            levels.saturated_pixels = levels.saturated_pixels.max(clipped_pixels);
         }
-        .averaged(plan);
         block.set_once(plan.arrays.levels, levels);
 
         const { assert!(PAD_COLUMNS == 4) };
@@ -282,11 +303,32 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
         levels
     }
 
+    /// One thread's part of the raw pixels at the top of their range. It leaves out those that are blanked.
+    #[inline(always)]
+    unsafe fn count_pile(&self, region: Region, mut at: Raster, raw_range: [f32; 2]) -> Pile {
+        let (plan, format, mut pile) = (self.plan, region.source.format, Pile::EMPTY);
+        while at.y < plan.height {
+            let x = 4 * at.x;
+            // SAFETY: the pixels lie in the ROI.
+            let values =
+                unsafe { region.fetch(self.block.thread, format, at.x, at.y, (plan.width - x).min(4)) }
+                    .values(format, region.job.skipped_pixels);
+            crate::unrolled!(k in [0, 1, 2, 3] {
+                let column = x + k as u32;
+                if column < plan.width && (at.y > 0 || column >= plan.blank_pixels) {
+                    pile = pile.joined(Pile::of_pixel(values[k], raw_range));
+                }
+            });
+            at.advance();
+        }
+        pile
+    }
+
     /// Converts one thread's groups with blanking and calibration. A row's last pixel fills its last group.
     #[inline(always)]
-    unsafe fn load_corrected(&self, region: Region, mut at: Raster) -> Corrected {
+    unsafe fn load_corrected(&self, region: Region, mut at: Raster) -> Loaded {
         let (plan, thread, Region { source, job, .. }) = (self.plan, self.block.thread, region);
-        let mut loaded = Corrected { levels: Levels::EMPTY, ..Corrected::default() };
+        let (mut levels, mut raw_range) = (Levels::EMPTY, [f32::INFINITY, f32::NEG_INFINITY]);
         while at.y < plan.height {
             let x = 4 * at.x;
             let row = |y| {
@@ -312,8 +354,8 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                         let Pair { first: offset, second: gain } = unsafe { source.calibration.get(thread, index) };
                         values[k] = (raw + offset) * gain;
                     }
-                    let levels = Levels::of_pixel(values[k], raw >= source.saturation_level);
-                    loaded = loaded.joined(Corrected { levels, highest_raw: raw, highest_pixels: 1.0, unused: [0; 2] });
+                    levels = levels.joined(Levels::of_pixel(values[k], raw >= source.saturation_level));
+                    raw_range = [raw_range[0].min(raw), raw_range[1].max(raw)];
                 } else {
                     values[k] = values[k.saturating_sub(1)];
                 }
@@ -321,6 +363,6 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             self.block.set_group(plan, self.group_index(at), values);
             at.advance();
         }
-        loaded
+        Loaded::of_thread(levels, raw_range)
     }
 }

@@ -66,7 +66,7 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
     /// `first + stride` and so on. The items are dealt to a number of warps that depends on the plan alone.
     #[inline(always)]
     fn reduce_items<V: Pod>(&self, work: impl Fn(u32, u32) -> V, combine: impl Fn(V, V) -> V) -> V {
-        self.reduce_in_groups(self.plan.summing_warps, work, combine)
+        self.reduce_in_groups(self.plan.afresh().summing_warps, work, combine)
     }
 
     /// Likewise for this many warps, which is a power of two.
@@ -116,7 +116,7 @@ impl<'a, T: Thread, M: Memory> BlockStages<'a, T, M> {
         term: impl Fn(u32, u32, f32) -> V,
         combine: impl Fn(V, V) -> V,
     ) -> V {
-        let plan = self.plan;
+        let plan = &self.plan.afresh();
         let share = |first: u32, stride: u32| {
             let mut total = neutral;
             let mut at = Raster::new(first, stride, plan.width.div_ceil(4));
@@ -280,7 +280,7 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     fn sum_roughness(&mut self) -> f32 {
-        let plan = self.plan;
+        let plan = &self.plan.afresh();
         let bends = |index: u32| {
             let pixels = self.block.lifted_run(plan, index);
             [0, 1, 2, 3].map(|k| (pixels[k] - pixels[k + 1]) + (pixels[k + 2] - pixels[k + 1]))

@@ -76,7 +76,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
     }
     if any_ambiguous {
         warn(
-            "ambiguous planes look like distant ones, and give poor_match; does the stack cross the focus, or turn back?",
+            "ambiguous planes look like distant ones, and give poor_z; does the stack cross the focus, or turn back?",
         );
     }
     Ok(())

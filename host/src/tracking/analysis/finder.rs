@@ -4,6 +4,7 @@ use super::image::Image;
 use super::symmetry::{Gradients, Pattern};
 use crate::Result;
 use crate::error::ensure;
+use crate::tracking::statistics::quantile;
 use crate::tracking::{Frames, Roi, Settings};
 
 /// Ten images of floats, which is more than the search holds at once.
@@ -13,6 +14,11 @@ const LEAST_SIGNIFICANCE: f32 = 100.0;
 /// A bead between two neighbours still has this symmetry, and one that is alone has the second.
 const LEAST_SYMMETRY: f32 = 0.4;
 const LONE_SYMMETRY: f32 = 0.72;
+/// The optics deform nearby beads alike, so a bead is compared with this many, if there are as many.
+const COMPARED_BEADS: usize = 4;
+/// Two beads that have merged are more elongated than this, plus the second times the elongation of those nearby.
+const MERGED_ELONGATION: f32 = 0.05;
+const NEARBY_MARGIN: f32 = 2.0;
 /// A pattern this near a stronger one's centre, as a share of its radius, is part of it.
 const SAME_BEAD_RADII: f32 = 0.6;
 /// A bead lies wholly in the frame if this share of its radius does; the outermost rings hardly count.
@@ -32,7 +38,8 @@ pub struct FoundBead {
     pub radius_px: f32,
     /// Contrast and size together, as a multiple of that of the frame's typical bead.
     pub strength: f32,
-    /// Whether the pattern touches another bead's, or is not round. Such a bead gives biased positions.
+    /// Whether the pattern touches another bead's, or is much less round than those nearby, as two merged beads are. Such a
+    /// bead gives biased positions.
     pub is_clump: bool,
     /// A ROI around the bead, moved inside the frame if it would overhang.
     pub roi: Roi,
@@ -106,7 +113,7 @@ impl BeadFinder {
         let patterns = distinct(with_strengths(&image, patterns), NEIGHBOUR_SHARE * least_strength);
 
         let bead = |&(pattern, strength): &(Pattern, f32)| {
-            let Pattern { x, y, radius_px, symmetry, .. } = pattern;
+            let Pattern { x, y, radius_px, .. } = pattern;
             let margin_px = (x + 0.5).min(y + 0.5).min(width as f32 - 0.5 - x).min(height as f32 - 0.5 - y);
             let touching =
                 patterns.iter().filter(|(other, _)| pattern.distance_px(other) < radius_px + other.radius_px);
@@ -121,7 +128,7 @@ impl BeadFinder {
                 y: y.into(),
                 radius_px,
                 strength,
-                is_clump: touching.count() > 1 || symmetry < LONE_SYMMETRY,
+                is_clump: touching.count() > 1 || is_misshapen(&pattern, &patterns),
                 roi: roi.expecting(x.into(), y.into()),
             })
         };
@@ -129,6 +136,19 @@ impl BeadFinder {
         beads.sort_by(|a, b| a.y.round().total_cmp(&b.y.round()).then(a.x.total_cmp(&b.x)));
         Ok(beads)
     }
+}
+
+/// Whether one of the `patterns` is less round than the optics explain.
+fn is_misshapen(pattern: &Pattern, patterns: &[(Pattern, f32)]) -> bool {
+    if patterns.len() <= COMPARED_BEADS {
+        return pattern.symmetry < LONE_SYMMETRY;
+    }
+    let mut by_distance: Vec<_> = patterns.iter().map(|(other, _)| other).collect();
+    by_distance.sort_by(|a, b| pattern.distance_px(a).total_cmp(&pattern.distance_px(b)));
+    let nearby =
+        quantile(by_distance[1..=COMPARED_BEADS].iter().map(|other| other.elongation.into()), 0.25) as f32;
+    pattern.symmetry * (1.0 + pattern.elongation) < LONE_SYMMETRY
+        || pattern.elongation > MERGED_ELONGATION + NEARBY_MARGIN * nearby
 }
 
 /// Each pattern with its strength, the strongest first.

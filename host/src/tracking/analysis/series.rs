@@ -26,6 +26,37 @@ impl Series {
             samples.iter().map(|&(frame, value)| ((frame - samples[0].0) / step_frames, value)).unzip();
         Ok(Self { step_frames, times, values })
     }
+
+    /// The value one step before that at `index`, unless there is a gap.
+    pub fn before(&self, index: usize) -> Option<f64> {
+        (index > 0 && self.times[index] - self.times[index - 1] == 1).then(|| self.values[index - 1])
+    }
+}
+
+/// The variance of values that come one by one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Moments {
+    pub count: f64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    /// NaN without values.
+    pub fn variance(&self) -> f64 {
+        self.squares / self.count
+    }
+}
+
+impl Extend<f64> for Moments {
+    fn extend<I: IntoIterator<Item = f64>>(&mut self, values: I) {
+        for value in values {
+            let deviation = value - self.mean;
+            self.count += 1.0;
+            self.mean += deviation / self.count;
+            self.squares += deviation * (value - self.mean);
+        }
+    }
 }
 
 fn greatest_common_divisor(a: u64, b: u64) -> u64 {

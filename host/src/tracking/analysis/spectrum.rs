@@ -1,16 +1,18 @@
 //! The power spectrum of a series with gaps, by Welch's method.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
+use std::sync::Arc;
 
 use num_complex::Complex64;
-use rustfft::FftPlanner;
+use rustfft::{Fft, FftPlanner};
 
-use super::series::Series;
+use super::series::{Moments, Series};
 use crate::Result;
 use crate::error::ensure;
 
-/// A segment counts if at most this share of it is missing. Bridging that lowers white noise by at most 3%.
-const MOST_MISSING: f64 = 0.01;
+/// A segment counts if it holds at least this share of its samples.
+const LEAST_FILL: f64 = 0.8;
 
 /// How the variance of a series is spread over frequencies.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,8 +30,9 @@ pub struct PowerSpectrum {
 /// The power spectral density of `(frame number, value)` samples: the mean over segments of `segment_samples`, each less
 /// its mean and under a Hann window.
 ///
-/// The samples may come in any order. Absent frames and values that are not finite are gaps. They are bridged by straight
-/// lines, and a segment with more than 1% missing is left out.
+/// The samples may come in any order. Absent frames and values that are not finite are gaps. A segment with more than
+/// a fifth missing is left out. In the others, the products of samples at each lag are scaled up for the pairs that are
+/// missing, so gaps add scatter but no bias.
 ///
 /// ```
 /// let wave = (0..4096).map(|frame| (frame, (std::f64::consts::TAU * frame as f64 / 8.0).sin()));
@@ -53,54 +56,111 @@ pub fn power_spectrum(
     let series = Series::new(samples)?;
     let step_per_frame = (segment_samples as f64 * series.step_frames as f64).recip();
     let mut spectrum = PowerSpectrum { step_per_frame, densities: Vec::new(), segments: 0 };
-    let least_samples = segment_samples - (MOST_MISSING * segment_samples as f64) as usize;
-    if series.times.len() < least_samples {
+    let segments = segments_of(&series, segment_samples);
+    spectrum.segments = segments.len();
+    if segments.is_empty() {
         return Ok(spectrum);
     }
 
-    let hann = |place: usize| 0.5 - 0.5 * (TAU * place as f64 / segment_samples as f64).cos();
-    let window: Vec<_> = (0..segment_samples).map(hann).collect();
-    let fft = FftPlanner::new().plan_fft_forward(segment_samples);
-    let mut sums = vec![0.0; segment_samples / 2];
-    let mut first = 0;
-    while first < series.times.len() {
-        let start_time = series.times[first];
-        let count = series.times[first..].partition_point(|time| time - start_time < segment_samples as u64);
-        let is_whole = series.times[first + count - 1] - start_time == segment_samples as u64 - 1;
-        if count < least_samples || !is_whole {
-            first += 1;
-            continue;
-        }
-        let values = bridged(&series.times[first..][..count], &series.values[first..][..count]);
-        let mean = values.iter().sum::<f64>() / segment_samples as f64;
-        let mut waves: Vec<_> = values
-            .iter()
-            .zip(&window)
-            .map(|(value, weight)| Complex64::from((value - mean) * weight))
-            .collect();
-        fft.process(&mut waves);
-        sums.iter_mut().zip(&waves[1..]).for_each(|(sum, wave)| *sum += wave.norm_sqr());
-        spectrum.segments += 1;
-        first += series.times[first..]
-            .partition_point(|time| time - start_time < segment_samples.div_ceil(2) as u64);
+    // Gaps scatter the power of the strong frequencies over the weak ones. So what each sample keeps of the one before is
+    // taken out first, which evens a tether's spectrum, and put back at the end.
+    let has_gaps = segments.iter().any(|segment| segment.len() < segment_samples);
+    let memory = has_gaps.then(|| correlation_with_previous(&series));
+    let mut products = LaggedProducts::new(segment_samples);
+    for segment in segments {
+        let start_time = series.times[segment.start];
+        products.add(segment.filter_map(|index| {
+            let kept = memory.map_or(Some(0.0), |memory| Some(memory * series.before(index)?))?;
+            Some(((series.times[index] - start_time) as usize, series.values[index] - kept))
+        }));
     }
-
-    if spectrum.segments > 0 {
-        let window_power: f64 = window.iter().map(|weight| weight * weight).sum();
-        let scale = series.step_frames as f64 / (window_power * spectrum.segments as f64);
+    let density = |(power, cycles): (f64, usize)| {
+        let turn = Complex64::cis(TAU * cycles as f64 / segment_samples as f64);
         // Every frequency but the Nyquist one also stands for its negative.
-        let sides = |cycles: usize| if 2 * cycles == segment_samples { 1.0 } else { 2.0 };
-        spectrum.densities = sums.iter().zip(1..).map(|(sum, cycles)| sum * scale * sides(cycles)).collect();
-    }
+        let sides = if 2 * cycles == segment_samples { 1.0 } else { 2.0 };
+        sides * series.step_frames as f64 * power.max(0.0) / (1.0 - memory.unwrap_or(0.0) * turn).norm_sqr()
+    };
+    spectrum.densities =
+        products.powers().into_iter().zip(0..).skip(1).take(segment_samples / 2).map(density).collect();
     Ok(spectrum)
 }
 
-/// A value for every time from the first to the last.
-fn bridged(times: &[u64], values: &[f64]) -> Vec<f64> {
-    let mut all = vec![values[0]];
-    for (times, values) in times.windows(2).zip(values.windows(2)) {
-        let steps = times[1] - times[0];
-        all.extend((1..=steps).map(|step| values[0] + (values[1] - values[0]) * step as f64 / steps as f64));
+/// The samples of each segment that is full enough.
+fn segments_of(series: &Series, segment_samples: usize) -> Vec<Range<usize>> {
+    let (times, length) = (&series.times, segment_samples as u64);
+    let (mut segments, mut first) = (Vec::new(), 0);
+    while times.get(first).zip(times.last()).is_some_and(|(start, last)| last - start >= length - 1) {
+        let count_within = |length: u64| times[first..].partition_point(|time| time - times[first] < length);
+        let count = count_within(length);
+        if count as f64 >= LEAST_FILL * length as f64 {
+            segments.push(first..first + count);
+            first += count_within(length.div_ceil(2));
+        } else {
+            first += 1;
+        }
     }
-    all
+    segments
+}
+
+/// From 0 to 1.
+fn correlation_with_previous(series: &Series) -> f64 {
+    let mut steps = Moments::default();
+    steps.extend(
+        (0..series.values.len()).filter_map(|index| Some(series.values[index] - series.before(index)?)),
+    );
+    let mut values = Moments::default();
+    values.extend(series.values.iter().copied());
+    (1.0 - 0.5 * steps.variance() / values.variance()).max(0.0)
+}
+
+/// The products of windowed samples at every lag, summed over segments, and likewise of the window alone. Both are kept as the
+/// power spectra of segments that are padded to twice their length.
+struct LaggedProducts {
+    window: Vec<f64>,
+    fft: Arc<dyn Fft<f64>>,
+    of_samples: Vec<f64>,
+    of_window: Vec<f64>,
+}
+
+impl LaggedProducts {
+    fn new(length: usize) -> Self {
+        Self {
+            window: (0..length).map(|place| 0.5 - 0.5 * (TAU * place as f64 / length as f64).cos()).collect(),
+            fft: FftPlanner::new().plan_fft_forward(2 * length),
+            of_samples: vec![0.0; 2 * length],
+            of_window: vec![0.0; 2 * length],
+        }
+    }
+
+    /// The transform of values at their places in a padded segment.
+    fn transform(&self, values: impl Iterator<Item = (usize, f64)>) -> Vec<Complex64> {
+        let mut waves = vec![Complex64::ZERO; self.fft.len()];
+        values.for_each(|(place, value)| waves[place].re = value);
+        self.fft.process(&mut waves);
+        waves
+    }
+
+    /// Takes a segment's samples, each with its place in it.
+    fn add(&mut self, samples: impl Iterator<Item = (usize, f64)> + Clone) {
+        let mean = samples.clone().map(|(_, value)| value).sum::<f64>() / samples.clone().count() as f64;
+        let of_samples = self
+            .transform(samples.clone().map(|(place, value)| (place, self.window[place] * (value - mean))));
+        let of_window = self.transform(samples.map(|(place, _)| (place, self.window[place])));
+        for (sums, waves) in [(&mut self.of_samples, of_samples), (&mut self.of_window, of_window)] {
+            sums.iter_mut().zip(waves).for_each(|(sum, wave)| *sum += wave.norm_sqr());
+        }
+    }
+
+    /// The mean two-sided power at 0, 1, 2, ... cycles a segment, as segments without gaps would give it.
+    fn powers(&self) -> Vec<f64> {
+        let by_lag = |powers: &[f64]| self.transform(powers.iter().copied().enumerate());
+        let whole: Vec<f64> =
+            self.transform(self.window.iter().copied().enumerate()).iter().map(Complex64::norm_sqr).collect();
+        let (products, present, whole) = (by_lag(&self.of_samples), by_lag(&self.of_window), by_lag(&whole));
+        let filled = (0..whole.len()).map(|lag| match present[lag].re > f64::EPSILON * present[0].re {
+            true => (lag, products[lag].re / present[lag].re * whole[lag].re / whole[0].re),
+            false => (lag, 0.0),
+        });
+        self.transform(filled).iter().step_by(2).map(|power| power.re).collect()
+    }
 }

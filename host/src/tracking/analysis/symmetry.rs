@@ -17,7 +17,9 @@ pub(super) struct Pattern {
     pub energy: f32,
     /// That energy as a share of all that is not noise, within the radius.
     pub symmetry: f32,
-    /// That energy over what noise alone would give.
+    /// The energy of the radial part that is the same on opposite sides but not at all angles, as a share of the symmetric one.
+    pub elongation: f32,
+    /// The symmetric energy over what noise alone would give.
     pub significance: f32,
 }
 
@@ -115,6 +117,8 @@ impl Gradients {
         struct Ring {
             pixels: f32,
             outward: f32,
+            /// Weighted by the cosine and the sine of twice the angle.
+            outward_by_axis: [f32; 2],
             energy: f32,
             sideways_energy: f32,
         }
@@ -130,7 +134,10 @@ impl Gradients {
                 let Some(ring) = rings.get_mut(radius as usize) else { continue };
                 let [along_x, along_y] = self.slopes.each_ref().map(|slope| slope.at(column, row));
                 ring.pixels += 1.0;
-                ring.outward += (along_x * dx + along_y * dy) / radius;
+                let outward = (along_x * dx + along_y * dy) / radius;
+                ring.outward += outward;
+                ring.outward_by_axis[0] += outward * (dx * dx - dy * dy) / (radius * radius);
+                ring.outward_by_axis[1] += outward * 2.0 * dx * dy / (radius * radius);
                 ring.energy += along_x * along_x + along_y * along_y;
                 ring.sideways_energy += ((along_y * dx - along_x * dy) / radius).powi(2);
             }
@@ -148,6 +155,10 @@ impl Gradients {
         });
         let inner = &rings[..last.map_or(rings.len(), |last| last + 1)];
         let energy: f32 = inner.iter().map(symmetric).sum();
+        let elongated = |ring: &Ring| {
+            let [along, across] = ring.outward_by_axis;
+            2.0 * ((along * along + across * across) / ring.pixels.max(1.0) - ring_noise)
+        };
         // Noise is not the same all over a frame. A round pattern has no slope along its rings, so that shows it.
         let mut sideways: Vec<_> =
             rings.iter().map(|ring| ring.sideways_energy / ring.pixels.max(1.0)).collect();
@@ -159,6 +170,7 @@ impl Gradients {
             radius_px: inner.len() as f32,
             energy,
             symmetry: energy / inner.iter().map(above_noise).sum::<f32>().max(f32::MIN_POSITIVE),
+            elongation: inner.iter().map(elongated).sum::<f32>().max(0.0) / energy.max(f32::MIN_POSITIVE),
             significance: energy / (excess_noise * ring_noise * (inner.len() as f32).sqrt()),
         }
     }

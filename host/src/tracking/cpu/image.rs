@@ -2,6 +2,7 @@
 
 use beadvox_gpu::tracking::gaussian::Spot;
 use beadvox_gpu::tracking::pixels::Job;
+use beadvox_gpu::tracking::verdict::clipping::Pile;
 use beadvox_gpu::tracking::{Levels, PAD_COLUMNS, Rows};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
@@ -93,8 +94,9 @@ impl Image {
         }
         self.blank(plan.blank_pixels as usize, plan.blanks_are_zero != 0);
         let mut levels = self.levels(simd, work.saturation_level());
-        if plan.detects_clipping != 0 && Levels::is_full_scale(levels.max) {
-            levels = self.levels(simd, levels.max);
+        if plan.detects_clipping != 0 {
+            let clipped_pixels = self.clipped_pixels(simd, &levels, plan.blank_pixels as usize);
+            levels.saturated_pixels = levels.saturated_pixels.max(clipped_pixels);
         }
         if let Some(calibration) = &work.model.calibration {
             let rows = calibration.pixels[job.calibration_index as usize..].chunks(calibration.width);
@@ -111,6 +113,24 @@ impl Image {
         }
         (0..self.height).for_each(|y| self.pad_row(y));
         levels
+    }
+
+    /// How many of the raw pixels, whose `levels` are given, have been clipped.
+    #[inline(always)]
+    fn clipped_pixels<S: Simd>(&self, simd: S, levels: &Levels, blank_pixels: usize) -> f32 {
+        let (roi_pixels, zero, one) =
+            ((self.width * self.height) as f32, f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
+        let [at_highest] = self.sum(
+            simd,
+            #[inline(always)]
+            |pixels, _, _| [pixels.simd_ge(levels.max).select(one, zero)],
+        );
+        if !Pile::may_matter(at_highest, roi_pixels) {
+            return 0.0;
+        }
+        let pixels = (0..self.height).flat_map(|y| &self.values[self.row_start(y)..][..self.width]);
+        let piles = pixels.skip(blank_pixels).map(|&raw| Pile::of_pixel(raw, [levels.min, levels.max]));
+        piles.fold(Pile::EMPTY, Pile::joined).clipped_pixels(levels.max, roi_pixels)
     }
 
     #[inline(always)]

@@ -2,12 +2,12 @@
 
 use beadvox_gpu::add_image_products;
 use beadvox_gpu::tracking::Levels;
-use beadvox_gpu::tracking::image_equations::{LEAST_VARIANCE, PRODUCTS, Probe, Products};
+use beadvox_gpu::tracking::image_equations::{LEAST_VARIANCE, PRODUCTS, Probe, Products, offset_px};
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, SPAN, image_pitch, image_rows};
 use fearless_simd::prelude::*;
 
 use super::fold::Folder;
-use super::image::{AlignedValues, Image, LANES, vector_at};
+use super::image::{AlignedValues, Image, LANES, counting_from, vector_at};
 use crate::tracking::plan::Model;
 
 /// The model at one z. Its buffers are empty unless a bead has a model.
@@ -61,7 +61,7 @@ impl ProductSums {
         let splat = |value: f32| S::f32s::splat(simd, value);
         let mut sums = [splat(0.0); PRODUCTS];
         for (row, frame) in rows.zip(centred.chunks(centred_pitch)) {
-            let row_fade = probe.fade(1, row as u32, radius_px);
+            let (row_fade, y_px) = (probe.fade(1, row as u32, radius_px), offset_px(row as u32, radius_px));
             let len = columns.len().next_multiple_of(lanes);
             let from = |row: usize, column: usize| row * pitch + columns.start + column;
             let [above, left, own, right, below] =
@@ -72,10 +72,21 @@ impl ProductSums {
             for start in (0..len).step_by(lanes) {
                 let at = |values: &[f32]| vector_at::<S, S::f32s>(simd, values, start);
                 let own = at(own);
-                let residual = own.mul_add(-probe.gain, at(frame) - probe.offset);
                 let noise = own.mul_add(probe.noise_slope, splat(1.0)).max(LEAST_VARIANCE);
+                let x_px: S::f32s = counting_from(simd, offset_px((columns.start + start) as u32, radius_px));
+                let light = [x_px * noise, noise * y_px];
+                let frame = light[1].mul_add(-probe.light_slopes[1], at(frame) - probe.offset);
+                let residual = own.mul_add(-probe.gain, light[0].mul_add(-probe.light_slopes[0], frame));
                 let weight = at(fades) * row_fade / (residual * probe.per_outlier).mul_add(residual, noise);
-                let shapes = [own, at(left) - at(right), at(above) - at(below), at(slopes), residual];
+                let shapes = [
+                    light[0],
+                    light[1],
+                    own,
+                    at(left) - at(right),
+                    at(above) - at(below),
+                    at(slopes),
+                    residual,
+                ];
                 add_image_products!(sums, weight, shapes, |a: S::f32s, b: S::f32s, sum: S::f32s| a
                     .mul_add(b, sum));
             }

@@ -12,7 +12,7 @@ use crate::driver::{FftKind, FftLayout, Geometry, Properties};
 use crate::tracking::QiIteration;
 use crate::tracking::plan::Model;
 use crate::tracking::tuning::{
-    ANY_METHOD_THREADS, IMAGES_THREADS, PROFILE_BLOCK_THREADS, QI_THREADS, STAGED_SCRATCH_BYTES,
+    ANY_METHOD_THREADS, IMAGES_IN_SCRATCH_THREADS, PROFILE_BLOCK_THREADS, QI_THREADS, STAGED_SCRATCH_BYTES,
     block_threads,
 };
 use crate::{Result, Stream};
@@ -170,9 +170,10 @@ impl Staged {
                         true => {
                             stream.launch::<TrackInScratch>(sized_blocks(ANY_METHOD_THREADS, 0), &batch)?
                         }
-                        false => {
-                            stream.launch::<TrackInScratchImages>(sized_blocks(IMAGES_THREADS, 0), &batch)?
-                        }
+                        false => stream.launch::<TrackInScratchImages>(
+                            sized_blocks(IMAGES_IN_SCRATCH_THREADS, 0),
+                            &batch,
+                        )?,
                     }
                     continue;
                 };

@@ -91,6 +91,7 @@ impl Model {
             iterations: settings.iterations(),
             com_background: settings.com_background,
             edge_margin_px: settings.edge_margin_px(),
+            tolerance_px: settings.xy_tolerance_px,
             detects_clipping: settings.saturation_level.is_none().into(),
             blank_pixels: settings.blank_pixels as u32,
             blanks_are_zero: settings.is_qtrk().into(),
@@ -202,6 +203,7 @@ fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
         fit_details: lasting.array(1),
         ending: lasting.array(1),
         shape: lasting.array(1),
+        doubts: lasting.array(1),
         result: lasting.array(1),
         z_scale: lasting.array(1),
         rings: lasting.array(rings),
@@ -219,5 +221,6 @@ fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
     arrays.correlations = sampling.array(2 * plan.profile_length);
     arrays.gaussian_axes = fitting.array(plan.width + plan.height);
     arrays.z_mismatches = matching.array(plan.depth.planes.next_multiple_of(4));
+    arrays.ring_matches = matching.array(plan.depth.rings);
     (arrays, starting.max(folding).max(sampling).max(fitting).max(matching).size_bytes)
 }

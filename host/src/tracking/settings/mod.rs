@@ -98,6 +98,8 @@ pub struct Settings {
     pub(crate) z_sampling: Sampling,
     pub(crate) z_weights: ZWeights,
     pub(crate) z_bias_entries: usize,
+    pub(crate) xy_tolerance_px: f32,
+    pub(crate) z_tolerance: Option<f32>,
     pub(crate) z_tolerance_planes: Option<f32>,
     pub(crate) fit_images: bool,
     pub(crate) xcor_length_px: Option<usize>,
@@ -125,6 +127,7 @@ impl Settings {
     pub const MIN_ROI_PX: usize = 16;
     /// The greatest width and height of a ROI.
     pub const MAX_ROI_PX: usize = 512;
+    pub(crate) const XY_TOLERANCE_PX: f32 = 0.5;
     pub(crate) const MAX_ITERATIONS: u32 = 1000;
     pub(crate) const MAX_BIAS_ENTRIES: usize = 4096;
 
@@ -142,6 +145,8 @@ impl Settings {
             z_sampling: Sampling::default(),
             z_weights: ZWeights::Uniform,
             z_bias_entries: 0,
+            xy_tolerance_px: Self::XY_TOLERANCE_PX,
+            z_tolerance: None,
             z_tolerance_planes: None,
             fit_images: true,
             xcor_length_px: None,
@@ -174,9 +179,12 @@ impl Settings {
         with_z_weights(z_weights: ZWeights);
         /// Corrects z by tracking this many images drawn from each bead's table. 0, for none, by default.
         with_z_bias_entries(z_bias_entries: usize);
-        /// The default preset flags a row whose z may be wrong by half this many of the table's planes, from noise
-        /// or because its profile is unlike the table. By default 1, or a hundredth of a longer table. With infinity
-        /// only gross faults are flagged.
+        /// A row is flagged if its x or y may be wrong by more than this. 0.5 by default.
+        with_xy_tolerance_px(xy_tolerance_px: f32);
+        /// A row is flagged if its z may be wrong by more than this, in the unit of the Z table. By default it is 100 nm; see
+        /// [`ZTable::z_tolerance`](super::ZTable::z_tolerance). With infinity only gross faults are flagged.
+        with_z_tolerance(z_tolerance: f32);
+        /// Sets the tolerance of z to half this many of the table's planes, unless it is set in the table's unit.
         with_z_tolerance_planes(z_tolerance_planes: f32);
         /// Whether the method `qi` of the default preset goes on to fit the beads' own images, where the Z table
         /// [has them](super::ZTableBuilder::with_images). It does by default.
@@ -191,7 +199,7 @@ impl Settings {
         /// qtrk zeroes them; the default preset uses the pixels below.
         with_blank_pixels(blank_pixels: usize);
         /// The raw value from which a pixel is saturated. By default it is the format's largest, or the ROI's highest
-        /// if that is where a camera of 10 to 16 bits clips.
+        /// if pixels pile up there.
         with_saturation_level(saturation_level: f32);
         /// How near its ROI's edge a bead is flagged. By default a sixth of the ROI, and 6.5 px for small ones.
         with_edge_margin_px(edge_margin_px: f32);
@@ -295,6 +303,9 @@ impl Settings {
         if self.z_bias_entries != 0 {
             within("z_bias_entries", self.z_bias_entries, 2, Self::MAX_BIAS_ENTRIES)?;
         }
+        within("xy_tolerance_px", self.xy_tolerance_px, 0.001, f32::INFINITY)?;
+        let z_tolerance = self.z_tolerance.unwrap_or(1.0);
+        ensure!(z_tolerance > 0.0, InvalidSetting, "z_tolerance must be more than 0, not {z_tolerance}");
         within("z_tolerance_planes", self.z_tolerance_planes.unwrap_or(1.0), 0.01, f32::INFINITY)?;
         let length_px = self.xcor_length_px();
         within(

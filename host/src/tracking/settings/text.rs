@@ -147,6 +147,8 @@ names! {
     "z_roi_coverage" = z_sampling.roi_coverage,
     "z_weights" = z_weights,
     "z_bias_entries" = z_bias_entries,
+    "xy_tolerance_px" = xy_tolerance_px,
+    "z_tolerance" = z_tolerance,
     "z_tolerance_planes" = z_tolerance_planes,
     "fit_images" = fit_images,
     "xcor_length_px" = xcor_length_px,

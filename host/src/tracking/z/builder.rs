@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use beadvox_gpu::tracking::depth::note;
+
 use super::check::{self, History, Recent};
 use super::images::{Cutout, MeanImage, MeanImages, fit_models};
-use super::table::ring_sizes;
+use super::table::{Notes, ring_sizes};
 use super::{ZTable, normalise};
 use crate::error::ensure;
-use crate::tracking::cpu::CpuEngine;
+use crate::tracking::cpu::{CpuEngine, Worker};
 use crate::tracking::plan::{Model, ZUse};
 use crate::tracking::work::{Placement, Work};
 use crate::tracking::{Calibration, Frames, Method, Preset, Roi, Settings, Status, ZWeights};
@@ -63,8 +65,8 @@ struct Plane {
 struct Sums {
     /// For each ring, the sums of its coverage times its value, and of its coverage.
     rings: Vec<[f32; 2]>,
-    /// The sums of the frames' contrast and brightness.
-    scale: [f32; 2],
+    /// The sums of the frames' notes.
+    notes: Notes,
     /// The sums of the bead's x and y.
     place: [f64; 2],
     frames: f32,
@@ -76,7 +78,7 @@ impl Sums {
         for (sums, [value, coverage]) in self.rings.iter_mut().zip(&other.rings) {
             *sums = [sums[0] + value, sums[1] + coverage];
         }
-        self.scale = [0, 1].map(|which| self.scale[which] + other.scale[which]);
+        self.notes = std::array::from_fn(|note| self.notes[note] + other.notes[note]);
         self.place = [0, 1].map(|axis| self.place[axis] + other.place[axis]);
         self.frames += other.frames;
     }
@@ -91,6 +93,7 @@ impl ZTableBuilder {
             iterations,
             com_background: 0.0,
             z_weights: ZWeights::Uniform,
+            xy_tolerance_px: Settings::XY_TOLERANCE_PX,
             ..settings.clone()
         };
         let model = Model::new(&settings, ZUse::Profile)?;
@@ -174,15 +177,14 @@ impl ZTableBuilder {
                 for roi in (index..work.count).step_by(rois.len()) {
                     let measurement = worker.measure(&work, bytes, roi);
                     let result = work.placement.localization(model, index, &measurement);
-                    let (is_usable, scale) = match model.settings.preset {
+                    let (is_usable, notes) = match model.settings.preset {
                         Preset::Default => {
-                            let scale = worker.array(model.plan.arrays.z_scale)[0];
                             let is_found =
                                 result.status.is_found() && !result.status.has(Status::NOT_CONVERGED);
-                            (is_found, [scale.contrast, scale.brightness])
+                            (is_found, notes_of(model, worker))
                         }
                         // qtrk takes every frame, but a constant one has no profile.
-                        Preset::Qtrk => (result.x.is_finite(), [f32::NAN; 2]),
+                        Preset::Qtrk => (result.x.is_finite(), [f32::NAN; _]),
                     };
                     let profile = Some(worker.z_profile(model))
                         .filter(|profile| is_usable && profile.iter().all(|ring| ring.first.is_finite()));
@@ -197,7 +199,7 @@ impl ZTableBuilder {
                         .map(|(ring, share)| [ring.first * share / fullest, share / fullest]);
                     sums.add(&Sums {
                         rings: rings.collect(),
-                        scale,
+                        notes,
                         place: [result.x, result.y],
                         frames: 1.0,
                     });
@@ -241,7 +243,7 @@ impl ZTableBuilder {
         let (planes, rings) = (merge_jitter(&self.planes, self.beads), self.ring_sizes.len());
         let mut profiles = Vec::new();
         let mut coverage = Vec::new();
-        let mut scales = Vec::new();
+        let mut notes = Vec::new();
         let mut places = Vec::new();
         for bead in 0..self.beads {
             let seen: Vec<&Sums> =
@@ -265,13 +267,15 @@ impl ZTableBuilder {
                     plane.beads[bead].rings.iter().map(|[sum, weight]| sum / weight.max(f32::MIN_POSITIVE));
                 let mut profile: Vec<f32> = means.chain(std::iter::repeat(f32::NAN)).take(rings).collect();
                 let deviation = normalise(&mut profile, &weights);
-                let Sums { scale: [contrast, brightness], frames, .. } = plane.beads[bead];
-                scales.push([deviation * contrast / frames, brightness / frames]);
+                let sums = &plane.beads[bead];
+                let mut means = sums.notes.map(|sum| sum / sums.frames);
+                means[note::CONTRAST as usize] *= deviation;
+                notes.push(means);
                 profiles.extend(profile);
             }
         }
         ZTable::new(&self.model.settings, planes.iter().map(|plane| plane.position).collect(), profiles)?
-            .with_scales(scales)
+            .with_notes(notes)
             .with_bead_places(places)?
             .with_ring_coverage(coverage)
     }
@@ -292,6 +296,17 @@ impl fmt::Debug for ZTableBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "ZTableBuilder({} beads, {} positions)", self.beads, self.planes.len())
     }
+}
+
+/// What a table notes of the bead that `worker` has just measured.
+fn notes_of(model: &Model, worker: &Worker) -> Notes {
+    let (arrays, mut notes) = (&model.plan.arrays, Notes::default());
+    let (scale, shape) = (worker.array(arrays.z_scale)[0], worker.array(arrays.shape)[0]);
+    notes[note::CONTRAST as usize] = scale.contrast;
+    notes[note::BRIGHTNESS as usize] = scale.brightness;
+    notes[note::CLUTTER as usize] = worker.array(arrays.doubts)[0].lateral.whole_clutter(&shape);
+    notes[note::ELONGATION as usize] = shape.elongation;
+    notes
 }
 
 /// Sorts the planes, and joins those within a tenth of the usual step and a two-hundredth of the whole range.

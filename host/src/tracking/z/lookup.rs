@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use beadvox_gpu::tracking::BeadTable;
 
-use super::resampling::{Resample, even_positions, fill_gaps, near_twins, smooth, usable_planes};
+use super::resampling::{Resample, even_positions, fill_gaps, smooth, usable_planes};
 use super::smoothing::LEAST_PLANES;
 use super::table::Survey;
 use super::{ImageModel, ZTable, bias, interpolate};
 use crate::error::ensure;
-use crate::tracking::plan::{z_ring_radii_px, z_weight_factors};
+use crate::tracking::plan::z_weight_factors;
 use crate::tracking::{Method, Preset, Settings, Tracker};
 use crate::{Device, Result};
 
@@ -18,8 +18,6 @@ const NOTES: usize = beadvox_gpu::tracking::depth::note::COUNT as usize;
 const PITCH_MULTIPLE: usize = 16;
 /// How far z may lie past the last usable plane, in measured planes.
 const MARGIN_PLANES: f64 = 0.5;
-/// A table of more planes than this has a tolerance of more than one, so that finer steps flag no more rows.
-const MOST_TOLERANCES: f64 = 100.0;
 
 /// The default preset has evenly spaced, smoothed planes. qtrk has the measured ones.
 #[derive(Clone)]
@@ -45,8 +43,6 @@ struct Axis {
     plane_z: Arc<[f64]>,
     /// Empty unless z is corrected.
     biases: Vec<f64>,
-    /// For each plane, or empty if none is.
-    ambiguous: Vec<bool>,
     /// Only if the tracker fits it.
     images: Option<Arc<ImageModel>>,
 }
@@ -87,21 +83,14 @@ impl Lookup {
             unit: table.unit().into(),
         };
 
-        let measured_steps = (measured.len() - 1) as f64;
-        let planes_per_measured = (positions.len() - 1) as f64 / measured_steps;
-        let usual_tolerance = (measured_steps / MOST_TOLERANCES).max(1.0);
-        let tolerance = settings.z_tolerance_planes.map_or(usual_tolerance, f64::from);
-        let radii_px = z_ring_radii_px(settings)?;
-        let parts = lookup
-            .values
-            .chunks_exact_mut((rings + NOTES) * pitch)
-            .zip(&mut lookup.beads)
-            .zip(&mut lookup.axes);
-        device.workers().for_each(parts.zip(&surveys), |(((values, bead), axis), survey)| {
-            axis.ambiguous = near_twins(survey, measured, &positions);
+        let planes_per_measured = (positions.len() - 1) as f64 / (measured.len() - 1) as f64;
+        let planes_per_z = (positions.len() - 1) as f64
+            / ((measured[measured.len() - 1] - measured[0]) * table.focal_shift()).abs();
+        let parts = lookup.values.chunks_exact_mut((rings + NOTES) * pitch).zip(&mut lookup.beads);
+        device.workers().for_each(parts.zip(&surveys), |((values, bead), survey)| {
             let Some(planes) = usable_planes(survey, measured, &positions) else { return };
             let own_mismatch =
-                resample(survey, &radii_px, measured, &positions, planes.clone(), &mut |plane, profile| {
+                resample(survey, measured, &positions, planes.clone(), &mut |plane, profile| {
                     values[plane..]
                         .iter_mut()
                         .step_by(pitch)
@@ -112,8 +101,7 @@ impl Lookup {
                 first_plane: planes.start as u32,
                 last_plane: planes.end as u32 - 1,
                 margin_planes: (MARGIN_PLANES * planes_per_measured).min(1.0) as f32,
-                tolerance_planes: (tolerance * planes_per_measured) as f32,
-                contrast_tolerance: (tolerance / usual_tolerance).max(1.0) as f32,
+                tolerance_planes: (table.tolerance_for(survey, settings) * planes_per_z) as f32,
                 own_mismatch,
             };
         });
@@ -217,15 +205,6 @@ impl Lookup {
     /// The rows of the rings alone.
     pub fn rings_of(&self, bead: usize) -> &[f32] {
         &self.table_of(bead)[..self.rings * self.pitch]
-    }
-
-    /// Whether a measured fractional plane looks like a distant one.
-    #[inline]
-    pub fn is_ambiguous(&self, bead: u32, plane: f32) -> bool {
-        let ambiguous = self.axes.get(bead as usize).map_or(&[][..], |axis| &axis.ambiguous);
-        !ambiguous.is_empty()
-            && plane.is_finite()
-            && ambiguous[((plane + 0.5) as usize).min(ambiguous.len() - 1)]
     }
 
     /// z for a measured fractional plane, and the step from one plane to the next.

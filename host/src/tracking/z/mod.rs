@@ -15,6 +15,8 @@ pub(crate) use images::ImageModel;
 pub use images::{ImageReport, ModelImage};
 pub(super) use lookup::Lookup;
 pub(super) use smoothing::{LEAST_PLANES, Smoother};
+#[cfg(feature = "io")]
+pub(crate) use table::Notes;
 pub use table::{ZTable, ZTableReport};
 
 /// Gives `values` zero mean and unit variance by `weights`. Constant values become NaN. Returns the deviation that they had.

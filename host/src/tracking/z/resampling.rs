@@ -2,21 +2,17 @@
 
 use std::ops::Range;
 
+use beadvox_gpu::tracking::depth::note;
+
 use super::smoothing::{LEAST_PLANES, Smoother};
 use super::table::Survey;
-use super::{ZTable, normalise, twins};
+use super::{ZTable, normalise};
 
 /// Planes are added until neighbours are no farther apart than this angle, so that the mismatch is smooth.
 const LARGEST_TURN_RADIANS: f64 = 0.2;
 const MOST_PLANES_PER_MEASURED: f64 = 8.0;
 /// A bead's frames may miss its table by this many times as much as the table's own planes do.
 const OWN_MISMATCH_MARGIN: f64 = 2.0;
-/// Neighbours, dust, fringes and blur that move z by half a tolerance leave at least this share of the mismatch of a
-/// move by a whole one.
-const USUAL_LENIENCE: f64 = 0.06;
-const LEAST_LENIENCE: f64 = 0.01;
-/// In tolerances: how far vignetting may move z unnoticed.
-const UNNOTICED_MOVE: f64 = 0.35;
 
 /// As many evenly spaced positions as were measured, or more where profiles change fast.
 pub(super) fn even_positions(measured: &[f64], surveys: &[Survey]) -> Vec<f64> {
@@ -48,27 +44,13 @@ pub(super) fn usable_planes(survey: &Survey, measured: &[f64], positions: &[f64]
     (planes.len() >= LEAST_PLANES).then_some(planes)
 }
 
-/// For each of `positions`, whether it is next to a plane that has a twin. Empty if none is.
-pub(super) fn near_twins(survey: &Survey, measured: &[f64], positions: &[f64]) -> Vec<bool> {
-    let mut ambiguous = Vec::new();
-    for twin in twins::ambiguous_planes(survey) {
-        let (low, high) = (measured[twin.saturating_sub(1)], measured[(twin + 1).min(measured.len() - 1)]);
-        ambiguous.resize(positions.len(), false);
-        ambiguous[positions.partition_point(|&at| at < low)..positions.partition_point(|&at| at <= high)]
-            .fill(true);
-    }
-    ambiguous
-}
-
-/// Takes a survey, the radii of its rings, its measured positions, the wanted positions and a range of them. It hands
-/// the rows of each of those planes to the last argument, and returns the mismatch that the bead's own frames have.
-pub(super) type Resample =
-    fn(&Survey, &[f64], &[f64], &[f64], Range<usize>, &mut dyn FnMut(usize, &[f32])) -> f32;
+/// Takes a survey, its measured positions, the wanted positions and a range of them. It hands the rows of each of those
+/// planes to the last argument, and returns the mismatch that the bead's own frames have.
+pub(super) type Resample = fn(&Survey, &[f64], &[f64], Range<usize>, &mut dyn FnMut(usize, &[f32])) -> f32;
 
 /// The default preset's way: every plane is smoothed along z.
 pub(super) fn smooth(
-    Survey { usable, profiles, weights, scales, .. }: &Survey,
-    radii_px: &[f64],
+    Survey { usable, profiles, weights, notes, .. }: &Survey,
     measured: &[f64],
     positions: &[f64],
     planes: Range<usize>,
@@ -76,44 +58,30 @@ pub(super) fn smooth(
 ) -> f32 {
     let smoother = Smoother::new(measured, profiles, weights);
     let reach = smoother.best_reach(usable);
-    let mut rows: Vec<Vec<f32>> = Vec::new();
-    let mut notes = Vec::new();
-    for plane in planes.clone() {
-        let mut profile = smoother.profile_at(usable, reach, positions[plane]);
-        let deviation = normalise(&mut profile, weights);
-        let [contrast, brightness] = smoother.values_at(usable, reach, positions[plane], scales);
-        rows.push(profile);
-        notes.push([contrast * deviation, brightness]);
-    }
-    for (index, plane) in planes.enumerate() {
-        let (before, after) = (&rows[index.saturating_sub(1)], &rows[(index + 1).min(rows.len() - 1)]);
-        let lenience = lenience(&rows[index], before, after, radii_px, weights);
-        store(plane, &[&rows[index][..], &notes[index], &[lenience]].concat());
+    for plane in planes {
+        let mut rows = smoother.profile_at(usable, reach, positions[plane]);
+        let deviation = normalise(&mut rows, weights);
+        let smoothed = |note: u32| {
+            smoother.value_at(usable, reach, positions[plane], |other| notes[other][note as usize])
+        };
+        // A bead's flaws come and go within a few planes, so the largest of the two on each side count.
+        let after = usable.partition_point(|&other| measured[other] < positions[plane]);
+        let nearby = &usable[after.saturating_sub(2)..(after + 2).min(usable.len())];
+        let largest =
+            |note: u32| nearby.iter().map(|&other| notes[other][note as usize]).fold(f32::NAN, f32::max);
+        rows.extend((0..note::COUNT).map(|note| match note {
+            note::CONTRAST => smoothed(note) * deviation,
+            note::BRIGHTNESS => smoothed(note),
+            _ => largest(note),
+        }));
+        store(plane, &rows);
     }
     (OWN_MISMATCH_MARGIN * smoother.usual_miss(usable, reach)) as f32
-}
-
-/// The [lenience](beadvox_gpu::tracking::depth::note::LENIENCE) at a normalised profile. It is low where a
-/// bowl-shaped background changes the profile much as the move from `before` to `after` does.
-fn lenience(profile: &[f32], before: &[f32], after: &[f32], radii_px: &[f64], weights: &[f32]) -> f32 {
-    let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
-    let product = |a: &[f32], b: &[f32]| {
-        a.iter().zip(b).zip(weights).map(|((a, b), weight)| f64::from(a * b * weight)).sum::<f64>() / total
-    };
-    let mut bowl: Vec<f32> = radii_px.iter().map(|radius_px| (radius_px * radius_px) as f32).collect();
-    normalise(&mut bowl, weights);
-    let movement: Vec<f32> = after.iter().zip(before).map(|(after, before)| after - before).collect();
-    let like_gain = product(&bowl, profile).powi(2);
-    let like_move = product(&bowl, &movement).powi(2) / product(&movement, &movement);
-    let noticed = (1.0 - like_gain - like_move).max(0.0);
-    let lenience = UNNOTICED_MOVE.powi(2) * noticed / like_move;
-    (if lenience < USUAL_LENIENCE { lenience.max(LEAST_LENIENCE) } else { USUAL_LENIENCE }) as f32
 }
 
 /// qtrk's way: the planes stay as measured, and only bad ones are filled in.
 pub(super) fn fill_gaps(
     Survey { usable, profiles, weights, .. }: &Survey,
-    _radii_px: &[f64],
     measured: &[f64],
     positions: &[f64],
     planes: Range<usize>,
@@ -126,5 +94,5 @@ pub(super) fn fill_gaps(
             Err(_) => store(plane, &smoother.profile_at(usable, 2, positions[plane])),
         }
     }
-    0.0
+    smoother.usual_miss(usable, 2) as f32
 }

@@ -12,6 +12,16 @@ const TERMS: usize = 5;
 /// A plane is an outlier if its miss is this many times the median, and this share of a profile's variance.
 const OUTLIER_RATIO: f64 = 25.0;
 const OUTLIER_MISS: f64 = 0.02;
+/// The stage stood still if the profile changed by less than this share of what it does in the next few steps.
+const STILL_SHARE: f64 = 0.4;
+const COMPARED_STEPS: usize = 8;
+
+/// The errors in position of planes that were left out, and the rate at which the profile changes with the position.
+pub struct HeldOut {
+    pub rms_error: f64,
+    pub median_error: f64,
+    pub median_rate: f64,
+}
 
 pub struct Smoother<'a> {
     positions: &'a [f64],
@@ -61,20 +71,45 @@ impl<'a> Smoother<'a> {
         }
     }
 
+    /// Removes the planes at either end that were taken before the stage had started, or after it had stopped.
+    pub fn drop_still_ends(&self, planes: &mut Vec<usize>) {
+        let rate = |pair: &[usize]| {
+            let rings = self.profiles[pair[0]].iter().zip(&self.profiles[pair[1]]).zip(self.ring_weights);
+            let change = rings.map(|((a, b), weight)| weight * (a - b) * (a - b)).sum::<f32>().sqrt();
+            f64::from(change) / (self.positions[pair[1]] - self.positions[pair[0]]).abs()
+        };
+        for _ in ["last", "first"] {
+            while planes.len() > COMPARED_STEPS {
+                let end = &planes[planes.len() - 1 - COMPARED_STEPS..];
+                if rate(&end[COMPARED_STEPS - 1..]) >= STILL_SHARE * quantile(end.windows(2).map(rate), 0.75)
+                {
+                    break;
+                }
+                planes.pop();
+            }
+            planes.reverse();
+        }
+    }
+
     /// The profile at `position`.
     pub fn profile_at(&self, planes: &[usize], reach: usize, position: f64) -> Vec<f32> {
         self.blend(&self.plane_weights(planes, reach, position, None))
     }
 
-    /// Likewise for other values, which each plane has.
-    pub fn values_at(&self, planes: &[usize], reach: usize, position: f64, values: &[[f32; 2]]) -> [f32; 2] {
+    /// Likewise for another value, which each plane has.
+    pub fn value_at(
+        &self,
+        planes: &[usize],
+        reach: usize,
+        position: f64,
+        value: impl Fn(usize) -> f32,
+    ) -> f32 {
         let weights = self.plane_weights(planes, reach, position, None);
-        [0, 1].map(|which| weights.iter().map(|&(plane, weight)| weight as f32 * values[plane][which]).sum())
+        weights.iter().map(|&(plane, weight)| weight as f32 * value(plane)).sum()
     }
 
-    /// Matches each inner plane with the others. Returns the root mean square of the errors in position, and the
-    /// median rate at which the profile changes with the position.
-    pub fn held_out_error_and_rate(&self, planes: &[usize], reach: usize) -> (f64, f64) {
+    /// Matches each inner plane with the others.
+    pub fn held_out(&self, planes: &[usize], reach: usize) -> HeldOut {
         let total = f64::from(self.ring_weights.iter().sum::<f32>());
         let error_and_rate = |around: &[usize]| {
             let (plane, position) = (around[1], self.positions[around[1]]);
@@ -91,7 +126,11 @@ impl<'a> Smoother<'a> {
         };
         let (errors, rates): (Vec<f64>, Vec<f64>) = planes.windows(3).map(error_and_rate).unzip();
         let mean_square = errors.iter().map(|error| error * error).sum::<f64>() / errors.len() as f64;
-        (mean_square.sqrt(), quantile(rates, 0.5))
+        HeldOut {
+            rms_error: mean_square.sqrt(),
+            median_error: quantile(errors.into_iter().map(f64::abs), 0.5),
+            median_rate: quantile(rates, 0.5),
+        }
     }
 
     /// The mean squared error of predicting one plane from the others, and what unit noise would make of it.

@@ -3,15 +3,30 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use beadvox_gpu::tracking::depth::note;
+
 use super::smoothing::{LEAST_PLANES, Smoother};
 use super::{ImageModel, ImageReport, ModelImage, normalise};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::tracking::plan::RingGeometry;
 use crate::tracking::{Preset, Settings, Tracker};
+use crate::unit::LengthUnit;
 
 /// The most bad planes in a row that the usable range bridges.
 const LONGEST_BRIDGED_GAP: usize = 2;
+
+/// The usual tolerance of z.
+const TOLERANCE_NM: f64 = 100.0;
+/// A table that spans more than so many of those is not one of magnetic tweezers, and has a wider tolerance.
+const MOST_TOLERANCES: f64 = 200.0;
+/// The share of its contrast by which a profile changes in 100 nm, through the usual optics.
+const TOLERANCE_RADIANS: f64 = 0.08;
+/// Four standard errors, in median ones of planes that were left out. Those err half as much again, across their gap.
+const TOLERANCE_MEDIAN_ERRORS: f64 = 4.0;
+
+/// What a table [notes](note) of a bead at one plane, beside its profile.
+pub(crate) type Notes = [f32; note::COUNT as usize];
 
 /// A lookup table for z: each bead's radial profile at each stage position, and perhaps a model of its whole image.
 /// Make one with a [`ZTableBuilder`](super::ZTableBuilder), and give it to [`Tracker::set_z_table`].
@@ -22,8 +37,8 @@ pub struct ZTable {
     stage_positions: Vec<f64>,
     profiles: Vec<f32>,
     ring_coverage: Vec<f32>,
-    /// By bead and plane: the pixel values that 1 in the profile stands for, and the brightness. NaN if unknown.
-    scales: Vec<[f32; 2]>,
+    /// By bead and plane.
+    notes: Vec<Notes>,
     /// By bead.
     images: Vec<Option<Arc<ImageModel>>>,
     bead_places: Vec<Option<[f64; 2]>>,
@@ -41,7 +56,7 @@ pub struct ZTableReport {
     /// a row.
     pub usable_range: Option<RangeInclusive<f64>>,
     /// The usable planes that look like distant ones, as on both sides of the focus. A bead that matches one gets
-    /// [`POOR_MATCH`](crate::tracking::Status::POOR_MATCH).
+    /// [`POOR_Z`](crate::tracking::Status::POOR_Z) unless its frame tells them apart.
     pub ambiguous_planes: Vec<usize>,
     /// The root mean square error of z, in its unit, when each usable plane is matched with the others. It holds
     /// the noise of one plane's frames and the error of the stage. NaN if no plane is usable.
@@ -60,8 +75,8 @@ pub(super) struct Survey {
     /// Every plane, normalised as the tracker compares it.
     pub profiles: Vec<Vec<f32>>,
     pub weights: Vec<f32>,
-    /// The contrast and brightness of each of those profiles.
-    pub scales: Vec<[f32; 2]>,
+    /// For each of those profiles.
+    pub notes: Vec<Notes>,
 }
 
 impl ZTable {
@@ -105,7 +120,7 @@ impl ZTable {
             stage_positions,
             profiles,
             ring_coverage,
-            scales: vec![[f32::NAN; 2]; beads * planes],
+            notes: vec![[f32::NAN; _]; beads * planes],
             images: vec![None; beads],
             bead_places: vec![None; beads],
             focal_shift: 1.0,
@@ -134,10 +149,10 @@ impl ZTable {
         Ok(Self { bead_places, ..self })
     }
 
-    /// Adds the contrast and brightness of each plane of each bead.
-    pub(crate) fn with_scales(self, scales: Vec<[f32; 2]>) -> Self {
-        assert_eq!(scales.len(), self.scales.len());
-        Self { scales, ..self }
+    /// Adds the notes of each plane of each bead.
+    pub(crate) fn with_notes(self, notes: Vec<Notes>) -> Self {
+        assert_eq!(notes.len(), self.notes.len());
+        Self { notes, ..self }
     }
 
     /// Adds a model for each bead that has one.
@@ -175,7 +190,7 @@ impl ZTable {
             stage_positions: self.stage_positions.clone(),
             profiles: parts(&self.profiles, self.beads(), beads),
             ring_coverage: parts(&self.ring_coverage, self.beads(), beads),
-            scales: parts(&self.scales, self.beads(), beads),
+            notes: parts(&self.notes, self.beads(), beads),
             images: parts(&self.images, self.beads(), beads),
             bead_places: parts(&self.bead_places, self.beads(), beads),
             focal_shift: self.focal_shift,
@@ -194,7 +209,8 @@ impl ZTable {
         Ok(Self { focal_shift, ..self })
     }
 
-    /// Names the unit of the stage positions, such as `nm`. It is a label, and changes no number.
+    /// Names the unit of the stage positions, such as `nm`. It changes no position, but a unit of length sets the
+    /// usual [tolerance](Self::z_tolerance).
     #[must_use]
     pub fn with_unit(self, unit: &str) -> Self {
         Self { unit: unit.into(), ..self }
@@ -237,8 +253,8 @@ impl ZTable {
     }
 
     #[cfg(feature = "io")]
-    pub(crate) fn scales(&self) -> &[[f32; 2]] {
-        &self.scales
+    pub(crate) fn notes(&self) -> &[Notes] {
+        &self.notes
     }
 
     /// Whether any bead has a model of its images.
@@ -296,16 +312,48 @@ impl ZTable {
         let usable_range =
             usable.first().map(z_of).zip(usable.last().map(z_of)).map(|(a, b)| a.min(b)..=a.max(b));
         let smoother = Smoother::new(&self.stage_positions, &profiles, &weights);
-        let (error, rate) = smoother.held_out_error_and_rate(&usable, smoother.best_reach(&usable));
+        let held_out = smoother.held_out(&usable, smoother.best_reach(&usable));
         let (stretch, [first, last]) = (self.focal_shift.abs(), self.z_ends());
         Ok(ZTableReport {
             bad_planes,
             usable_range,
             ambiguous_planes,
-            held_out_error: error * stretch,
-            sensitivity: rate / stretch,
+            held_out_error: held_out.rms_error * stretch,
+            sensitivity: held_out.median_rate / stretch,
             images: self.images[bead].as_ref().map(|model| model.report((last - first).abs())),
         })
+    }
+
+    /// By how much z may be wrong in a row of this bead that is `ok`, in the unit of z.
+    ///
+    /// Unless `settings` give it, it is 100 nm, or 0.5% of a table that spans over 20 µm. If the unit is no length, it is the
+    /// move that changes the bead's profile as much as 100 nm usually do, or four times the error of the table's own planes
+    /// if that is more. It is never over a quarter of the table.
+    pub fn z_tolerance(&self, bead: usize, settings: &Settings) -> Result<f64> {
+        self.check_bead(bead)?;
+        Ok(self.tolerance_for(&self.survey(bead, &self.ring_sizes()?), settings))
+    }
+
+    pub(super) fn tolerance_for(
+        &self,
+        Survey { usable, profiles, weights, .. }: &Survey,
+        settings: &Settings,
+    ) -> f64 {
+        let [first, last] = self.z_ends();
+        let span = (last - first).abs();
+        let step = span / (self.stage_positions.len() - 1) as f64;
+        let usual = || match self.unit.parse() {
+            Ok(unit) => (TOLERANCE_NM * LengthUnit::Nanometre.in_units_of(unit)).max(span / MOST_TOLERANCES),
+            Err(_) => {
+                let smoother = Smoother::new(&self.stage_positions, profiles, weights);
+                let held_out = smoother.held_out(usable, smoother.best_reach(usable));
+                (TOLERANCE_RADIANS / held_out.median_rate)
+                    .max(TOLERANCE_MEDIAN_ERRORS * held_out.median_error)
+                    * self.focal_shift.abs()
+            }
+        };
+        let in_planes = settings.z_tolerance_planes.map(|planes| 0.5 * f64::from(planes) * step);
+        settings.z_tolerance.map(f64::from).or(in_planes).unwrap_or_else(usual).min(span / 4.0)
     }
 
     fn check_bead(&self, bead: usize) -> Result<()> {
@@ -345,7 +393,7 @@ impl ZTable {
             ring_weights.iter().zip(coverage).map(|(weight, share)| weight * share).collect();
         let rows = self.profiles.chunks_exact(self.rings).skip(bead * planes).take(planes);
         let mut profiles: Vec<Vec<f32>> = rows.map(<[f32]>::to_vec).collect();
-        let mut scales = self.scales[bead * planes..][..planes].to_vec();
+        let mut notes = self.notes[bead * planes..][..planes].to_vec();
         let mut good = Vec::new();
         for (plane, profile) in profiles.iter().enumerate() {
             let mut normalised = profile.clone();
@@ -356,7 +404,7 @@ impl ZTable {
         }
         match self.settings.preset {
             Preset::Default => {
-                for (profile, [contrast, _]) in profiles.iter_mut().zip(&mut scales) {
+                for (profile, [contrast, ..]) in profiles.iter_mut().zip(&mut notes) {
                     *contrast *= normalise(profile, &weights);
                 }
                 Smoother::new(&self.stage_positions, &profiles, &weights).drop_outliers(&mut good);
@@ -368,8 +416,11 @@ impl ZTable {
         let stretches = good
             .chunk_by(|a, b| b - a <= LONGEST_BRIDGED_GAP + 1)
             .filter(|stretch| stretch.len() >= LEAST_PLANES);
-        let usable = stretches.max_by_key(|stretch| stretch.len()).unwrap_or_default().to_vec();
-        Survey { bad_planes, usable, profiles, weights, scales }
+        let mut usable = stretches.max_by_key(|stretch| stretch.len()).unwrap_or_default().to_vec();
+        if self.settings.preset == Preset::Default {
+            Smoother::new(&self.stage_positions, &profiles, &weights).drop_still_ends(&mut usable);
+        }
+        Survey { bad_planes, usable, profiles, weights, notes }
     }
 }
 

@@ -9,7 +9,7 @@ use super::tifffile::Shaped;
 use crate::io::LengthUnit;
 use crate::io::stack::selection::{Cycle, Place};
 use crate::io::stack::{Calibration, Geometry};
-use crate::io::unit::seconds_in;
+use crate::unit::seconds_in;
 use crate::{ErrorKind, Result};
 
 pub(super) struct Metadata {

@@ -78,7 +78,7 @@ impl fmt::Display for LengthUnit {
 }
 
 /// The seconds in a unit of time, as files and people spell it.
-pub(super) fn seconds_in(unit: &str) -> Option<f64> {
+pub(crate) fn seconds_in(unit: &str) -> Option<f64> {
     match unit.trim().to_lowercase().as_str() {
         "min" | "minutes" => Some(60.0),
         "s" | "sec" | "second" | "seconds" => Some(1.0),
