@@ -248,7 +248,7 @@ impl Experiment {
     }
 
     pub fn table_of(&self, stack: &[u16]) -> ZTable {
-        let mut builder = ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap();
+        let mut builder = ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap().without_images();
         for (plane, pixels) in stack.chunks(stack.len() / self.planes).enumerate() {
             let frames = Frames::new(pixels, self.size, self.size).unwrap();
             builder.add(&frames, &[Roi::new(0, 0)], self.z_of(plane as f64)).unwrap();
@@ -266,8 +266,7 @@ impl Experiment {
         let electrons = self.electrons / if is_noisy { 4.0 } else { 1.0 };
         let frame = Self { size: self.size + 2 * margin_px, electrons, ..*self };
         let home = [(); 2].map(|()| frame.middle() + random.between(-0.5, 0.5));
-        let mut builder =
-            ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap().with_images().unwrap();
+        let mut builder = ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap();
         for plane in 0..self.planes {
             let z = self.z_of(plane as f64 + random.between(-unevenness_planes, unevenness_planes));
             let true_z = z + if is_noisy { PLANE_UM * random.between(-0.1, 0.1) } else { 0.0 };

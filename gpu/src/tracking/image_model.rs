@@ -59,7 +59,8 @@ super::plain_data! {
         pub own_mismatch: f32,
         /// What 1 in the knot's own image stands for. The model has zero mean and unit variance.
         pub image_scale: f32,
-        pub unused: f32,
+        /// The image's deviation over its mean, as the camera showed it. Zero in tables of version 2.
+        pub relative_contrast: f32,
     }
 }
 

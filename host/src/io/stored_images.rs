@@ -22,6 +22,8 @@ pub(super) struct StoredModel {
     residual_scale: f32,
     #[serde(default)]
     jitter_px: f64,
+    #[serde(default)]
+    assumed_drift_px: f64,
     /// JSON has no NaN.
     held_out_error: Option<f64>,
 }
@@ -35,6 +37,7 @@ impl StoredModel {
             reach_px: model.reach_px,
             residual_scale: model.residual_scale,
             jitter_px: model.jitter_px,
+            assumed_drift_px: model.assumed_drift_px,
             held_out_error: Some(model.held_out_error),
         }
     }
@@ -87,6 +90,7 @@ impl StoredModel {
             images,
             residual_scale: self.residual_scale,
             jitter_px: self.jitter_px,
+            assumed_drift_px: self.assumed_drift_px,
             held_out_error: self.held_out_error.unwrap_or(f64::NAN),
         })
     }

@@ -1,5 +1,7 @@
 //! Dark-frame and flat-field correction.
 
+use std::sync::Arc;
+
 use beadvox_gpu::tracking::Pair;
 
 use crate::Result;
@@ -14,7 +16,7 @@ pub struct Calibration {
     pub(crate) width: usize,
     pub(crate) height: usize,
     /// The offset and gain of each pixel.
-    pub(crate) pixels: Vec<Pair>,
+    pub(crate) pixels: Arc<Vec<Pair>>,
 }
 
 impl Calibration {
@@ -35,13 +37,13 @@ impl Calibration {
             first: offsets.map_or(0.0, |offsets| offsets[index]),
             second: gains.map_or(1.0, |gains| gains[index]),
         };
-        Ok(Self { width, height, pixels: (0..len).map(pixel).collect() })
+        Ok(Self { width, height, pixels: Arc::new((0..len).map(pixel).collect()) })
     }
 
     /// Multiplies all offsets and all gains, for instance after a change of exposure.
     #[must_use]
     pub fn scaled(mut self, offset_factor: f32, gain_factor: f32) -> Self {
-        for pixel in &mut self.pixels {
+        for pixel in Arc::make_mut(&mut self.pixels) {
             *pixel = Pair { first: pixel.first * offset_factor, second: pixel.second * gain_factor };
         }
         self

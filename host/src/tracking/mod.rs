@@ -8,6 +8,7 @@
 
 mod analysis;
 mod calibration;
+mod corrections;
 mod cpu;
 mod following;
 mod foreign;
@@ -51,7 +52,7 @@ pub use reasons::Reasons;
 pub use roi::Roi;
 pub use settings::{GpuPath, Method, Preset, Sampling, Settings, ZWeights};
 pub use tracker::Tracker;
+pub use z::{Background, BackgroundLearner, ImageReport, ModelImage, ZTable, ZTableBuilder, ZTableReport};
 #[cfg(feature = "io")]
 pub(crate) use z::{ImageModel, Notes};
-pub use z::{ImageReport, ModelImage, ZTable, ZTableBuilder, ZTableReport};
 pub use z_match::ZMatch;

@@ -99,8 +99,7 @@ impl Tracker {
     }
 
     fn rebuild(&mut self, z: Option<Arc<Lookup>>, calibration: Option<Arc<Calibration>>) -> Result<()> {
-        let model = Model::new(&self.model.settings, z.map_or(ZUse::None, ZUse::Match))?;
-        *self = Self::with_model(&self.devices, Model { calibration, ..model })?;
+        *self = Self::with_model(&self.devices, Model::for_tracker(&self.model.settings, z, calibration)?)?;
         Ok(())
     }
 

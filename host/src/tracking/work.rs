@@ -109,6 +109,11 @@ impl Placement {
             }
         }
 
+        if let Some(corrections) = &model.corrections {
+            calibration_index =
+                corrections.index_in_tile(bead, layout, [left, top], settings)?.unwrap_or(calibration_index);
+        }
+
         let [x, y] = roi.as_tracked(settings).expected().unwrap_or(middle);
         let within = |at: f64, size: usize| at.clamp(0.0, size as f64) as f32;
         let (column_bytes, skipped_pixels) = layout.format().locate(left);

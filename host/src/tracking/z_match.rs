@@ -36,10 +36,8 @@ impl ZMatch {
         let model = match table {
             Some(_) => model,
             None => {
-                profile_only = Model {
-                    calibration: model.calibration.clone(),
-                    ..Model::new(&model.settings, ZUse::Profile)?
-                };
+                profile_only = Model::new(&model.settings, ZUse::Profile)?
+                    .with_calibration(model.calibration.clone())?;
                 &profile_only
             }
         };

@@ -2,8 +2,13 @@
 
 use super::limits::{CLUTTER_RADIANS, IMAGE_SHARE};
 use super::{AxialDoubts, Doubts, LateralDoubts, doubt_of};
-use crate::math::{fast_recip, lerp};
+use crate::math::{between, fast_recip, lerp};
 use crate::tracking::{Plan, Team};
+
+/// A fit has felt a disturbance in full if this share of its mismatch is excess.
+const FELT_EXCESS_SHARE: f32 = 0.2;
+/// However good it is, it keeps this share of each of the profile's doubts about z.
+const LEAST_KEPT_SHARE: f32 = 0.1;
 
 /// Where a fit of the images has ended. Mismatches are shares of the model's variance.
 pub struct Fitted {
@@ -39,7 +44,11 @@ pub fn judge(team: impl Team, plan: &Plan, fitted: &Fitted, radial: [f32; 3]) ->
 
     let [dx, dy, dz] = [0, 1, 2].map(|axis| radial[axis] - fitted.position[axis]);
     // A round bead's profile holds all that its image says of z, and is the safer guide to the noise.
-    let fitted_noise = (fitted.mismatch * fitted.axial_planes2).max(IMAGE_SHARE * IMAGE_SHARE * axial.noise);
+    let fitted_noise = (fitted.mismatch * fitted.axial_planes2).max(LEAST_KEPT_SHARE * axial.noise);
+    // What misleads the profile, such as uneven light on rings that the ROI cuts, counts only if the fit has felt it too.
+    let felt_share =
+        between(fitted.excess * fast_recip(FELT_EXCESS_SHARE * fitted.mismatch), LEAST_KEPT_SHARE, 1.0);
+    let kept_share = felt_share * lerp(IMAGE_SHARE * IMAGE_SHARE, 1.0, axial_share);
     let doubts = Doubts {
         lateral: LateralDoubts {
             noise: lerp(fitted.mismatch * fitted.lateral_px2, lateral.noise, lateral_share),
@@ -49,7 +58,7 @@ pub fn judge(team: impl Team, plan: &Plan, fitted: &Fitted, radial: [f32; 3]) ->
         },
         axial: AxialDoubts {
             noise: lerp(axial.noise, fitted_noise, (1.0 - axial_share) * shape.unroundness.min(1.0)),
-            unlikeness: lerp(IMAGE_SHARE * IMAGE_SHARE, 1.0, axial_share) * axial.unlikeness + doubt_of(dz),
+            unlikeness: kept_share * axial.unlikeness + doubt_of(dz),
             ..axial
         },
     };

@@ -98,8 +98,8 @@ impl Image {
             let clipped_pixels = self.clipped_pixels(simd, &levels, plan.blank_pixels as usize);
             levels.saturated_pixels = levels.saturated_pixels.max(clipped_pixels);
         }
-        if let Some(calibration) = &work.model.calibration {
-            let rows = calibration.pixels[job.calibration_index as usize..].chunks(calibration.width);
+        if let Some(corrections) = &work.model.corrections {
+            let rows = corrections.pixels[job.calibration_index as usize..].chunks(corrections.width);
             for (y, row) in rows.take(self.height).enumerate() {
                 self.row_mut(y)
                     .iter_mut()

@@ -142,9 +142,9 @@ impl Lane {
                     .map_or(Ok(Global::EMPTY), |buffer| buffer.for_reading(stream))?,
                 calibration_stride: work
                     .model
-                    .calibration
+                    .corrections
                     .as_ref()
-                    .map_or(0, |calibration| calibration.width as u32),
+                    .map_or(0, |corrections| corrections.width as u32),
                 saturation_level: work.saturation_level(),
                 format: work.format.code(),
             },

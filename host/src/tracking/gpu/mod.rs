@@ -56,9 +56,9 @@ impl Resident {
             model.z.as_ref().map(|lookup| upload_rows(&stream, &lookup.values, lookup.pitch)).transpose()?;
         let images = (!model.images.is_empty()).then(|| upload_images(&stream, &model.images)).transpose()?;
         let calibration = model
-            .calibration
+            .corrections
             .as_ref()
-            .map(|images| Buffer::from_slice(&stream, &images.pixels))
+            .map(|images| Buffer::from_slice(&stream, &images.pixels[..]))
             .transpose()?;
         let tables = Buffer::from_slice(&stream, model.tables.bytes())?;
         Ok(Arc::new(Self { device: device.clone(), gpu, path, tables, z_stack, images, calibration }))

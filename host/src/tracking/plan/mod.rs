@@ -17,6 +17,7 @@ pub(super) use images::KnotImages;
 pub(super) use polar::window;
 pub(super) use rings::RingGeometry;
 
+use super::corrections::Corrections;
 use super::z::Lookup;
 use super::{Calibration, Method, Preset, Settings, ZWeights};
 use crate::Result;
@@ -66,6 +67,8 @@ pub(super) struct Model {
     pub z: Option<Arc<Lookup>>,
     pub images: KnotImages,
     pub calibration: Option<Arc<Calibration>>,
+    /// That and the backgrounds of the Z table, as the backends apply them.
+    pub corrections: Option<Corrections>,
 }
 
 impl Model {
@@ -129,7 +132,36 @@ impl Model {
         }
         let working_bytes;
         (plan.arrays, working_bytes) = place_arrays(&plan, size_of::<f32>());
-        Ok(Self { settings: settings.clone(), plan, tables, working_bytes, z, images, calibration: None })
+        Ok(Self {
+            settings: settings.clone(),
+            plan,
+            tables,
+            working_bytes,
+            z,
+            images,
+            calibration: None,
+            corrections: None,
+        })
+    }
+
+    pub fn for_tracker(
+        settings: &Settings,
+        z: Option<Arc<Lookup>>,
+        calibration: Option<Arc<Calibration>>,
+    ) -> Result<Self> {
+        Self::new(settings, z.map_or(ZUse::None, ZUse::Match))?.with_calibration(calibration)
+    }
+
+    /// For a model without a Z table.
+    pub fn set_calibration(&mut self, calibration: Option<Arc<Calibration>>) {
+        self.corrections = calibration.as_deref().map(Corrections::of_calibration);
+        self.calibration = calibration;
+    }
+
+    pub fn with_calibration(self, calibration: Option<Arc<Calibration>>) -> Result<Self> {
+        let backgrounds = self.z.as_ref().map_or(Vec::new(), |lookup| lookup.backgrounds());
+        let corrections = Corrections::new(&self.settings, calibration.as_deref(), &backgrounds)?;
+        Ok(Self { calibration, corrections, ..self })
     }
 
     /// Whether this is the default method of the default preset.
@@ -139,7 +171,7 @@ impl Model {
 
     /// The arrays and their size for a GPU kernel that keeps integer pixels in 16 bits, if there is one for this model.
     pub fn narrow_arrays(&self) -> Option<(Arrays, u32)> {
-        (self.is_default_qi() && self.calibration.is_none())
+        (self.is_default_qi() && self.corrections.is_none())
             .then(|| place_arrays(&self.plan, size_of::<u16>()))
     }
 

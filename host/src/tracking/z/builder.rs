@@ -1,14 +1,15 @@
 //! Measuring a Z table while the stage steps.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use beadvox_gpu::tracking::depth::note;
 
 use super::check::{self, History, Recent};
-use super::images::{Cutout, MeanImage, MeanImages, fit_models};
+use super::images::{Cutout, DriftSource, MeanImage, MeanImages, fit_models};
 use super::table::{Notes, ring_sizes};
-use super::{ZTable, normalise};
+use super::{ZTable, legs, normalise, turning};
 use crate::error::ensure;
 use crate::tracking::cpu::{CpuEngine, Worker};
 use crate::tracking::plan::{Model, ZUse};
@@ -56,8 +57,10 @@ pub struct ZTableBuilder {
 #[derive(Clone)]
 struct Plane {
     position: f64,
+    /// The number of its first frame in the stack.
+    time: f64,
     /// By id.
-    beads: Vec<Sums>,
+    beads: BTreeMap<usize, Sums>,
 }
 
 /// One bead at one plane. Empty until it has been found there.
@@ -108,13 +111,14 @@ impl ZTableBuilder {
             planes: Vec::new(),
             beads: 0,
             history: History::default(),
-            images: None,
+            images: (!settings.is_qtrk()).then(MeanImages::default),
             references: Vec::new(),
         })
     }
 
-    /// Also makes a model of each bead's whole image, which a tracker then fits. That is as precise through imperfect
-    /// optics as through perfect ones. Give it frames with some pixels beyond the ROIs, if there are any.
+    /// Makes a model of each bead's whole image beside the radial table, as the default preset does unasked. A tracker fits that,
+    /// and is then as precise through imperfect optics as through perfect ones. Give it frames with some pixels beyond the ROIs,
+    /// if there are any.
     ///
     /// Fails for the preset `qtrk`, and after the first frame.
     pub fn with_images(self) -> Result<Self> {
@@ -123,9 +127,15 @@ impl ZTableBuilder {
         Ok(Self { images: Some(MeanImages::default()), ..self })
     }
 
+    /// Makes only the radial table, which is far smaller and faster.
+    #[must_use]
+    pub fn without_images(self) -> Self {
+        Self { images: None, ..self }
+    }
+
     /// Names beads that are stuck to the glass. Their mean sideways motion during the sweep is taken for the stage's
-    /// drift, and is taken out of the [image models](Self::with_images). Without any, all smooth motion is taken for a
-    /// shift that the optics cause.
+    /// drift, and is taken out of the [image models](Self::with_images). A sweep that goes up and comes back needs none. See
+    /// [`ImageReport::assumed_drift_px`](super::ImageReport::assumed_drift_px) for a single pass without any.
     pub fn set_references(&mut self, beads: &[u32]) {
         self.references = beads.to_vec();
         self.references.sort_unstable();
@@ -134,7 +144,7 @@ impl ZTableBuilder {
 
     /// Corrects the pixels of the frames that are added from now on.
     pub fn set_calibration(&mut self, calibration: Option<&Calibration>) {
-        self.model.calibration = calibration.cloned().map(Arc::new);
+        self.model.set_calibration(calibration.cloned().map(Arc::new));
     }
 
     /// Adds frames that were taken at one measured `stage_position`, in any unit and any order.
@@ -158,7 +168,7 @@ impl ZTableBuilder {
         ensure!(
             fits,
             LimitExceeded,
-            "a Z table of {beads} beads, {planes} planes and {rings} rings is too large"
+            "a Z table of {beads} beads, {planes} planes and {rings} rings is too large; number the beads from 0"
         );
 
         let jobs = &self.placement.jobs;
@@ -169,6 +179,7 @@ impl ZTableBuilder {
             })
             .collect();
         let (model, layout, wants_images) = (&self.model, frames.layout(), self.images.is_some());
+        let time = self.history.frame_count() as f64;
         self.engine.for_each(
             model,
             &mut found,
@@ -206,7 +217,7 @@ impl ZTableBuilder {
                     if wants_images {
                         let frame = &bytes[roi / rois.len() * layout.frame_bytes()..];
                         let cutout = Cutout::new(model, worker, layout, frame, &result, measurement.centre);
-                        image.add_frame(cutout, stage_position);
+                        image.add_frame(cutout, stage_position, time + (roi / rois.len()) as f64);
                     }
                 }
             },
@@ -219,35 +230,67 @@ impl ZTableBuilder {
         }
 
         if is_new {
-            self.planes.push(Plane { position: stage_position, beads: Vec::new() });
+            self.planes.push(Plane { position: stage_position, time, beads: BTreeMap::new() });
         }
         self.beads = beads;
         let plane = self.planes.last_mut().expect("there is a plane for this position");
-        plane.beads.resize(beads, Sums::default());
         for (job, sums) in self.placement.jobs.iter().zip(found) {
-            plane.beads[job.bead.index as usize].add(&sums);
+            plane.beads.entry(job.bead.index as usize).or_default().add(&sums);
         }
         Ok(())
     }
 
     /// The table of what has been added. See [`ZTable::report`] for what each bead got.
     pub fn finish(&self) -> Result<ZTable> {
-        let table = self.radial_table()?;
+        let has_come_back = legs::has_come_back(self.planes.iter().map(|plane| [plane.position, plane.time]));
+        let hysteresis = if has_come_back { self.hysteresis()? } else { None };
+        let table = self.radial_table(self.planes.iter())?.with_hysteresis(hysteresis);
         let Some(means) = &self.images else { return Ok(table) };
-        let models = fit_models(&self.device, &table, means, &self.references)?;
+        let source = match (&self.references[..], has_come_back) {
+            ([], true) => DriftSource::Rates(self.drift_rates()),
+            ([], false) => DriftSource::Shape,
+            (references, _) => DriftSource::References(references),
+        };
+        let models = fit_models(&self.device, &table, means, &source)?;
         table.with_image_models(models)
     }
 
-    fn radial_table(&self) -> Result<ZTable> {
+    fn hysteresis(&self) -> Result<Option<f64>> {
+        let leg = |sign: f64| {
+            // A sensor's noise hides the direction of single steps, so that of a longer stretch counts.
+            let stretches = self.planes.windows(1 + self.planes.len().div_ceil(16));
+            let onward = stretches
+                .filter(move |planes| sign * (planes[planes.len() - 1].position - planes[0].position) > 0.0);
+            self.radial_table(onward.map(|planes| &planes[planes.len() / 2])).ok()
+        };
+        leg(1.0).zip(leg(-1.0)).map_or(Ok(None), |(up, down)| legs::hysteresis(&up, &down))
+    }
+
+    /// By bead.
+    fn drift_rates(&self) -> Vec<[f64; 2]> {
+        let mut sorted: Vec<&Plane> = self.planes.iter().collect();
+        sorted.sort_by(|a, b| a.position.total_cmp(&b.position));
+        let rate = |bead: usize| {
+            let visits = sorted.iter().filter_map(|plane| {
+                let sums = plane.beads.get(&bead).filter(|sums| sums.frames > 0.0)?;
+                Some((sums.place.map(|sum| sum / f64::from(sums.frames)), plane.time))
+            });
+            legs::drift_rate(&visits.collect::<Vec<_>>())
+        };
+        (0..self.beads).map(rate).collect()
+    }
+
+    fn radial_table<'a>(&self, planes: impl Iterator<Item = &'a Plane>) -> Result<ZTable> {
         ensure!(self.beads > 0, InvalidInput, "no bead has been added to the Z table");
-        let (planes, rings) = (merge_jitter(&self.planes, self.beads), self.ring_sizes.len());
+        let (planes, rings, unseen) =
+            (merge_jitter(planes.collect()), self.ring_sizes.len(), Sums::default());
         let mut profiles = Vec::new();
         let mut coverage = Vec::new();
         let mut notes = Vec::new();
         let mut places = Vec::new();
         for bead in 0..self.beads {
-            let seen: Vec<&Sums> =
-                planes.iter().map(|plane| &plane.beads[bead]).filter(|sums| sums.frames > 0.0).collect();
+            let by_plane = || planes.iter().map(|plane| plane.beads.get(&bead).unwrap_or(&unseen));
+            let seen: Vec<&Sums> = by_plane().filter(|sums| sums.frames > 0.0).collect();
             let frames: f64 = seen.iter().map(|sums| f64::from(sums.frames)).sum();
             let place = [0, 1].map(|axis| seen.iter().map(|sums| sums.place[axis]).sum::<f64>() / frames);
             places.push(place.iter().all(|at| at.is_finite()).then_some(place));
@@ -262,12 +305,10 @@ impl ZTableBuilder {
                 .zip(&self.ring_sizes)
                 .map(|(share, size)| share * size)
                 .collect();
-            for plane in &planes {
-                let means =
-                    plane.beads[bead].rings.iter().map(|[sum, weight]| sum / weight.max(f32::MIN_POSITIVE));
+            for sums in by_plane() {
+                let means = sums.rings.iter().map(|[sum, weight]| sum / weight.max(f32::MIN_POSITIVE));
                 let mut profile: Vec<f32> = means.chain(std::iter::repeat(f32::NAN)).take(rings).collect();
                 let deviation = normalise(&mut profile, &weights);
-                let sums = &plane.beads[bead];
                 let mut means = sums.notes.map(|sum| sum / sums.frames);
                 means[note::CONTRAST as usize] *= deviation;
                 notes.push(means);
@@ -281,13 +322,15 @@ impl ZTableBuilder {
     }
 
     /// Fails, naming the cause, if the frames do not fit their stage positions: if the stage never moved or stalled, if frames
-    /// are grouped into planes wrongly, if there are several sweeps with the positions of one, or if a position is
+    /// are grouped into planes wrongly, if there are several sweeps with the positions of one, if the stage turns back while they go on, or if a position is
     /// far astray. It expects the frames in the order in which they were taken, and numbers them from 0.
     ///
     /// [`finish`](Self::finish) makes a table of such a stack too, whose z is wrong.
     pub fn check(&self) -> Result<()> {
         self.history.check_positions()?;
-        check::check_movement(&self.radial_table()?)?;
+        let table = self.radial_table(self.planes.iter())?;
+        check::check_movement(&table)?;
+        turning::check(&table)?;
         self.history.check_grouping()
     }
 }
@@ -310,8 +353,7 @@ fn notes_of(model: &Model, worker: &Worker) -> Notes {
 }
 
 /// Sorts the planes, and joins those within a tenth of the usual step and a two-hundredth of the whole range.
-fn merge_jitter(planes: &[Plane], beads: usize) -> Vec<Plane> {
-    let mut sorted: Vec<&Plane> = planes.iter().collect();
+fn merge_jitter(mut sorted: Vec<&Plane>) -> Vec<Plane> {
     sorted.sort_by(|a, b| a.position.total_cmp(&b.position));
     let gaps = || sorted.windows(2).map(|pair| pair[1].position - pair[0].position);
     // One stray position must not set the scale.
@@ -327,11 +369,11 @@ fn merge_jitter(planes: &[Plane], beads: usize) -> Vec<Plane> {
             sorted.drain(..sorted.partition_point(|plane| plane.position - first <= jitter)).collect();
         let position =
             first + group.iter().map(|plane| plane.position - first).sum::<f64>() / group.len() as f64;
-        let mut totals = vec![Sums::default(); beads];
-        for plane in group {
-            totals.iter_mut().zip(&plane.beads).for_each(|(total, sums)| total.add(sums));
+        let mut beads = BTreeMap::<usize, Sums>::new();
+        for (&bead, sums) in group.iter().flat_map(|plane| &plane.beads) {
+            beads.entry(bead).or_default().add(sums);
         }
-        merged.push(Plane { position, beads: totals });
+        merged.push(Plane { position, time: group[0].time, beads });
     }
     merged
 }

@@ -16,6 +16,8 @@ const NEARBY_STEPS: usize = 5;
 /// than the second factor times the usual. A true step of that size changes it by the square of the first.
 const STRAY_STEP_RATIO: f64 = 8.0;
 const STRAY_CHANGE_RATIO: f64 = 3.0;
+/// Noise makes no step larger than this multiple of the usual one that it undoes.
+const JITTER_RATIO: f64 = 8.0;
 /// The sweep starts again where the picture changes by this many times the usual, and by at least the second.
 const RESTART_CHANGE_RATIO: f64 = 25.0;
 const LEAST_RESTART_CHANGE: f64 = 0.05;
@@ -69,6 +71,10 @@ impl Recent {
 }
 
 impl History {
+    pub fn frame_count(&self) -> usize {
+        self.frames.len()
+    }
+
     pub fn take_recent(&mut self, bead: usize) -> Recent {
         self.recent.get_mut(bead).map(std::mem::take).unwrap_or_default()
     }
@@ -98,8 +104,17 @@ impl History {
     /// The frames before which the stage has moved by more than its jitter.
     fn moves(&self) -> Vec<usize> {
         let positions = || self.frames.iter().map(|frame| frame.position);
-        let least_step =
-            (quantile(positions(), 0.9) - quantile(positions(), 0.1)) / self.frames.len() as f64 / 2.0;
+        let range = quantile(positions(), 0.9) - quantile(positions(), 0.1);
+        // A sensor's noise shows as small steps, most of which undo the one before.
+        let triples = self.frames.windows(3).map(|three| [0, 1, 2].map(|frame| three[frame].position));
+        let reversals: Vec<f64> = triples
+            .filter(|[a, b, c]| (b - a) * (c - b) < 0.0)
+            .map(|[a, b, c]| (b - a).abs().min((c - b).abs()))
+            .collect();
+        let is_noisy = 4 * reversals.len() > self.frames.len();
+        let jitter =
+            Some(JITTER_RATIO * quantile(reversals, 0.5)).filter(|&jitter| is_noisy && jitter < range / 4.0);
+        let least_step = (range / self.frames.len() as f64 / 2.0).max(jitter.unwrap_or(0.0));
         (1..self.frames.len()).filter(|&frame| self.step(frame) > least_step).collect()
     }
 

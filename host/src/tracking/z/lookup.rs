@@ -7,7 +7,7 @@ use beadvox_gpu::tracking::BeadTable;
 use super::resampling::{Resample, even_positions, fill_gaps, smooth, usable_planes};
 use super::smoothing::LEAST_PLANES;
 use super::table::Survey;
-use super::{ImageModel, ZTable, bias, interpolate};
+use super::{Background, ImageModel, ZTable, bias, interpolate};
 use crate::error::ensure;
 use crate::tracking::plan::z_weight_factors;
 use crate::tracking::{Method, Preset, Settings, Tracker};
@@ -45,6 +45,7 @@ struct Axis {
     biases: Vec<f64>,
     /// Only if the tracker fits it.
     images: Option<Arc<ImageModel>>,
+    background: Option<Arc<Background>>,
 }
 
 impl Lookup {
@@ -109,6 +110,7 @@ impl Lookup {
             let biases = bias::measure(&lookup, settings, device)?;
             lookup.axes.iter_mut().zip(biases).for_each(|(axis, biases)| axis.biases = biases);
         }
+        lookup.axes.iter_mut().zip(table.backgrounds()).for_each(|(axis, own)| axis.background = own.clone());
         if settings.fit_images && settings.method == Method::Qi {
             for (bead, model) in table.image_models().iter().enumerate() {
                 model.iter().for_each(|model| lookup.add_images(bead, model));
@@ -130,12 +132,21 @@ impl Lookup {
         }
     }
 
-    /// The beads that have an image model, each with the fractional planes at which that begins and ends.
+    /// A bead's image model, with the fractional planes at which that begins and ends.
+    pub fn image_model(&self, bead: usize) -> Option<(&Arc<ImageModel>, [f64; 2])> {
+        let axis = self.axes.get(bead)?;
+        let model = axis.images.as_ref()?;
+        Some((model, model.range.map(|share| share * (axis.plane_z.len() - 1) as f64)))
+    }
+
+    /// Likewise for all beads that have one.
     pub fn image_models(&self) -> impl Iterator<Item = (usize, (&Arc<ImageModel>, [f64; 2]))> {
-        self.axes.iter().enumerate().filter_map(|(bead, axis)| {
-            let model = axis.images.as_ref()?;
-            Some((bead, (model, model.range.map(|share| share * (axis.plane_z.len() - 1) as f64))))
-        })
+        (0..self.axes.len()).filter_map(|bead| Some((bead, self.image_model(bead)?)))
+    }
+
+    /// By bead.
+    pub fn backgrounds(&self) -> Vec<Option<Arc<Background>>> {
+        self.axes.iter().map(|axis| axis.background.clone()).collect()
     }
 
     /// A lookup in which `bead` has the table of the only bead of `single`, and the others have those of `earlier`.

@@ -1,15 +1,19 @@
 //! Z tables: measured by a builder, stored as measured, and turned into a lookup when a tracker takes them.
 
+mod background;
 mod bias;
 mod builder;
 mod check;
 mod images;
+mod legs;
 mod lookup;
 mod resampling;
 mod smoothing;
 mod table;
+mod turning;
 mod twins;
 
+pub use background::{Background, BackgroundLearner};
 pub use builder::ZTableBuilder;
 pub(crate) use images::ImageModel;
 pub use images::{ImageReport, ModelImage};

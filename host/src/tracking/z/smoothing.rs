@@ -108,21 +108,38 @@ impl<'a> Smoother<'a> {
         weights.iter().map(|&(plane, weight)| weight as f32 * value(plane)).sum()
     }
 
+    /// How far from a position `profile` lies, to first order, and the rate at which profiles change there. `step` is about the
+    /// distance between planes.
+    pub fn offset_and_rate(
+        &self,
+        planes: &[usize],
+        reach: usize,
+        profile: &[f32],
+        [position, step]: [f64; 2],
+        left_out: Option<usize>,
+    ) -> (f64, f64) {
+        let [before, own, after] = [-0.25, 0.0, 0.25]
+            .map(|steps| self.blend(&self.plane_weights(planes, reach, position + steps * step, left_out)));
+        let (mut along, mut squared_rate) = (0.0, 0.0);
+        for (ring, &weight) in self.ring_weights.iter().enumerate() {
+            let rate = f64::from(after[ring] - before[ring]) / (0.5 * step);
+            along += f64::from(weight * (profile[ring] - own[ring])) * rate;
+            squared_rate += f64::from(weight) * rate * rate;
+        }
+        (along / squared_rate, (squared_rate / f64::from(self.ring_weights.iter().sum::<f32>())).sqrt())
+    }
+
     /// Matches each inner plane with the others.
     pub fn held_out(&self, planes: &[usize], reach: usize) -> HeldOut {
-        let total = f64::from(self.ring_weights.iter().sum::<f32>());
         let error_and_rate = |around: &[usize]| {
-            let (plane, position) = (around[1], self.positions[around[1]]);
-            let half_step = (self.positions[around[2]] - self.positions[around[0]]) / 8.0;
-            let [before, own, after] = [-half_step, 0.0, half_step]
-                .map(|offset| self.blend(&self.plane_weights(planes, reach, position + offset, Some(plane))));
-            let (mut along, mut squared_rate) = (0.0, 0.0);
-            for (ring, &weight) in self.ring_weights.iter().enumerate() {
-                let rate = f64::from(after[ring] - before[ring]) / (2.0 * half_step);
-                along += f64::from(weight * (self.profiles[plane][ring] - own[ring])) * rate;
-                squared_rate += f64::from(weight) * rate * rate;
-            }
-            (along / squared_rate, (squared_rate / total).sqrt())
+            let (plane, step) = (around[1], (self.positions[around[2]] - self.positions[around[0]]) / 2.0);
+            self.offset_and_rate(
+                planes,
+                reach,
+                &self.profiles[plane],
+                [self.positions[plane], step],
+                Some(plane),
+            )
         };
         let (errors, rates): (Vec<f64>, Vec<f64>) = planes.windows(3).map(error_and_rate).unzip();
         let mean_square = errors.iter().map(|error| error * error).sum::<f64>() / errors.len() as f64;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use beadvox_gpu::tracking::depth::note;
 
 use super::smoothing::{LEAST_PLANES, Smoother};
-use super::{ImageModel, ImageReport, ModelImage, normalise};
+use super::{Background, ImageModel, ImageReport, ModelImage, normalise};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::tracking::plan::RingGeometry;
@@ -41,7 +41,10 @@ pub struct ZTable {
     notes: Vec<Notes>,
     /// By bead.
     images: Vec<Option<Arc<ImageModel>>>,
+    backgrounds: Vec<Option<Arc<Background>>>,
     bead_places: Vec<Option<[f64; 2]>>,
+    /// In the unit of the stage positions.
+    hysteresis: Option<f64>,
     focal_shift: f64,
     unit: String,
 }
@@ -122,6 +125,8 @@ impl ZTable {
             ring_coverage,
             notes: vec![[f32::NAN; _]; beads * planes],
             images: vec![None; beads],
+            backgrounds: vec![None; beads],
+            hysteresis: None,
             bead_places: vec![None; beads],
             focal_shift: 1.0,
             unit: Self::PLANES.into(),
@@ -192,6 +197,8 @@ impl ZTable {
             ring_coverage: parts(&self.ring_coverage, self.beads(), beads),
             notes: parts(&self.notes, self.beads(), beads),
             images: parts(&self.images, self.beads(), beads),
+            backgrounds: parts(&self.backgrounds, self.beads(), beads),
+            hysteresis: self.hysteresis,
             bead_places: parts(&self.bead_places, self.beads(), beads),
             focal_shift: self.focal_shift,
             unit: self.unit.clone(),
@@ -255,6 +262,65 @@ impl ZTable {
     #[cfg(feature = "io")]
     pub(crate) fn notes(&self) -> &[Notes] {
         &self.notes
+    }
+
+    /// What a [`BackgroundLearner`](super::BackgroundLearner) has found around a bead. A tracker divides the frames by it.
+    pub fn background(&self, bead: usize) -> Option<&Background> {
+        self.backgrounds.get(bead)?.as_deref()
+    }
+
+    pub(crate) fn backgrounds(&self) -> &[Option<Arc<Background>>] {
+        &self.backgrounds
+    }
+
+    /// The table for frames of another size or another camera. It stays clear of the background of its own stack.
+    #[must_use]
+    pub fn without_backgrounds(self) -> Self {
+        Self { backgrounds: vec![None; self.beads()], ..self }
+    }
+
+    #[cfg(feature = "io")]
+    pub(crate) fn with_backgrounds(self, backgrounds: Vec<Option<Arc<Background>>>) -> Result<Self> {
+        let is_sound =
+            backgrounds.len() == self.beads() && backgrounds.iter().flatten().all(|own| own.is_sound());
+        ensure!(is_sound, Malformed, "the Z table's backgrounds are damaged");
+        Ok(Self { backgrounds, ..self })
+    }
+
+    /// Gives a bead the camera's background, and takes that of its stack out of its table: `images` are already clear of it, and
+    /// `stack_gains` take it out of each of their points.
+    pub(super) fn set_background(
+        &mut self,
+        bead: usize,
+        background: Background,
+        images: ImageModel,
+        stack_gains: &[f32],
+    ) -> Result<()> {
+        let gains = images.ring_means(stack_gains, &RingGeometry::new(&self.settings)?.radii_px);
+        let planes = self.stage_positions.len();
+        let profiles =
+            self.profiles.chunks_exact_mut(self.rings).zip(&self.notes).skip(bead * planes).take(planes);
+        for (profile, notes) in profiles {
+            let mean = notes[note::BRIGHTNESS as usize] / notes[note::CONTRAST as usize];
+            if mean.is_finite() {
+                profile
+                    .iter_mut()
+                    .zip(&gains)
+                    .for_each(|(value, gain)| *value = (*value + mean) * gain - mean);
+            }
+        }
+        (self.images[bead], self.backgrounds[bead]) = (Some(Arc::new(images)), Some(Arc::new(background)));
+        Ok(())
+    }
+
+    /// If the sweep went up and came back: how much higher the stage was on its way down, in the unit of z. That includes its
+    /// drift along z. The table lies between the two ways.
+    pub fn hysteresis(&self) -> Option<f64> {
+        self.hysteresis.map(|lag| lag * self.focal_shift.abs())
+    }
+
+    pub(crate) fn with_hysteresis(self, hysteresis: Option<f64>) -> Self {
+        Self { hysteresis, ..self }
     }
 
     /// Whether any bead has a model of its images.

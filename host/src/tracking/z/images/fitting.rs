@@ -5,7 +5,7 @@ use std::sync::Arc;
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, image_pitch};
 
 use super::planes::{NoiseModel, Plane, Window};
-use super::shift::Shift;
+use super::shift::{Shift, remove_drift};
 use super::spline::{Spline, Stiffness, dot};
 use super::{ImageModel, MeanImage, MeanImages};
 use crate::error::ensure;
@@ -32,13 +32,24 @@ const IGNORED_SHARE: f64 = 0.05;
 const LEAST_SPOILT_MISMATCH: f64 = 0.005;
 const SPOILT_RATIO: f64 = 6.0;
 
-/// The model of each bead of `table` that has enough good planes. The mean motion of `references` is the stage's drift.
+/// What tells the stage's sideways drift from a shift by the optics.
+pub(in crate::tracking) enum DriftSource<'a> {
+    /// The mean motion of these beads.
+    References(&'a [u32]),
+    /// The sweep has come back, and shown each bead's drift in a frame.
+    Rates(Vec<[f64; 2]>),
+    /// Only the shape of the image.
+    Shape,
+}
+
+/// The model of each bead of `table` that has enough good planes.
 pub(in crate::tracking) fn fit_models(
     device: &Device,
     table: &ZTable,
     means: &MeanImages,
-    references: &[u32],
+    source: &DriftSource,
 ) -> Result<Vec<Option<Arc<ImageModel>>>> {
+    let references = if let DriftSource::References(beads) = source { *beads } else { &[] };
     let (drifts, ring_sizes, radius_px) =
         (drifts(means, references)?, table.ring_sizes()?, table.radius_px()?);
     let positions = table.stage_positions();
@@ -55,13 +66,23 @@ pub(in crate::tracking) fn fit_models(
                 && let Ok(place) = usable.binary_search(&nearest_plane(group.position))
             {
                 let mut mean = mean.clone();
-                mean.centre = [mean.centre[0] - dx, mean.centre[1] - dy];
+                let [rate_x, rate_y] =
+                    if let DriftSource::Rates(rates) = source { rates[bead] } else { [0.0; 2] };
+                mean.centre =
+                    [mean.centre[0] - dx - rate_x * mean.time, mean.centre[1] - dy - rate_y * mean.time];
                 by_plane[place].merge(mean);
             }
         }
         by_plane.retain(|mean| mean.frames > 0.0);
         *model = (by_plane.len() >= LEAST_PLANES)
-            .then(|| fit(radius_px, by_plane, [positions[0], positions[positions.len() - 1]]))
+            .then(|| {
+                fit(
+                    radius_px,
+                    by_plane,
+                    [positions[0], positions[positions.len() - 1]],
+                    matches!(source, DriftSource::Shape),
+                )
+            })
             .filter(|model| model.check(radius_px).is_ok())
             .map(Arc::new);
     });
@@ -212,7 +233,7 @@ fn weighted_sum<'a>(images: impl IntoIterator<Item = (&'a Vec<f32>, f32)>, len: 
 }
 
 /// Appends an image in 16 bits with its rows padded, and returns what 1 in it stands for.
-fn store(image: &[f32], side: usize, pitch: usize, images: &mut Vec<u16>) -> f32 {
+pub(super) fn store(image: &[f32], side: usize, pitch: usize, images: &mut Vec<u16>) -> f32 {
     let scale = image.iter().fold(1e-20, |most: f32, value| most.max(value.abs())) / f32::from(i16::MAX);
     for row in image.chunks_exact(side) {
         images.extend(row.iter().map(|value| (value / scale + f32::from(IMAGE_ZERO) + 0.5) as u16));
@@ -235,7 +256,7 @@ fn without_spoilt_planes(radius_px: u32, mut means: Vec<MeanImage>) -> (Stack, T
 }
 
 /// `table_range` is the first and the last stage position of the radial table.
-fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2]) -> ImageModel {
+fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2], may_have_drifted: bool) -> ImageModel {
     // 1. Choose the spline, and work out the images of its knots.
     let (stack, Trial { spline, mismatches, errors, .. }) = without_spoilt_planes(radius_px, means);
     let (side, count, pieces) = (stack.window.side, stack.planes.len(), spline.knots.len() as u32 - 3);
@@ -263,6 +284,12 @@ fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2]) -> ImageMod
     }
 
     // 3. Fit the curves.
+    let lopsidedness_px = quantile(stack.planes.iter().map(|plane| plane.lopsidedness_px2), 0.5).sqrt();
+    let assumed_drift_px =
+        if may_have_drifted { remove_drift(&stack.shares, &mut paths, lopsidedness_px) } else { 0.0 };
+    let contrasts: Vec<f64> =
+        stack.planes.iter().map(|plane| (plane.contrast / plane.brightness).max(0.0)).collect();
+    let contrasts = stack.rough_curve(pieces, &contrasts);
     let shifts = paths.map(|path| Shift::along(&stack.shares, &stack.weights, pieces, &path));
     let ratios = ratios.map(|ratios| stack.rough_curve(pieces, &ratios));
     let noise_slopes = stack.rough_curve(pieces, &noise.slopes(&stack.planes));
@@ -278,7 +305,7 @@ fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2]) -> ImageMod
         noise_slope: noise_slopes[index] as f32,
         own_mismatch: mismatches[index] as f32,
         image_scale: store(image, side, pitch, &mut images),
-        unused: 0.0,
+        relative_contrast: (contrasts[index] as f32).min(f32::MAX),
     };
     let knots = knot_images.iter().enumerate().map(knot).collect();
     let residual_scale =
@@ -295,6 +322,7 @@ fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2]) -> ImageMod
         images,
         residual_scale,
         jitter_px: shifts[0].jitter_px.max(shifts[1].jitter_px),
+        assumed_drift_px,
         held_out_error: (dot(&errors, &errors) / errors.len() as f64).sqrt() * (range[1] - range[0]),
     }
 }

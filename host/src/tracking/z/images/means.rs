@@ -13,8 +13,10 @@ pub(in crate::tracking) struct MeanImage {
     lowest: f32,
     step: f32,
     pub frames: f64,
-    /// The means of the frames' stage positions and centres.
+    /// The means of the frames' stage positions, their numbers in the stack, and what their cutouts say.
     pub position: f64,
+    pub time: f64,
+    pub lopsidedness_px2: f64,
     pub centre: [f64; 2],
     /// The least of the frames'.
     pub reach_px: [f32; 4],
@@ -25,20 +27,30 @@ impl MeanImage {
         self.levels.iter().map(|&level| self.lowest + self.step * f32::from(level)).collect()
     }
 
-    pub fn add_frame(&mut self, cutout: Cutout, position: f64) {
-        self.add(cutout, position, 1.0);
+    pub fn add_frame(&mut self, cutout: Cutout, position: f64, time: f64) {
+        self.add(cutout, [position, time], 1.0);
     }
 
     pub fn merge(&mut self, other: Self) {
         if self.frames == 0.0 {
             *self = other;
         } else if other.frames > 0.0 {
-            let cutout = Cutout { values: other.values(), centre: other.centre, reach_px: other.reach_px };
-            self.add(cutout, other.position, other.frames);
+            let cutout = Cutout {
+                values: other.values(),
+                centre: other.centre,
+                reach_px: other.reach_px,
+                lopsidedness_px2: other.lopsidedness_px2,
+            };
+            self.add(cutout, [other.position, other.time], other.frames);
         }
     }
 
-    fn add(&mut self, Cutout { mut values, centre, reach_px }: Cutout, position: f64, frames: f64) {
+    fn add(
+        &mut self,
+        Cutout { mut values, centre, reach_px, lopsidedness_px2 }: Cutout,
+        [position, time]: [f64; 2],
+        frames: f64,
+    ) {
         let share = frames / (self.frames + frames);
         for (value, old) in values.iter_mut().zip(self.values()) {
             *value = old + share as f32 * (*value - old);
@@ -52,6 +64,8 @@ impl MeanImage {
             step,
             frames: self.frames + frames,
             position: self.position + share * (position - self.position),
+            time: self.time + share * (time - self.time),
+            lopsidedness_px2: self.lopsidedness_px2 + share * (lopsidedness_px2 - self.lopsidedness_px2),
             centre: [0, 1].map(|axis| self.centre[axis] + share * (centre[axis] - self.centre[axis])),
             reach_px: [0, 1, 2, 3].map(|side| {
                 if self.frames == 0.0 { reach_px[side] } else { reach_px[side].min(self.reach_px[side]) }

@@ -3,20 +3,23 @@
 mod cutout;
 mod fitting;
 mod means;
+mod patch;
 mod planes;
 mod shift;
 mod spline;
 
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, SplinePlace, image_pitch, image_rows};
 pub(super) use cutout::Cutout;
-pub(super) use fitting::fit_models;
+pub(super) use fitting::{DriftSource, fit_models};
 pub(super) use means::{MeanImage, MeanImages};
+pub(super) use patch::{Patch, add_scaled};
+pub(super) use planes::dot;
 
 use crate::Result;
 use crate::error::ensure;
 
 /// One bead's image at any z of its usable range. [`beadvox_gpu::tracking::image_model`] describes the layout.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ImageModel {
     pub radius_px: u32,
     /// Where the spline begins and ends, as shares of the way from the table's first stage position to its last.
@@ -30,6 +33,8 @@ pub(crate) struct ImageModel {
     pub residual_scale: f32,
     /// See [`ImageReport::jitter_px`].
     pub jitter_px: f64,
+    /// See [`ImageReport::assumed_drift_px`].
+    pub assumed_drift_px: f64,
     /// As a share of the table's range.
     pub held_out_error: f64,
 }
@@ -49,6 +54,9 @@ pub struct ImageReport {
     /// How much the bead moved by itself from plane to plane of the stack. Above [`STILL_PX`](Self::STILL_PX) the
     /// shift is known only roughly, or not at all.
     pub jitter_px: f64,
+    /// How far the image moved sideways in a single pass, by more than its shape explains. That is taken for drift of the stage.
+    /// Tilted light does the same, and only a sweep that comes back tells them apart.
+    pub assumed_drift_px: f64,
 }
 
 impl ImageReport {
@@ -135,13 +143,66 @@ impl ImageModel {
         )
     }
 
-    fn curve_at(&self, place: &SplinePlace, value: impl Fn(&Knot) -> f32) -> f64 {
+    pub(super) fn curve_at(&self, place: &SplinePlace, value: impl Fn(&Knot) -> f32) -> f64 {
         let knots = self.knots[place.first as usize..].iter().zip(place.weights);
         knots.map(|(knot, weight)| f64::from(value(knot) * weight)).sum()
     }
 
-    fn shift_at(&self, place: &SplinePlace) -> [f64; 2] {
+    pub(super) fn shift_at(&self, place: &SplinePlace) -> [f64; 2] {
         [0, 1].map(|axis| self.curve_at(place, |knot| knot.shift_px[axis]))
+    }
+
+    /// Older tables lack it. For shot noise, the slope of the noise is the same number.
+    pub(super) fn relative_contrast(knot: &Knot) -> f32 {
+        (if knot.relative_contrast > 0.0 { knot.relative_contrast } else { knot.noise_slope }).max(1e-3)
+    }
+
+    pub(super) fn relative_contrast_at(&self, place: &SplinePlace) -> f32 {
+        self.curve_at(place, Self::relative_contrast) as f32
+    }
+
+    /// Without padding.
+    pub(super) fn knot_image(&self, knot: usize) -> Vec<f32> {
+        let rows = self.images[knot * self.image_len()..][..self.image_len()].chunks_exact(self.pitch());
+        let (scale, mut values) = (self.knots[knot].image_scale, Vec::with_capacity(self.image_len()));
+        rows.for_each(|row| {
+            values.extend(
+                row[..self.side()].iter().map(|&level| scale * (f32::from(level) - f32::from(IMAGE_ZERO))),
+            )
+        });
+        values
+    }
+
+    /// The same model with other images for its knots.
+    pub(super) fn with_images(&self, knot_images: &[Vec<f32>]) -> Self {
+        let (mut knots, mut images) = (self.knots.clone(), Vec::with_capacity(self.images.len()));
+        for (knot, image) in knots.iter_mut().zip(knot_images) {
+            knot.image_scale = fitting::store(image, self.side(), self.pitch(), &mut images);
+        }
+        images.extend_from_slice(&self.images[images.len()..]);
+        Self { knots, images, ..*self }
+    }
+
+    /// The mean of an image on the model's grid at each of some radii.
+    pub(super) fn ring_means(&self, image: &[f32], radii_px: &[f64]) -> Vec<f32> {
+        let (side, mut by_radius) = (self.side(), vec![[0.0; 2]; self.side()]);
+        let offset = |point: usize| point as f32 - (side - 1) as f32 / 2.0;
+        for index in covered_rows(self.radius_px, self.reach_px).flatten() {
+            let radius_px = offset(index % side).hypot(offset(index / side));
+            for (step, share) in [(0, 1.0 - radius_px.fract()), (1, radius_px.fract())] {
+                let [sum, weight] = &mut by_radius[radius_px as usize + step];
+                (*sum, *weight) = (*sum + share * image[index], *weight + share);
+            }
+        }
+        let means: Vec<f64> = by_radius
+            .iter()
+            .take_while(|[_, weight]| *weight > 0.0)
+            .map(|[sum, weight]| f64::from(sum / weight))
+            .collect();
+        radii_px
+            .iter()
+            .map(|radius_px| super::interpolate(&means, radius_px.min((means.len() - 1) as f64)) as f32)
+            .collect()
     }
 
     /// The sum of some images by their factors, without padding.
@@ -197,6 +258,7 @@ impl ImageModel {
             held_out_error: self.held_out_error * table_span,
             shift_px: [span(0), span(1)],
             jitter_px: self.jitter_px,
+            assumed_drift_px: self.assumed_drift_px,
         }
     }
 }

@@ -19,8 +19,10 @@ pub(super) struct Plane {
     /// With zero mean and unit variance over the covered points.
     pub values: Vec<f32>,
     /// The mean and the deviation that they had.
-    brightness: f64,
-    contrast: f64,
+    pub brightness: f64,
+    pub contrast: f64,
+    /// The square of the distance by which its rings disagree about the centre.
+    pub lopsidedness_px2: f64,
 }
 
 /// The points that all planes cover.
@@ -31,11 +33,12 @@ pub(super) struct Window {
 }
 
 /// In lanes, which the compiler may not choose by itself, since they change the rounding.
-fn dot(a: &[f32], b: &[f32]) -> f64 {
-    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut lanes = [0.0; 8];
+#[inline(always)]
+pub(in crate::tracking) fn dot(a: &[f32], b: &[f32]) -> f64 {
+    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    let mut lanes = [0.0; 32];
     for (a, b) in a_runs.iter().zip(b_runs) {
-        (0..8).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+        (0..32).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
     }
     f64::from(lanes.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>())
 }
@@ -77,6 +80,7 @@ impl Window {
             centre: mean.centre,
             values,
             brightness,
+            lopsidedness_px2: mean.lopsidedness_px2,
             contrast: deviation * f64::from(extreme),
         }
     }

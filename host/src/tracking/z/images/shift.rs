@@ -15,6 +15,8 @@ const LARGEST_COMA_SHIFT_PX: f64 = 1.0;
 const SLIP_IN_JITTERS: f64 = 3.5;
 /// A line is believed if each third of the path has its slope to within this share.
 const SLOPE_AGREEMENT: f64 = 0.35;
+/// Over a stack, coma shifts an image by less than this multiple of the distance by which its rings disagree.
+const MOST_SHIFT_PER_LOPSIDEDNESS: f64 = 1.2;
 const FLAT: Stiffness = Stiffness { order: 1, strength: 1e9 };
 const STRAIGHT: Stiffness = Stiffness { order: 2, strength: 1e9 };
 
@@ -77,13 +79,29 @@ impl Shift {
     }
 }
 
+fn slope(shares: &[f64], path: &[f64]) -> f64 {
+    let middle = shares.iter().sum::<f64>() / shares.len() as f64;
+    let offsets: Vec<f64> = shares.iter().map(|share| share - middle).collect();
+    dot(&offsets, path) / dot(&offsets, &offsets)
+}
+
+/// Takes a steady motion out of the paths along x and y of a single pass, unless the image is lopsided enough to explain it.
+/// Coma gives the rings different centres, and shifts the image as they take turns at being the strongest. Returns the distance
+/// that was taken for drift.
+pub(super) fn remove_drift(shares: &[f64], paths_px: &mut [Vec<f64>; 2], lopsidedness_px: f64) -> f64 {
+    let slopes = paths_px.each_ref().map(|path| slope(shares, path));
+    let distance_px = slopes[0].hypot(slopes[1]);
+    if distance_px <= MOST_SHIFT_PER_LOPSIDEDNESS * lopsidedness_px {
+        return 0.0;
+    }
+    for (path, slope) in paths_px.iter_mut().zip(slopes) {
+        path.iter_mut().zip(shares).for_each(|(place, share)| *place -= slope * share);
+    }
+    distance_px
+}
+
 /// Whether the path has one slope throughout, as slanting light gives it.
 fn is_straight(shares: &[f64], path: &[f64]) -> bool {
-    let slope = |shares: &[f64], path: &[f64]| {
-        let middle = shares.iter().sum::<f64>() / shares.len() as f64;
-        let offsets: Vec<f64> = shares.iter().map(|share| share - middle).collect();
-        dot(&offsets, path) / dot(&offsets, &offsets)
-    };
     let (whole, count) = (slope(shares, path), path.len());
     let thirds = (0..3).map(|third| third * count / 3..(third + 1) * count / 3);
     thirds
