@@ -2,20 +2,15 @@
 //! library on the same frames in memory.
 
 mod support;
-#[allow(dead_code)]
-#[path = "../host/src/cli/bench/tracking"]
-mod tracking {
-    pub mod workload;
-}
 
 use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use beadvox::io::{ZTableFile, write_atomically};
+use beadvox::cli::bench::report::{Report, median_seconds};
+use beadvox::cli::bench::tracking::workload::{BEADS, Workload};
+use beadvox::io::ZTableFile;
 use beadvox::{Device, Result};
-use support::report::{self, Report, median_seconds};
-use tracking::workload::{BEADS, Workload};
 
 const SIZE: usize = 100;
 const RUNS: usize = 5;
@@ -30,7 +25,7 @@ fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
     let copies = Device::cpu().threads().min(16) * if device.is_gpu() { 8 } else { 2 };
     let pixels = workload.pixels.repeat(if quick { 1 } else { copies.max(8) });
     let (frames, rois, mut results) = (workload.frames(&pixels)?, workload.rois(), Vec::new());
-    write_atomically(folder.path().join("movie.raw"), |file| Ok(file.write_all(&pixels)?))?;
+    std::fs::write(folder.path().join("movie.raw"), &pixels[..])?;
     ZTableFile::new(workload.table.clone()).write(folder.path().join("beads.zlut"))?;
     let list: String = (0..BEADS).map(|bead| format!("0,{}\n", bead * SIZE)).collect();
     std::fs::write(folder.path().join("rois.csv"), list)?;

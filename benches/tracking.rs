@@ -1,10 +1,8 @@
 //! `cargo bench --bench tracking [-- cpu|gpu] [-- --quick]`: tracking on the CPU, and on a GPU if there is one.
 
 mod support;
-#[path = "../host/src/cli/bench/tracking/mod.rs"]
-mod tracking;
 
-use support::report;
+use beadvox::cli::bench::tracking;
 
 fn main() -> beadvox::Result<()> {
     support::on_each_device(tracking::run)

@@ -2,13 +2,12 @@
 //! is one, and beside SciPy, CuPy and the numpy oracle if Python has them.
 
 mod support;
-#[path = "../host/src/cli/bench/volume.rs"]
-mod volume;
 
 use std::process::Command;
 
 use beadvox::Device;
-use support::report::{self, Report};
+use beadvox::cli::bench::report::Report;
+use beadvox::cli::bench::volume;
 
 const PEERS_SCRIPT: &str = include_str!("../scripts/volume_peers.py");
 

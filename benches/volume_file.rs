@@ -9,10 +9,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
+use beadvox::cli::bench::report::Report;
 use beadvox::io::write_volume;
 use beadvox::volume::Volume;
 use beadvox::{Device, Result};
-use support::report::Report;
 
 const RUNS: usize = 5;
 /// A volume this small takes no time beyond the program's start.

@@ -106,6 +106,14 @@ use_python_tools() {
     PATH=$folder/bin:$PATH
 }
 
+# Builds the wheel, and installs it among the Python tools.
+install_wheel() {
+    local wheels
+    wheels=$(scratch wheels)
+    pip wheel --quiet --no-deps --no-build-isolation --config-settings "maturin.build-args=--profile dev" --wheel-dir "$wheels" .
+    pip install --quiet --force-reinstall --no-deps "$wheels"/beadvox-*-abi3-*.whl
+}
+
 # Builds $TARGET_DIR/debug/beadvox as the tests do. `cargo build` has other features, and would compile the library again.
 build_program() {
     cargo test --locked --no-run --test cli
@@ -118,15 +126,15 @@ c_header() {
     "$folder/bin/cbindgen" --quiet --config bindings/c/cbindgen.toml bindings/c/src/api/mod.rs
 }
 
-# run_c_tests COMPILER LIBRARY [RUNNER]: builds the C programs of the tests and the manual, and runs them.
+# run_c_tests COMPILER LIBRARY [RUNNER]: builds the C programs of the tests, the example and the manual, and runs them.
 run_c_tests() {
     local compiler=$1 library=$2 runner=${3:-env} root=$PWD folder name
     folder=$(scratch "c-$compiler")
-    cp "$library" bindings/c/tests/* bindings/c/include/beadvox.h "$folder"
+    cp "$library" bindings/c/tests/* bindings/c/include/beadvox.h examples/live_camera.c "$folder"
     sed -n '/^```c$/,/^```$/{/^```/!p}' docs/c.md > "$folder/manual.c"
     (
         cd "$folder"
-        for name in api manual qtrk; do
+        for name in api live_camera manual qtrk; do
             "$compiler" -std=c11 -Wall -Wextra -Werror $name.c "./${library##*/}" -lm -o $name.exe
             "$runner" ./$name.exe "$root/tests/data/tracking"
         done

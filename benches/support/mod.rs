@@ -1,11 +1,7 @@
 //! What the benchmarks share. Their measurements are those of `beadvox bench`.
 
-#[allow(dead_code)]
-#[path = "../../host/src/cli/bench/report.rs"]
-pub mod report;
-
+use beadvox::cli::bench::report::Report;
 use beadvox::{Device, DeviceChoice, Result};
-use report::Report;
 
 /// Calls `run(device, quick, report)` for the CPU and for a GPU, unless the arguments name only one.
 pub fn on_each_device(run: impl Fn(&Device, bool, &mut Report) -> Result<()>) -> Result<()> {

@@ -35,24 +35,65 @@ pub enum ErrorKind {
     Malformed,
     /// A file ends before the data that its header promises.
     Truncated,
+    /// The caller has asked for the work to stop.
+    Interrupted,
 }
 
 /// A failure, with its [kind](Error::kind) and a message that names the cause.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug)]
+/// What the caller could have said to avoid an error. The program names its option for each.
+#[cfg(feature = "io")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lacking {
+    RoiSize,
+    Rois,
+    PixelSize,
+    RawLayout,
+    TableBead,
+    StageUnit,
+}
+
+#[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
     message: String,
     driver_code: Option<i32>,
     io_kind: Option<std::io::ErrorKind>,
+    #[cfg(feature = "io")]
+    lacking: Option<Lacking>,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), driver_code: None, io_kind: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            driver_code: None,
+            io_kind: None,
+            #[cfg(feature = "io")]
+            lacking: None,
+        }))
+    }
+
+    #[cfg(feature = "io")]
+    pub(crate) fn for_lack_of(mut self, lacking: Lacking) -> Self {
+        self.0.lacking = Some(lacking);
+        self
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn lacking(&self) -> Option<Lacking> {
+        self.0.lacking
+    }
+
+    /// Puts what follows from the failure after the message.
+    #[cfg(feature = "io")]
+    pub(crate) fn with_consequence(mut self, consequence: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {consequence}", self.0.message);
+        self
     }
 
     /// Puts `context` (a path, or what was being done) before the message.

@@ -5,7 +5,8 @@
 //! | To | Start at |
 //! |---|---|
 //! | Find x, y and z of beads in camera frames | [`tracking::Tracker`] |
-//! | Keep up with a camera | [`tracking::Pipeline`] |
+//! | Run an experiment with a camera: follow beads, take out drift, write a trace | [`run::Acquisition`] |
+//! | Turn a recording into a trace | `run::Run`, under the feature `io` |
 //! | Measure, transform and filter 3D arrays | [`volume::Volume`] |
 //! | Read and write recordings, traces, Z tables and volumes | `io`, under the feature of that name |
 //! | Run a kernel of your own | [`KernelLaunch`] |
@@ -15,16 +16,31 @@
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
+// The program names the library as any other program does.
+#[cfg(feature = "cli")]
+extern crate self as beadvox;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod device;
 mod driver;
 mod error;
+#[doc(hidden)]
+pub mod for_bindings;
 #[cfg(feature = "io")]
 pub mod io;
+pub mod run;
 pub mod tracking;
 pub mod volume;
+mod warning;
 
-pub use device::{Device, DeviceChoice, DeviceInfo, Event, KernelLaunch, Pending, PinnedBuffer, Stream};
+pub use device::{
+    Device, DeviceChoice, DeviceChooser, DeviceInfo, Effort, Event, KernelLaunch, Pending, PinnedBuffer,
+    Stream, Workload,
+};
 pub use error::{Error, ErrorKind, Result};
+pub use warning::{Warning, WarningKind};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

@@ -1,6 +1,7 @@
 //! The `beadvox` program, run as a user runs it.
 
 mod faults;
+mod identity;
 #[cfg(target_os = "linux")]
 mod outputs;
 mod program;

@@ -46,10 +46,6 @@ fn a_resumed_trace_goes_on_as_the_whole_one() {
         "other settings (iterations, references)",
     );
     assert!(!scratch.path("r.csv").exists());
-    scratch.file("other.npy", scratch.bytes("m.npy"));
-    let other = scratch.run("track other.npy --settings a.csv.settings.json --after a.csv -o c.csv");
-    assert!(other.err.contains("a trace of m.npy"));
-    assert!(scratch.run("allan a.csv c.csv -o of_parts.csv").err.contains("a trace of other.npy"));
     scratch.fails(&format!("track {options} --after b.csv --after a.csv -o c.csv"), 1, "in order");
     scratch.fails(&format!("track {options} --after trace.csv -o c.csv"), 1, "no such frame");
     scratch.fails(&format!("track {options} --after a.csv --frames 3: -o c.csv"), 2, "--after");
@@ -109,4 +105,34 @@ fn a_run_says_where_its_rows_go_if_an_earlier_one_left_some() {
     scratch.file("a.csv.partial", "older");
     assert!(scratch.run("track m.npy -o a.csv").err.contains("a.csv.partial2"));
     assert_eq!(scratch.bytes("a.csv.partial"), b"older");
+}
+
+#[test]
+fn a_trace_goes_on_only_with_its_own_recording() {
+    let scratch = Scratch::new();
+    scratch.record("m.npy", [6, 48, 48], |_| vec![[22.0, 24.0, 3.0]]);
+    scratch.record("other.npy", [6, 48, 48], |_| vec![[25.0, 24.0, 3.0]]);
+    scratch.record("same_start.npy", [6, 48, 48], |frame| vec![[22.0 + frame, 24.0, 3.0]]);
+    scratch.file("renamed.npy", scratch.bytes("m.npy"));
+    scratch.run("track m.npy --frames :3 -o a.csv");
+    let go_on =
+        |recording| format!("track {recording} --settings a.csv.settings.json --after a.csv -o b.csv");
+    assert!(!scratch.run(&go_on("renamed.npy")).err.contains("warning"));
+    scratch.fails(&go_on("other.npy"), 1, "a trace of m.npy, not of other.npy");
+    scratch.fails(&go_on("same_start.npy"), 1, "the beads are elsewhere");
+    scratch.run("track other.npy --frames 3: -o c.csv");
+    scratch.fails("allan a.csv c.csv -o allan.csv", 1, "a trace of other.npy");
+}
+
+#[test]
+fn settings_find_their_table_after_the_folder_has_moved() {
+    let scratch = crate::z_tables::two_beads();
+    std::fs::create_dir_all(scratch.path("lab/day")).unwrap();
+    scratch.run("lut build stack.npy --find-beads --roi-size 64 --frames-per-plane 2 -o lab/t.zlut");
+    scratch.run("track m.npy --lut lab/t.zlut -o lab/day/a.csv");
+    std::fs::rename(scratch.path("lab"), scratch.path("office")).unwrap();
+    assert_eq!(
+        scratch.track("m.npy --settings office/day/a.csv.settings.json"),
+        scratch.rows("office/day/a.csv")
+    );
 }

@@ -1,12 +1,14 @@
 //! `auto` always gives a result, and a device that is named is never swapped.
 
 use std::fs;
+use std::time::Duration;
 
 use beadvox::io::write_volume;
+use beadvox::run::Acquisition;
 use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{Preset, Settings, Tracker};
+use beadvox::tracking::{Frames, Preset, Roi, Settings, Tracker};
 use beadvox::volume::{Complex32, Fft, Volume};
-use beadvox::{Device, DeviceChoice, ErrorKind};
+use beadvox::{Device, DeviceChoice, ErrorKind, Warning, WarningKind};
 
 use crate::machine::{CUFFTS, Machine, finish, gpu, in_process_on};
 
@@ -128,7 +130,7 @@ fn the_cpu_goes_on_from_the_frame_at_which_the_gpu_was_lost() {
 }
 
 #[test]
-fn without_cufft_the_library_transforms_on_the_host_unless_the_gpu_was_named() {
+fn without_cufft_the_cpu_takes_over_in_the_library_unless_the_gpu_was_named() {
     in_process_on(
         || Machine::with_driver(""),
         || {
@@ -142,19 +144,45 @@ fn without_cufft_the_library_transforms_on_the_host_unless_the_gpu_was_named() {
                 Fft::new(device, [2, 3, 5])?.forward(&mut volume)?;
                 volume.to_vec()
             };
-            let expected = transform(&Device::cpu()).unwrap();
-            assert!(
-                transform(&automatic)
-                    .unwrap()
-                    .iter()
-                    .zip(expected)
-                    .all(|(got, wanted)| (got - wanted).norm() < 1e-3)
-            );
-            assert_eq!(transform(&gpu()).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
+            let mut warnings = Vec::new();
+            let transformed = automatic.or_on_cpu(|warning| warnings.push(warning.kind()), transform);
+            assert_eq!(transformed.unwrap(), transform(&Device::cpu()).unwrap());
+            assert_eq!(warnings, [WarningKind::CpuTakesOver]);
+            assert_eq!(gpu().or_on_cpu(drop, transform).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
 
-            let staged = Settings::new(128, 128).with_preset(Preset::Qtrk);
-            Tracker::new(&automatic, &staged).unwrap();
-            assert_eq!(Tracker::new(&gpu(), &staged).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
+            let staged =
+                |device: &Device| Tracker::new(device, &Settings::new(128, 128).with_preset(Preset::Qtrk));
+            assert!(!automatic.or_on_cpu(drop, staged).unwrap().devices()[0].is_gpu());
+            assert_eq!(gpu().or_on_cpu(drop, staged).unwrap_err().kind(), ErrorKind::DeviceUnavailable);
+        },
+    );
+}
+
+#[test]
+fn an_acquisition_goes_on_with_the_cpu_unless_the_gpu_was_named() {
+    in_process_on(
+        || Machine::with_driver("cuLaunchKernel=719"),
+        || {
+            let scene = Scene::new(64, 64).unwrap().with_bead(BeadShape::dark(2.0), [30.5, 33.0, 3.0]);
+            let pixels = scene.render::<u8>(150.0, 1).repeat(5);
+            let frames = Frames::new(&pixels, 64, 64).unwrap();
+            let [automatic, named] = [Device::open(DeviceChoice::Auto).unwrap(), gpu()].map(|device| {
+                let tracker = Tracker::new(&device, &Settings::new(64, 64)).unwrap();
+                Acquisition::new(tracker, frames.layout(), &[Roi::new(0, 0)], &Default::default()).unwrap()
+            });
+            automatic.submit(&frames).unwrap();
+            let summary = automatic.finish().unwrap();
+            assert!(summary.frames == 5 && !summary.device.is_gpu());
+            let tracked = automatic.collect(Duration::ZERO).unwrap().unwrap();
+            assert!(
+                tracked.rows().len() == 5 && tracked.rows().iter().all(|row| (row.x - 30.5).abs() < 0.05)
+            );
+            assert!(automatic.take_warnings().iter().map(Warning::kind).eq([WarningKind::CpuTakesOver]));
+
+            named.submit(&frames).unwrap();
+            assert_eq!(named.collect(Duration::MAX).unwrap_err().kind(), ErrorKind::DeviceLost);
+            assert_eq!(named.submit(&frames).unwrap_err().kind(), ErrorKind::DeviceLost);
+            assert_eq!(named.finish().unwrap_err().kind(), ErrorKind::DeviceLost);
         },
     );
 }

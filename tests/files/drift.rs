@@ -56,3 +56,23 @@ fn flickering_references_do_not_make_the_drift_wander() {
     let worst = drift.iter().fold(0.0, |worst, drift| drift.abs().max(worst));
     assert!(worst < 0.06, "{worst}");
 }
+
+#[test]
+fn two_references_that_part_give_no_drift_until_they_agree_again() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for creep_per_frame in [0.0, 0.002, 0.02] {
+        let apart = |frame: usize| {
+            if (100..600).contains(&frame) { creep_per_frame * (frame - 100) as f64 } else { 0.0 }
+        };
+        let drift = follow(700, |frame| {
+            [10.0, 300.0 + apart(frame)].map(|x| x + 0.05 * frame as f64 + 0.01 * (random.f64() - 0.5))
+        });
+        for (frame, drift) in drift.into_iter().enumerate() {
+            let is_right = (drift - 0.05 * frame as f64).abs() < 0.12;
+            assert!(
+                is_right || drift.is_nan() && apart(frame) > 0.1,
+                "{creep_per_frame}: {drift} in frame {frame}"
+            );
+        }
+    }
+}

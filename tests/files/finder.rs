@@ -120,7 +120,9 @@ const CLUMPED: [[u16; 2]; 26] = [
 #[ignore = "needs ../shared"]
 fn shared_real_frame_gives_every_isolated_bead_and_no_dust() {
     let (device, settings) = (Device::cpu(), Settings::new(64, 64));
-    let mut recording = Recording::open(shared("tracking/data/real_field_frame.png"), &device).unwrap();
+    let mut recording =
+        Recording::open_selected(shared("tracking/data/real_field_frame.png"), Default::default(), &device)
+            .unwrap();
     let mut bytes = vec![0; recording.layout().frame_bytes()];
     recording.read(&mut bytes).unwrap();
     let frames = Frames::from_bytes(recording.layout(), &bytes).unwrap();

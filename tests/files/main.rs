@@ -10,6 +10,7 @@ mod output;
 mod parsers;
 mod recordings;
 mod roi_lists;
+mod runs;
 mod shared_volumes;
 mod spectrum;
 mod stage_positions;

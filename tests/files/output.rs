@@ -1,26 +1,38 @@
 //! Outputs are whole or absent, and never an input.
 
 use std::fs;
+use std::ops::ControlFlow;
+use std::path::Path;
 
-use beadvox::ErrorKind;
-use beadvox::io::{protect_input, write_atomically};
+use beadvox::io::{ListedRoi, RoiList, TraceConverter, TraceSettings};
+use beadvox::run::Run;
+use beadvox::tracking::Settings;
+use beadvox::{ErrorKind, Result};
 
 use crate::support::{Scratch, assert_fails};
+
+/// Writes a small file, as every output is written.
+fn write(path: impl AsRef<Path>) -> Result<()> {
+    RoiList::new([16, 16], vec![ListedRoi::new(0, 1, 2)]).write(path)
+}
+
+fn is_new(path: impl AsRef<Path>) -> bool {
+    fs::read(path).unwrap().starts_with(b"bead,")
+}
 
 #[test]
 fn a_failed_write_leaves_the_older_files_and_nothing_else() {
     let scratch = Scratch::new();
     let (path, earlier_run) = (scratch.file("out", "old"), scratch.file("out.partial", "kept"));
-    let failed = write_atomically(&path, |file| {
-        file.write_all(&vec![0; 3 << 20])?;
-        Err(std::io::Error::from(std::io::ErrorKind::StorageFull).into())
-    });
-    assert_fails(failed, ErrorKind::Io, "cannot write");
+    let rows: String = (0..200_000).map(|frame| format!("{frame},0,1.5,2.5\n")).collect();
+    let damaged =
+        scratch.file("damaged.csv", format!("frame,bead,x,y\n{rows}200000,0,one,2\n200001,0,1,2\n"));
+    assert_fails(TraceConverter::new().convert(damaged, &path), ErrorKind::Malformed, "is not a valid x");
     assert_eq!(fs::read(&path).unwrap(), b"old");
 
-    write_atomically(&path, |file| Ok(file.write_all(b"new")?)).unwrap();
-    assert_eq!([fs::read(path).unwrap(), fs::read(earlier_run).unwrap()], [&b"new"[..], b"kept"]);
-    assert_eq!(scratch.names(), ["out", "out.partial"]);
+    write(&path).unwrap();
+    assert!(is_new(path) && fs::read(earlier_run).unwrap() == b"kept");
+    assert_eq!(scratch.names(), ["damaged.csv", "out", "out.partial"]);
 }
 
 #[test]
@@ -28,16 +40,17 @@ fn an_input_is_recognised_under_any_name() {
     let scratch = Scratch::new();
     let input = scratch.file("frames/1.png", "");
     fs::hard_link(&input, scratch.path("link")).unwrap();
+    let track = |input: &Path, output| {
+        let run = Run::new(input, TraceSettings::new(Settings::new(16, 16)));
+        run.write_trace(scratch.path(output), |_| ControlFlow::Continue(()))
+    };
     for output in ["frames/1.png", "frames/../frames/1.png", "link"] {
-        assert_fails(
-            protect_input(&input, scratch.path(output)),
-            ErrorKind::InvalidSetting,
-            "overwrite the input",
-        );
+        assert_fails(track(&input, output), ErrorKind::InvalidSetting, "overwrite the input");
     }
-    let among_frames = protect_input(scratch.path("frames"), scratch.path("frames/picture.PNG"));
+    let among_frames = track(&scratch.path("frames"), "frames/picture.PNG");
     assert_fails(among_frames, ErrorKind::InvalidSetting, "among the frames");
-    protect_input(scratch.path("frames"), scratch.path("frames/trace.csv")).unwrap();
+    // A trace may lie among the frames, so this run gets as far as the empty one.
+    assert!(track(&scratch.path("frames"), "frames/trace.csv").unwrap_err().to_string().contains("1.png"));
 }
 
 #[test]
@@ -48,13 +61,13 @@ fn a_link_stays_a_link_and_permissions_are_kept() {
     let target = scratch.file("target", "old");
     fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
     symlink(&target, scratch.path("link")).unwrap();
-    write_atomically(scratch.path("link"), |file| Ok(file.write_all(b"new")?)).unwrap();
+    write(scratch.path("link")).unwrap();
     assert!(scratch.path("link").is_symlink());
-    assert_eq!(fs::read(&target).unwrap(), b"new");
+    assert!(is_new(&target));
     assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);
 
     fs::set_permissions(&target, fs::Permissions::from_mode(0o440)).unwrap();
-    assert_fails(write_atomically(&target, |_| Ok(())), ErrorKind::InvalidSetting, "read-only");
+    assert_fails(write(&target), ErrorKind::InvalidSetting, "read-only");
 }
 
 #[test]
@@ -68,9 +81,9 @@ fn links_are_followed_to_a_new_file_but_not_in_a_circle() {
     {
         symlink(target, scratch.path(link)).unwrap();
     }
-    let write = |name| write_atomically(scratch.path(name), |file| Ok(file.write_all(b"new")?));
+    let write = |name| write(scratch.path(name));
     write("link").unwrap();
-    assert_eq!(fs::read(scratch.path("disk/new")).unwrap(), b"new");
+    assert!(is_new(scratch.path("disk/new")));
     assert_fails(write("loop"), ErrorKind::InvalidSetting, "circle");
     assert_fails(write("astray"), ErrorKind::Io, "absent");
     assert!(["link", "disk/next", "loop", "astray"].iter().all(|link| scratch.path(link).is_symlink()));

@@ -31,8 +31,8 @@ pub fn parse_in_every_way(path: &Path) -> usize {
     };
     let outcomes = [
         VolumeFile::open(path).and_then(volume),
-        Recording::open(path, &device).and_then(frames),
-        RoiList::read(path, Some([16, 16])).map(|list| assert!(!list.rois.is_empty())),
+        Recording::open_selected(path, Default::default(), &device).and_then(frames),
+        RoiList::read(path, Some([16, 16]), None).map(|list| assert!(!list.rois.is_empty())),
         StagePositions::read(path)
             .map(|stage| assert!(stage.positions.iter().all(|position| position.is_finite()))),
         TraceSettings::read(path).map(drop),

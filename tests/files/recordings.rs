@@ -11,7 +11,7 @@ use crate::support::{Scratch, assert_fails, data, npy};
 use crate::volumes::{SAMPLES, sample_values};
 
 fn open(path: &Path) -> Result<Recording> {
-    Recording::open(path, &Device::cpu().with_threads(3)?)
+    Recording::open_selected(path, Default::default(), &Device::cpu().with_threads(3)?)
 }
 
 /// The pixels up to the end or an error, read `batch` frames at a time.

@@ -6,7 +6,7 @@ use beadvox::{ErrorKind, Result};
 use crate::support::{Scratch, assert_fails};
 
 fn read(text: &str) -> Result<RoiList> {
-    RoiList::read(Scratch::new().file("rois.csv", text), Some([64, 32]))
+    RoiList::read(Scratch::new().file("rois.csv", text), Some([64, 32]), None)
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn any_name_survives_writing_and_reading_and_is_never_a_formula() {
         let list = RoiList::new([48, 40], [9, 2, 4].map(roi).into());
         list.write(scratch.path("rois.csv")).unwrap();
         let text = std::fs::read_to_string(scratch.path("rois.csv")).unwrap();
-        assert_eq!(RoiList::read(scratch.path("rois.csv"), None).ok(), Some(list), "{text}");
+        assert_eq!(RoiList::read(scratch.path("rois.csv"), None, None).ok(), Some(list), "{text}");
         assert!(["0,\"=", "1,\"=", "0,\"@", "1,\"+"].iter().all(|formula| !text.contains(formula)), "{text}");
     }
 }
@@ -101,8 +101,7 @@ fn lengths_are_not_pixels() {
         "left,top\num,um\n1,20\n",
     ] {
         assert_fails(read(text), ErrorKind::Malformed, "is a length, not pixels; give the pixel size");
-        let list =
-            RoiList::read_scaled(Scratch::new().file("rois.csv", text), Some([64, 32]), Some([100.0; 2]));
+        let list = RoiList::read(Scratch::new().file("rois.csv", text), Some([64, 32]), Some([100.0; 2]));
         assert_eq!(list.unwrap().rois, [ListedRoi::new(0, 10, 200)], "{text}");
     }
     assert_fails(read("left (10 nm),top (10 nm)\n1,2\n"), ErrorKind::Malformed, "give it a plain unit");
@@ -110,9 +109,10 @@ fn lengths_are_not_pixels() {
 
 #[test]
 fn the_bead_lists_of_qtrk_are_read() {
-    let list = RoiList::read(crate::support::data("formats/beadlist.xml"), Some([64, 33])).unwrap();
+    let list = RoiList::read(crate::support::data("formats/beadlist.xml"), Some([64, 33]), None).unwrap();
     assert_eq!(list, RoiList::new([64, 33], vec![ListedRoi::new(0, 68, 184), ListedRoi::new(1, -2, 24)]));
-    let list = RoiList::read(Scratch::new().file("beadlist.txt", "10\t200\r\n"), Some([64, 32])).unwrap();
+    let list =
+        RoiList::read(Scratch::new().file("beadlist.txt", "10\t200\r\n"), Some([64, 32]), None).unwrap();
     assert!(list.rois == [ListedRoi::new(0, 10, 200)] && list.warnings[0].contains("corners or centres"));
 }
 

@@ -98,11 +98,17 @@ fn trace_of_version_1() {
     let mut good = Localization::new(0, [5000.123456, 0.5, -1234.56789], Status::OK);
     (good.quality, good.error_px, good.z_mismatch, good.iterations) = (0.987, 0.0035, 0.01, 3);
     let mut trace = TraceWriter::create(scratch.path("trace"), &settings).unwrap();
-    trace.push(7, &[good, Localization::new(1, [f64::NAN; 3], Status::LOST)], Some([1.0, 2.0, 3.0]));
-    trace.push(
+    trace.push_with_values(
+        7,
+        &[good, Localization::new(1, [f64::NAN; 3], Status::LOST)],
+        Some([1.0, 2.0, 3.0]),
+        &[],
+    );
+    trace.push_with_values(
         8,
         &[Localization::new(0, [0.999999, -1e-9, 1.25e-7], Status::NEAR_EDGE | Status::SATURATED)],
         None,
+        &[],
     );
     trace.finish().unwrap();
     // Columns have been added at the end since, and the others are as they were.
@@ -142,7 +148,10 @@ fn arrow_trace_of_version_1() {
 
 #[test]
 fn roi_list_and_npy_geometry_of_version_1() {
-    assert_eq!(RoiList::read(data("formats/rois-v1.csv"), None).unwrap(), RoiList::new([16, 16], rois()));
+    assert_eq!(
+        RoiList::read(data("formats/rois-v1.csv"), None, None).unwrap(),
+        RoiList::new([16, 16], rois())
+    );
     let volume = crate::volumes::read::<u8>(&data("formats/geometry-v1.npy")).unwrap();
     assert_eq!((volume.spacing(), volume.origin()), ([2.0, 0.5, 0.25], [-1.0, 0.0, 1e-7]));
     assert_eq!(
@@ -155,8 +164,8 @@ fn roi_list_and_npy_geometry_of_version_1() {
 fn newer_versions_and_unknown_settings_are_refused() {
     let scratch = Scratch::new();
     let mut table = fs::read(data("formats/table-v1.zlut")).unwrap();
-    table[8] = 3;
-    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 3");
+    table[8] = 99;
+    assert_fails(ZTableFile::read(scratch.file("table", table)), ErrorKind::Unsupported, "version 99");
     let text = fs::read_to_string(data("formats/trace-v1.csv.settings.json")).unwrap();
     let edited = |old, new| TraceSettings::read(scratch.file("settings", text.replace(old, new)));
     assert_fails(edited("\"version\": 1", "\"version\": 2"), ErrorKind::Unsupported, "update beadvox");

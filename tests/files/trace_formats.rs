@@ -40,7 +40,7 @@ fn write_tethers(path: &Path, settings: &TraceSettings, beads: u32, frames: u64)
             row.quality = 0.95 + 0.04 * random.f32();
             row
         };
-        trace.push(frame, &(0..beads).map(row).collect::<Vec<_>>(), Some([0.5, 0.25, 1.0]));
+        trace.push_with_values(frame, &(0..beads).map(row).collect::<Vec<_>>(), Some([0.5, 0.25, 1.0]), &[]);
         trace.flush().unwrap();
     }
     trace.finish().unwrap();
@@ -84,7 +84,7 @@ fn an_arrow_trace_cut_anywhere_keeps_its_whole_batches() {
     let rows: Vec<_> = (0..1 << 16).map(|bead| Localization::new(bead, [1.0; 3], Status::OK)).collect();
     let mut ends = Vec::new();
     for frame in 0..2 {
-        trace.push(frame, &rows, None);
+        trace.push_with_values(frame, &rows, None, &[]);
         trace.flush().unwrap();
         ends.push(fs::metadata(trace.partial_path().unwrap()).unwrap().len() as usize);
     }
@@ -95,7 +95,7 @@ fn an_arrow_trace_cut_anywhere_keeps_its_whole_batches() {
         let (found, warnings) = read(scratch.file("cut", &killed[..length]));
         assert!(found.len() == batches * rows.len() && warnings[0].contains("unfinished"), "{length}");
     }
-    trace.push(2, &rows[..5], None);
+    trace.push_with_values(2, &rows[..5], None, &[]);
     drop(trace);
     let (found, warnings) = read(scratch.path("t.arrow.partial"));
     assert_eq!((found.len(), warnings.len()), (2 * rows.len() + 5, 0));

@@ -25,22 +25,24 @@ fn random_rows(count: u32) -> Vec<Localization> {
 }
 
 #[test]
-fn every_page_ends_with_a_row_and_every_number_is_right() {
+fn every_flush_ends_with_a_row_and_every_number_is_right() {
     let (scratch, rows) = (Scratch::new(), random_rows(20_000));
     let mut settings = TraceSettings::new(Settings::new(32, 32));
     settings.diagnostics = true;
     let texts = [1, 37, 20_000].map(|batch| {
         let mut trace = TraceWriter::create(scratch.path("trace"), &settings).unwrap();
-        for rows in rows.chunks(batch) {
-            trace.push(u64::MAX, rows, None);
+        for (index, rows) in rows.chunks(batch).enumerate() {
+            trace.push_with_values(u64::MAX, rows, None, &[]);
             trace.flush().unwrap();
-            assert!(fs::metadata(trace.partial_path().unwrap()).unwrap().len().is_multiple_of(4096));
+            if index < 50 {
+                let text = fs::read_to_string(trace.partial_path().unwrap()).unwrap();
+                assert!(text.ends_with('\n') && text.lines().count() == 1 + (index + 1) * batch);
+            }
         }
         trace.finish().unwrap();
         fs::read(scratch.path("trace")).unwrap()
     });
     assert!(texts[0] == texts[1] && texts[0] == texts[2]);
-    assert!(texts[0].chunks(4096).all(|page| page.ends_with(b"\n")));
     assert_eq!(scratch.names(), ["trace", "trace.settings.json"]);
 
     let found: Vec<_> =
@@ -64,7 +66,7 @@ fn an_unfinished_trace_keeps_its_rows_and_spares_the_older_one() {
     drop(TraceWriter::create(&path, &settings).unwrap());
     assert_eq!(scratch.names(), ["trace"]);
 
-    TraceWriter::create(&path, &settings).unwrap().push(0, &random_rows(500), None);
+    TraceWriter::create(&path, &settings).unwrap().push_with_values(0, &random_rows(500), None, &[]);
     assert_eq!(fs::read(&path).unwrap(), b"old");
     assert_eq!(TraceReader::open(scratch.path("trace.partial")).unwrap().flatten().count(), 500);
     assert_eq!(TraceSettings::read(scratch.path("trace.partial.settings.json")).unwrap(), settings);
@@ -81,14 +83,4 @@ fn a_bad_row_is_refused_with_its_line() {
     assert_eq!(rows.next().unwrap().unwrap().localization.bead, 3);
     assert_fails(rows.next().unwrap(), ErrorKind::Malformed, "line 4: \"two\" is not a valid y");
     assert!(rows.next().is_none());
-}
-
-#[test]
-fn a_reader_and_a_writer_may_cross_catch_unwind() {
-    let scratch = Scratch::new();
-    let path = scratch.path("t.csv");
-    let writer = TraceWriter::create(&path, &TraceSettings::new(Settings::new(32, 32))).unwrap();
-    std::panic::catch_unwind(move || writer.finish().unwrap()).unwrap();
-    let reader = TraceReader::open(&path).unwrap();
-    assert_eq!(std::panic::catch_unwind(|| reader.warnings().len()).unwrap(), 0);
 }

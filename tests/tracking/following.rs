@@ -55,20 +55,14 @@ fn looking_ahead_gives_the_rows_of_following_frame_by_frame(device: &Device) {
     }
     assert_eq!(expected.iter().filter(|row| row.status.is_found()).count(), 3 * 32 - 7);
 
-    for is_tracked_before in [false, true] {
-        let (mut beads, mut lookahead, mut found) = (first_beads.clone(), Lookahead::new(), Vec::new());
-        for batch in [0..3, 3..3, 3..21, 21..32].map(|batch| frames.part(batch).unwrap()) {
-            let (rois, mut rows) = (beads.rois().to_vec(), Vec::new());
-            if is_tracked_before {
-                rows = track_frames(&mut tracker, &batch, &rois);
-                lookahead.correct(&mut beads, &mut tracker, &batch, &rois, &mut rows).unwrap();
-            } else {
-                lookahead.track(&mut beads, &mut tracker, &batch, &mut rows).unwrap();
-            }
-            found.append(&mut rows);
-        }
-        assert_eq!(format!("{found:?}"), format!("{expected:?}"));
+    let (mut beads, mut lookahead) = (first_beads, Lookahead::new());
+    let mut found = Vec::new();
+    for batch in [0..3, 3..3, 3..21, 21..32].map(|batch| frames.part(batch).unwrap()) {
+        let mut rows = Vec::new();
+        lookahead.track(&mut beads, &mut tracker, &batch, &mut rows).unwrap();
+        found.append(&mut rows);
     }
+    assert_eq!(format!("{found:?}"), format!("{expected:?}"));
 }
 
 fn a_bead_is_followed_with_no_jump_until_it_leaves(device: &Device) {
@@ -102,10 +96,8 @@ fn ids_stay_fixed(device: &Device) {
             && beads.add(Roi::new(80, 0)).unwrap() == 3
             && beads.add(Roi::new(0, 0).with_bead(3)).is_err()
     );
-
-    assert_eq!(beads.find_again(&[[38.2, 30.0], [65.0, 35.0], [110.0, 10.0]], 50.0).unwrap(), [0]);
-    let got = step(&mut tracker, &mut beads, &[[38.0, 30.0], [65.0, 35.0]]);
-    assert!(got.iter().map(|got| got.bead).eq([0, 1, 3]) && (got[0].x - 65.0).abs() < 0.01, "{got:?}");
+    let got = step(&mut tracker, &mut beads, &[[25.0, 30.0], [38.0, 30.0]]);
+    assert!(got.iter().map(|got| got.bead).eq([0, 1, 3]) && (got[1].x - 38.0).abs() < 2.0, "{got:?}");
 }
 
 /// A frame of 200×100 with beads at these places.

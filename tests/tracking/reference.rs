@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use beadvox::Device;
-use beadvox::tracking::{Frames, GpuPath, Preset, QiIteration, Roi, Sampling, Settings, Tracker};
+use beadvox::tracking::{Frames, GpuPath, Preset, Roi, Sampling, Settings, Tracker};
 
 use crate::support::{Npy, bead_stack, how_many, largest, number, on_devices, own_data, read_csv, track};
 
@@ -211,9 +211,4 @@ fn the_stages_can_be_read_back(device: &Device) {
             );
         }
     }
-    let mut csv = Vec::new();
-    QiIteration::write_csv(&iterations, &mut csv).unwrap();
-    let csv = String::from_utf8(csv).unwrap();
-    assert_eq!(csv.lines().count(), 1 + 2 * (4 * 32 + 4 * 64 + 2));
-    assert!(csv.ends_with(&format!("1,centre,1,{}\n", iterations[1].centre[1])));
 }

@@ -118,6 +118,74 @@ static void a_pipeline_keeps_the_order_and_changes_its_table(BeadvoxHandle table
     CHECK(beadvox_free(pipeline) == BEADVOX_OK);
 }
 
+static void an_acquisition_hands_out_each_frame_with_its_values(BeadvoxHandle table) {
+    enum { U16 = BEADVOX_PIXELS_U16 };
+    BeadvoxHandle tracker = tracker_with(""), live;
+    const char *settings = "references=0; frame_columns=time_s, magnet_mm; buffer_frames=2";
+    CHECK(beadvox_acquisition_create(tracker, U16, SIDE, SIDE, 0, WHOLE_FRAME, 3, "follow=2", "", &live) < 0);
+    CHECK(beadvox_acquisition_create(tracker, U16, SIDE, SIDE, 0, WHOLE_FRAME, 3, "colour=red", "", &live) < 0);
+    CHECK(last_error_says("colour"));
+    CHECK(beadvox_acquisition_create(tracker, U16, SIDE, SIDE, 0, WHOLE_FRAME, 3, settings, "", &live) == BEADVOX_OK);
+    beadvox_free(tracker);
+
+    uint64_t count, frame;
+    double values[5];
+#define COLLECT(timeout_ms, length) beadvox_acquisition_collect(live, timeout_ms, rows[0], length, &count, &frame, values, 5)
+#define SUBMIT(pixels, number, length) beadvox_acquisition_submit(live, pixels, ROI_BYTES, number, (double[]){0.5, 7}, length, -1)
+    CHECK(COLLECT(10, COLUMNS) == BEADVOX_NOT_READY && count == 0);
+    CHECK(SUBMIT(beads + 9 * PIXELS, 40, 1) == BEADVOX_ERROR_WRONG_SIZE);
+    CHECK(SUBMIT(beads + 9 * PIXELS, 40, 2) == BEADVOX_OK);
+    CHECK(SUBMIT(beads + 9 * PIXELS, 40, 2) < 0 && last_error_says("cannot follow"));
+    CHECK(beadvox_set_z_table(live, table) == BEADVOX_OK);
+    CHECK(SUBMIT(beads + 9 * PIXELS, -1, 2) == BEADVOX_OK);
+    CHECK(beadvox_acquisition_remove_bead(live, 0) == BEADVOX_OK && beadvox_acquisition_remove_bead(live, 0) < 0);
+    CHECK(beadvox_acquisition_add_bead(live, 0, 0, 5) == BEADVOX_OK);
+    CHECK(SUBMIT(beads + 9 * PIXELS, 50, 2) == BEADVOX_OK);
+
+    CHECK(COLLECT(-1, 1) == BEADVOX_ERROR_WRONG_SIZE && count == 1);
+    CHECK(COLLECT(-1, COLUMNS) == BEADVOX_OK && frame == 40 && isnan(rows[0][BEADVOX_COLUMN_Z]));
+    CHECK(values[0] == 0 && values[3] == 0.5 && values[4] == 7);
+    CHECK(COLLECT(-1, COLUMNS) == BEADVOX_OK && frame == 41);
+    CHECK_NEAR(rows[0][BEADVOX_COLUMN_Z], 50 * goldens[9].true_z, 12);
+    CHECK(beadvox_acquisition_finish(live) == BEADVOX_OK && SUBMIT(beads, -1, 2) < 0);
+    CHECK(COLLECT(-1, COLUMNS) == BEADVOX_OK && frame == 50 && rows[0][BEADVOX_COLUMN_BEAD] == 5 && isnan(values[0]));
+    CHECK(COLLECT(-1, COLUMNS) == BEADVOX_NOT_READY);
+
+    char text[200];
+    CHECK(beadvox_next_warning(live, text, sizeof text) == BEADVOX_OK && strstr(text, "no reference bead"));
+    CHECK(beadvox_next_warning(live, text, sizeof text) == BEADVOX_NOT_READY && !*text);
+    CHECK(beadvox_free(live) == BEADVOX_OK);
+    CHECK(beadvox_track_recording("", "m.npy", "absent.json", "", "t.csv", text, sizeof text) == BEADVOX_ERROR_FILE);
+}
+
+/* Two beads side by side, which the finder would number from the top. */
+static void a_table_knows_its_beads(void) {
+    enum { WIDTH = 3 * SIDE, HEIGHT = 2 * SIDE };
+    static uint16_t frame[HEIGHT][WIDTH];
+    const int32_t placed[] = {10, 40, 0, 110, 20, 1};
+    size_t size;
+    uint16_t *stack = read_npy("syn64_zstack", &size);
+    BeadvoxHandle tracker = tracker_with(""), builder, table;
+    CHECK(beadvox_z_builder_create(tracker, 0, &builder) == BEADVOX_OK);
+#define FIELD frame, sizeof frame, BEADVOX_PIXELS_U16, WIDTH, HEIGHT, 0
+    for (int plane = 0; plane < 12; plane++) {
+        const uint16_t *bead = stack + plane * PIXELS;
+        for (int i = 0; i < WIDTH * HEIGHT; i++) frame[i / WIDTH][i % WIDTH] = bead[rand() % 3 + rand() % 3 * SIDE];
+        for (int i = 0; i < 2 * SIDE; i++)
+            memcpy(&frame[placed[i / SIDE * 3 + 1] + i % SIDE][placed[i / SIDE * 3]], bead + i % SIDE * SIDE, 2 * SIDE);
+        CHECK(beadvox_z_builder_add(builder, FIELD, placed, 6, plane) == BEADVOX_OK);
+    }
+    CHECK(beadvox_z_builder_finish(builder, &table) == BEADVOX_OK);
+    int32_t rois[6];
+    uint64_t count;
+    CHECK(beadvox_z_table_rois(table, rois, 6, &count) == BEADVOX_OK && count == 2);
+    for (int i = 0; i < 6; i++) CHECK_NEAR(rois[i], placed[i], i % 3 == 2 ? 0 : 2);
+    CHECK(beadvox_find_beads(tracker, FIELD, rois, 6, &count) == BEADVOX_OK && count == 2 && rois[0] > 100);
+    CHECK(beadvox_set_z_table(tracker, table) == BEADVOX_OK);
+    CHECK(beadvox_find_beads(tracker, FIELD, rois, 6, &count) == BEADVOX_OK && count == 2 && rois[0] < 20 && rois[2] == 0);
+    beadvox_free(tracker), beadvox_free(builder), beadvox_free(table);
+}
+
 static void misuse_is_an_error_that_names_its_cause(BeadvoxHandle table) {
     enum { U16 = BEADVOX_PIXELS_U16, WRONG_SIZE = BEADVOX_ERROR_WRONG_SIZE, IS_NULL = BEADVOX_ERROR_NULL_POINTER };
     BeadvoxHandle tracker = tracker_with(""), made = 5;
@@ -161,6 +229,8 @@ int main(int count, char **arguments) {
     beadvox_free(a_z_table_is_built_stored_and_used(1));
     BeadvoxHandle table = a_z_table_is_built_stored_and_used(0);
     a_pipeline_keeps_the_order_and_changes_its_table(table);
+    an_acquisition_hands_out_each_frame_with_its_values(table);
+    a_table_knows_its_beads();
     misuse_is_an_error_that_names_its_cause(table);
     return report("beadvox's API");
 }

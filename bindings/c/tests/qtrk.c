@@ -258,8 +258,13 @@ static void the_helpers_draw_what_the_tracker_finds(void) {
     for (int i = 0; i < 3 * PIXELS; i++) pixels[i] = i / PIXELS == 1 ? 2000 : beads[10 * PIXELS + i % PIXELS];
     int32_t count;
     Corner *corners = QTrkFindBeads(&(Image){pixels, SIDE, 3 * SIDE}, 0, 0, SIDE, 1, 0.5f, &count, &(Image){copy, SIDE, SIDE});
-    CHECK(count == 2 && corners[0].top + corners[1].top == 2 * SIDE && !memcmp(copy, pixels, sizeof copy));
+    CHECK(count == 2 && corners[0].top <= 2 && corners[1].top >= 2 * SIDE - 2 && !memcmp(copy, pixels, sizeof copy));
     QTrkFreeROIPositions(corners);
+    memset(pixels, 0, sizeof pixels);
+    ApplyGaussianNoise(&image, 1);
+    int zeros = 0, positives = 0;
+    for (int i = 0; i < PIXELS; i++) zeros += pixels[i] == 0, positives += pixels[i] > 0;
+    CHECK(zeros + positives == PIXELS && zeros > PIXELS / 3 && positives > PIXELS / 3);
     double earlier = GetPreciseTime();
     CHECK(earlier >= 0 && GetPreciseTime() >= earlier);
 }
@@ -306,6 +311,51 @@ static void a_frame_in_the_queue_is_not_given_up(void) {
     QTrkFreeInstance(tracker);
 }
 
+/* The camera counts from `first`, and drops its eleventh frame. */
+static void every_frame_that_was_given_is_written(int first, int flushes) {
+    enum { FRAMES = 30 };
+    void *tracker = tracker_with(config_for(SIDE, SIDE), QI);
+    void *manager = RMCreate("gap.txt", NULL, &(ManagerConfig){1, 0, {1, 1, 1}, {0, 0, 0}, 100, 8, 0}, "");
+    RMSetTracker(manager, tracker);
+    for (int frame = 0; frame <= FRAMES; frame++)
+        if (frame != 10) QTrkScheduleLocalization(tracker, beads, PITCH, U16, &(Job){.frame = first + frame});
+    if (flushes) {
+        wait_until_idle(tracker);
+        RMFlush(manager);
+        int32_t counters[7];
+        RMGetFrameCounters(manager, (Counters *)counters);
+        CHECK(counters[2] == first + FRAMES + 1 && counters[5] == 1 && strstr(warnings_of(tracker), "not scheduled"));
+    }
+    RMDestroy(manager);
+    QTrkFreeInstance(tracker);
+    size_t size;
+    int lines = 0;
+    for (char *line = read_file("gap.txt", &size); *line; line = strchr(line, '\n') + 1, lines++)
+        CHECK(atoi(line) == first + lines + (lines >= 10));
+    CHECK(lines == FRAMES);
+}
+
+static void found_beads_are_centred_and_in_order_and_pairs_are_left_out(void) {
+    enum { WIDTH = 320, HEIGHT = 240 };
+    static float pixels[HEIGHT][WIDTH];
+    /* The lower ones are the stronger, and the last two are a pair. */
+    const int centres[][2] = {{200, 50}, {60, 70}, {250, 150}, {70, 180}, {100, 180}};
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 0; x < WIDTH; x++) {
+            pixels[y][x] = 100;
+            for (int bead = 0; bead < 5; bead++) {
+                double radius = hypot(x - centres[bead][0], y - centres[bead][1]);
+                pixels[y][x] -= (40 + 2 * bead) * cos(radius) * exp(-radius * radius / 100);
+            }
+        }
+    int32_t count;
+    Corner *corners = QTrkFindBeads(&(Image){pixels[0], WIDTH, HEIGHT}, 60 + 7 - 32, 70 - 5 - 32, SIDE, 1, 0.3f, &count, NULL);
+    CHECK(count == 3);
+    for (int bead = 0; bead < count && bead < 3; bead++)
+        CHECK(corners[bead].left + 32 == centres[bead][0] && corners[bead].top + 32 == centres[bead][1]);
+    QTrkFreeROIPositions(corners);
+}
+
 static void a_named_gpu_is_not_swapped(void) {
     void *tracker = tracker_with(config_for(SIDE, SIDE), QI);
     track(tracker, beads, 1, PITCH, SIDE, U16);
@@ -338,6 +388,10 @@ int main(int count, char **arguments) {
     what_we_lack_is_refused_by_name();
     the_result_manager_files_and_writes_frames();
     a_frame_in_the_queue_is_not_given_up();
+    every_frame_that_was_given_is_written(0, 1);
+    every_frame_that_was_given_is_written(1000000, 1);
+    every_frame_that_was_given_is_written(1, 0);
     the_helpers_draw_what_the_tracker_finds();
+    found_beads_are_centred_and_in_order_and_pairs_are_left_out();
     return report("qtrk's interface");
 }

@@ -1,10 +1,11 @@
 """Bead tracking for magnetic tweezers, and volume operations for cryo-EM and CT, on CPU and GPU.
 
-Start with `Tracker`. The modules `beadvox.volume`, `beadvox.simulation` and `beadvox.magtrack` hold the rest.
+Start with `Tracker`, or for a camera with `Acquisition`.
+The modules `beadvox.volume`, `beadvox.simulation` and `beadvox.magtrack` hold the rest.
 """
 
 from . import _native, magtrack, simulation, volume
-from ._analysis import Drift, advice, allan_deviation, drift, subtract_drift
+from ._tracking.analysis import Drift, advice, allan_deviation, drift, power_spectrum, subtract_drift
 from ._devices import DeviceInfo, devices
 from ._errors import (
     DeviceError,
@@ -15,16 +16,22 @@ from ._errors import (
     MissingFileError,
     OutOfMemoryError,
     QueueFullError,
+    RunWarning,
 )
-from ._following import BeadSet
-from ._pipeline import Collected, Pipeline
-from ._tracker import Tracker
-from ._z_table import ZTable, ZTableReport
-from ._z_table_builder import ZTableBuilder, build_z_table, read_radialzlut
+from ._run.acquisition import Acquisition
+from ._run.recording import Recording, track_recording
+from ._run.trace import read_trace, write_trace
+from ._tracking.rows import ROW_TYPE
+from ._tracking.following import BeadSet
+from ._tracking.pipeline import Collected, Pipeline
+from ._tracking.tracker import Tracker
+from ._tracking.z_table import ZTable, ZTableReport
+from ._tracking.z_table_builder import ZTableBuilder, build_z_table, read_radialzlut
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "Acquisition",
     "BeadSet",
     "Collected",
     "DeviceError",
@@ -38,6 +45,9 @@ __all__ = [
     "OutOfMemoryError",
     "Pipeline",
     "QueueFullError",
+    "ROW_TYPE",
+    "Recording",
+    "RunWarning",
     "Tracker",
     "ZTable",
     "ZTableBuilder",
@@ -48,8 +58,12 @@ __all__ = [
     "devices",
     "drift",
     "magtrack",
+    "power_spectrum",
     "read_radialzlut",
+    "read_trace",
     "simulation",
     "subtract_drift",
+    "track_recording",
     "volume",
+    "write_trace",
 ]

@@ -1,14 +1,15 @@
 """The caller's arrays in the form that the native half takes: in C order, and of one of its types."""
 
+import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._devices import open_device
+from ._devices import chooser_for
 from ._errors import InputError
 
 # Anything that `numpy.asarray` takes, or an array of CuPy or PyTorch.
@@ -17,8 +18,8 @@ AnyArray: TypeAlias = Any
 PIXEL_TYPES = ("uint8", "uint16", "float32")
 # An array that needs converting is converted in pieces of about this many values, since it may be a huge mapped file.
 _PIECE_VALUES = 1 << 24
-# DLPack's code for the memory of an NVIDIA GPU.
-_CUDA = 2
+# DLPack's codes for an NVIDIA GPU's own memory, and for managed memory.
+_CUDA = (2, 13)
 
 
 def gpu_of(array: AnyArray) -> str | None:
@@ -26,7 +27,7 @@ def gpu_of(array: AnyArray) -> str | None:
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
         return None
     kind, index = array.__dlpack_device__()
-    return f"cuda:{index}" if kind == _CUDA else None
+    return f"cuda:{index}" if kind in _CUDA else None
 
 
 def _is_tensor(array: AnyArray) -> bool:
@@ -38,6 +39,16 @@ def _cupy_of(array: AnyArray) -> Any:
     if cupy is None or not isinstance(array, cupy.ndarray):
         raise InputError(f"on a GPU, this needs an array of CuPy or PyTorch, and not a {type(array).__name__}")
     return cupy
+
+
+def _with_its_gpu_current(array: AnyArray) -> contextlib.AbstractContextManager[Any]:
+    """CuPy and PyTorch take "the current stream" to be that of the current GPU, whichever the array is on."""
+    context: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+    if _is_tensor(array):
+        context = sys.modules["torch"].cuda.device(array.device)
+    elif "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray):
+        context = array.device
+    return context
 
 
 def type_name(array: AnyArray) -> str:
@@ -93,7 +104,7 @@ def packed(array: AnyArray, types: Sequence[str]) -> AnyArray:
         return np.array(array, dtype=wanted, order="C")
     if _is_tensor(array):
         return array.to(getattr(sys.modules["torch"], wanted)).contiguous()
-    with array.device:
+    with _with_its_gpu_current(array):
         return _cupy_of(array).ascontiguousarray(array, dtype=wanted)
 
 
@@ -103,8 +114,9 @@ def borrow(array: AnyArray, types: Sequence[str]) -> _native.Array:
     gpu = gpu_of(array)
     if gpu is None:
         return _native.Array.on_host(array)
-    device = open_device(gpu)
-    return _native.Array.on_gpu(array.__dlpack__(stream=device.stream), device)
+    chooser = chooser_for(gpu)
+    with _with_its_gpu_current(array):
+        return _native.Array.on_gpu(array.__dlpack__(stream=chooser.stream()), chooser)
 
 
 def pixel_pieces(images: AnyArray, multiple: int = 1) -> Iterator[_native.Array]:
@@ -118,6 +130,25 @@ def pixel_pieces(images: AnyArray, multiple: int = 1) -> Iterator[_native.Array]
         yield borrow(images[start : start + step], PIXEL_TYPES)
 
 
+class FrameFormat:
+    """The shape and the type of the frames that a queue takes."""
+
+    def __init__(self, frame_shape: tuple[int, int], dtype: DTypeLike) -> None:
+        self.height, self.width = whole_numbers(frame_shape, "frame_shape", 0, 2**31).tolist()
+        name = np.dtype(dtype).name
+        self._pixel_type = np.dtype(name if name in PIXEL_TYPES else "float32")
+        self.element = self._pixel_type.str[1:]
+
+    def images(self, frames: AnyArray) -> NDArray[Any]:
+        """One or more frames with three axes, on the host and in this format."""
+        images = as_images(on_host(frames, "frames"), "frames")
+        if images.shape[1:] != (self.height, self.width):
+            raise InputError(f"frames must have the shape {self.height, self.width}, not {images.shape[1:]}")
+        if self._pixel_type.kind != "f" and not np.can_cast(images.dtype, self._pixel_type):
+            raise InputError(f"the pixels were said to be {self._pixel_type}, which cannot hold {images.dtype}")
+        return np.asarray(packed(images, (self._pixel_type.name,)))
+
+
 def floats(values: ArrayLike) -> _native.Array:
     return borrow(np.asarray(values), ("float64",))
 
@@ -128,7 +159,7 @@ def empty_like(array: AnyArray, shape: Sequence[int]) -> AnyArray:
         return np.empty(shape, np.float32)
     if _is_tensor(array):
         return array.new_empty(tuple(shape), dtype=sys.modules["torch"].float32)
-    with array.device:
+    with _with_its_gpu_current(array):
         return _cupy_of(array).empty(tuple(shape), "float32")
 
 

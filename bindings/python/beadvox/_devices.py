@@ -1,15 +1,10 @@
-"""Opening devices by name."""
+"""Devices by name."""
 
 import functools
-import warnings
 from dataclasses import dataclass
 
 from . import _native
-from ._cufft import load_from_wheel
-from ._errors import DeviceError, Error, LimitError, OutOfMemoryError
-
-# The failures of a GPU after which the CPU may succeed.
-GPU_FAILURES = (DeviceError, LimitError, OutOfMemoryError)
+from ._errors import InputError
 
 
 @dataclass(frozen=True)
@@ -24,27 +19,17 @@ class DeviceInfo:
 
 def devices() -> list[DeviceInfo]:
     """The CPU and the GPUs. If there is no GPU, an entry says why."""
-    return [DeviceInfo(*listing) for listing in _native.Device.listings()]
+    return [DeviceInfo(*listing) for listing in _native.Chooser.listings()]
 
 
 @functools.cache
-def _open_once(name: str) -> _native.Device:
-    device = _native.Device(name)
-    if device.is_gpu:
-        load_from_wheel()
-    return device
+def _shared_chooser(name: str) -> _native.Chooser:
+    return _native.Chooser(name)
 
 
-def open_device(name: str, threads: int | None = None) -> _native.Device:
-    """A GPU stays open until the process ends, because starting one takes half a second."""
-    device = _open_once(_native.Device.resolve(name))
-    return device if threads is None else device.with_threads(threads)
-
-
-def is_automatic(name: str) -> bool:
-    """Whether neither the caller nor `BEADVOX_DEVICE` has named a device."""
-    return _native.Device.resolve(name) == "auto"
-
-
-def warn_of_cpu(gpu: _native.Device, failure: Error) -> None:
-    warnings.warn(f"using the CPU, because {gpu} cannot do this job: {failure}", RuntimeWarning, stacklevel=4)
+def chooser_for(name: str, threads: int | None = None) -> _native.Chooser:
+    """What gives work its device. A GPU stays open until the process ends, because starting one takes half a second."""
+    if threads is not None and threads < 0:
+        raise InputError(f"threads cannot be {threads}")
+    chooser = _shared_chooser(_native.Chooser.resolve(name))
+    return chooser if threads is None else chooser.with_threads(threads)

@@ -1,6 +1,8 @@
 """The one call through which MagScope tracks, with the arrays and the radial profiles that MagTrack has."""
 
 import functools
+import logging
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -11,14 +13,14 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import PIXEL_TYPES, AnyArray, borrow, floats, on_host, packed
 from ._errors import InputError
-from ._rows import Records
-from ._tracker import Tracker
+from ._tracking.rows import Records, distinct_texts
+from ._tracking.tracker import Tracker
 
 __all__ = ["stack_to_xyzp_advanced"]
 
 _Floats = NDArray[np.float64]
 
-# These tune steps that beadvox does not have. MagScope passes them on every call, so its untuned values are taken.
+# These tune steps that beadvox does not have. MagScope passes them on every call, by default with these values.
 _UNTUNED: Mapping[str, Any] = {
     "center_of_mass": {"background": "median"},
     "auto_conv": {"return_conv": False},
@@ -38,7 +40,8 @@ def stack_to_xyzp_advanced(
     """Tracks one bead in each image, and returns x, y and z, and the radial profiles of the shape (bins, images).
 
     All of an image's results are NaN if it shows no bead, and z is NaN outside the table. A bead that is found but has
-    a flaw, such as saturation, keeps its numbers and causes a warning.
+    a flaw, such as saturation, keeps its numbers and causes a warning. MagScope discards warnings, so each also goes
+    once to the logger "beadvox".
 
     Args:
         stack: Of the shape (width, width, images). x runs along axis 1.
@@ -46,9 +49,23 @@ def stack_to_xyzp_advanced(
         **options: `radial_profile={"oversample": N}` gives N bins for each pixel of radius.
 
     Raises:
-        InputError: An option asks for Fourier profiles, or tunes one of MagTrack's own steps.
+        InputError: An option is unknown, or asks for Fourier profiles.
     """
-    oversample = _oversample_of(options)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        results = _track(stack, zlut, _oversample_of(options))
+    for warning in caught:
+        _log_once(str(warning.message))
+        warnings.warn(warning.message, stacklevel=2)
+    return results
+
+
+@functools.lru_cache(maxsize=256)
+def _log_once(message: str) -> None:
+    logging.getLogger("beadvox").warning("beadvox: %s", message)
+
+
+def _track(stack: AnyArray, zlut: AnyArray, oversample: int) -> tuple[_Floats, _Floats, _Floats, _Floats]:
     images = on_host(stack, "stack")
     if images.ndim != 3 or images.shape[0] != images.shape[1]:
         raise InputError(f"stack must have the shape (width, width, images), not {images.shape}")
@@ -63,13 +80,13 @@ def stack_to_xyzp_advanced(
         rois = packed(images[:, :, piece].transpose(2, 0, 1), PIXEL_TYPES)
         centres[piece] = _usable_centres(tracker.track_rois(rois))
         binned = _native.binned_profiles(borrow(rois, PIXEL_TYPES), floats(centres[piece]), oversample)
-        profiles[piece] = np.asarray(binned).reshape(-1, bins)
-    z = np.full(count, np.nan) if table is None else np.asarray(table.z_of(floats(profiles)))
+        profiles[piece] = binned.reshape(-1, bins)
+    z = np.full(count, np.nan) if table is None else table.z_of(floats(profiles))
     return centres[:, 0].copy(), centres[:, 1].copy(), z, np.ascontiguousarray(profiles.T)
 
 
 def _oversample_of(options: Mapping[str, Any]) -> int:
-    """Also refuses each option that cannot be honoured."""
+    """Also refuses each option that cannot be honoured, and warns of those without effect."""
     if options.get("use fft_profile"):
         raise InputError("beadvox has no Fourier profile, so it cannot honour the option 'use fft_profile'")
     for name, value in options.items():
@@ -81,9 +98,8 @@ def _oversample_of(options: Mapping[str, Any]) -> int:
         untuned = _UNTUNED[name]
         is_part = isinstance(value, Mapping) and isinstance(untuned, Mapping) and value.items() <= untuned.items()
         if not is_part and value != untuned:
-            raise InputError(
-                f"beadvox cannot honour {name}={value!r}, which tunes a step of MagTrack; leave it at {untuned!r}"
-            )
+            message = f"{name}={value!r} has no effect, since it tunes a step of MagTrack's own"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
     of_profile = dict(options.get("radial_profile") or {})
     oversample = of_profile.pop("oversample", 1)
     if of_profile:
@@ -95,11 +111,12 @@ def _oversample_of(options: Mapping[str, Any]) -> int:
 
 def _usable_centres(rows: Records) -> _Floats:
     centres = np.column_stack([rows["x"], rows["y"]])
-    for status in np.unique(rows["status"][rows["status"] != "ok"]).tolist():
+    statuses, places = distinct_texts(rows["status"], "ok")
+    for place, status in enumerate(statuses):
         if any(problem in status for problem in _UNUSABLE):
-            centres[rows["status"] == status] = np.nan
-        else:
-            warnings.warn(f"some positions may be less precise: {status}", RuntimeWarning, stacklevel=3)
+            centres[places == place] = np.nan
+        elif status != "ok":
+            warnings.warn(f"some positions may be less precise: {status}", RuntimeWarning, stacklevel=1)
     return centres
 
 
@@ -112,10 +129,15 @@ def _table_of(zlut: NDArray[Any], bins: int) -> _native.BinnedTable | None:
     if zlut.ndim != 2:
         raise InputError(f"zlut must have the shape (1 + bins, planes), not {zlut.shape}")
     if len(zlut) != 1 + bins:
-        message = f"z is NaN, because the table has {len(zlut) - 1} bins and the profiles have {bins}"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return None
-    return _prepared_table(zlut.astype(np.float64).tobytes(), bins)
+        problem = f"the table has {len(zlut) - 1} bins and the profiles have {bins}"
+    elif zlut.shape[1] < _native.LEAST_TABLE_PLANES:
+        problem = f"the table has {zlut.shape[1]} planes and needs {_native.LEAST_TABLE_PLANES}"
+    else:
+        return _prepared_table(zlut.astype(np.float64).tobytes(), bins)
+    # For this class, and for no other, MagScope opens a dialog.
+    category = getattr(sys.modules.get("magtrack"), "LookupZProfileSizeWarning", RuntimeWarning)
+    warnings.warn(f"z is NaN, because {problem}", category, stacklevel=1)
+    return None
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,6 +1,5 @@
 //! Arrays that Python lends to us, and those that we hand to it. Neither is copied.
 
-use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,14 +7,15 @@ use beadvox::Stream;
 use beadvox::tracking::{DeviceFramesView, FrameLayout, Frames, PixelFormat, Roi};
 use beadvox::volume::{VolumeView, VolumeViewMut};
 use bytemuck::Pod;
+use numpy::{IntoPyArray, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict};
+use pyo3::types::PyCapsule;
 
-use crate::device::Device;
+use crate::device::Chooser;
 use crate::dlpack;
 use crate::failure::{Failure, Outcome, ensure};
 
-pub trait Element: Pod + Send + Sync {
+pub trait Element: Pod + numpy::Element {
     /// As NumPy writes it without the byte order.
     const NAME: &str;
 }
@@ -46,7 +46,7 @@ elements!(
 #[derive(Clone)]
 pub struct Array {
     /// Keeps the memory allocated.
-    _owner: Arc<Py<PyAny>>,
+    owner: Arc<Py<PyAny>>,
     address: usize,
     pub shape: Vec<usize>,
     pub element: String,
@@ -58,28 +58,29 @@ pub struct Array {
 #[pymethods]
 impl Array {
     #[staticmethod]
-    fn on_host(array: Bound<PyAny>) -> Outcome<Self> {
-        let interface = array.getattr("__array_interface__")?;
-        ensure!(interface.get_item("strides")?.is_none(), "the array is not contiguous");
-        let (address, is_read_only): (usize, bool) = interface.get_item("data")?.extract()?;
-        let type_text: String = interface.get_item("typestr")?.extract()?;
+    pub fn on_host(array: Bound<PyUntypedArray>) -> Outcome<Self> {
+        let element = array.dtype();
+        ensure!(array.is_c_contiguous(), "the array is not contiguous");
+        ensure!(element.is_native_byteorder() != Some(false), "the array has another byte order");
+        // SAFETY: the pointer is that of a live array, and we hold the GIL.
+        let raw = unsafe { &*numpy::npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr()) };
         Ok(Self {
-            address,
-            shape: interface.get_item("shape")?.extract()?,
-            element: type_text.trim_start_matches(['<', '|']).into(),
-            is_writable: !is_read_only,
+            address: raw.data as usize,
+            shape: array.shape().into(),
+            element: format!("{}{}", char::from(element.kind()), element.itemsize()),
+            is_writable: raw.flags & numpy::npyffi::NPY_ARRAY_WRITEABLE != 0,
             stream: None,
-            _owner: Arc::new(array.unbind()),
+            owner: Arc::new(array.into_any().unbind()),
         })
     }
 
-    /// The capsule was made for the stream of `device`.
+    /// The capsule was made for the stream of `gpu`.
     #[staticmethod]
-    fn on_gpu(capsule: Bound<PyCapsule>, device: &Device) -> Outcome<Self> {
+    fn on_gpu(capsule: Bound<PyCapsule>, gpu: &Chooser) -> Outcome<Self> {
         let dlpack::Tensor { address, shape, element } = dlpack::read(&capsule)?;
-        let stream = Some(device.0.default_stream());
+        let stream = Some(gpu.open(capsule.py())?.default_stream());
         Ok(Self {
-            _owner: Arc::new(capsule.into_any().unbind()),
+            owner: Arc::new(capsule.into_any().unbind()),
             address,
             shape,
             element,
@@ -90,6 +91,17 @@ impl Array {
 }
 
 impl Array {
+    /// A new array of NumPy's, whose values are not set. NumPy asks for large pages, which makes filling it much faster.
+    pub fn empty<T: Element>(py: Python, shape: &[usize]) -> Outcome<Self> {
+        Self::on_host(
+            py.import("numpy")?.call_method1("empty", (shape, T::NAME))?.cast_into().map_err(PyErr::from)?,
+        )
+    }
+
+    pub fn to_python(&self, py: Python) -> Py<PyAny> {
+        self.owner.clone_ref(py)
+    }
+
     pub fn is_on_gpu(&self) -> bool {
         self.stream.is_some()
     }
@@ -107,6 +119,17 @@ impl Array {
             0 => Ok(&[]),
             // SAFETY: the owner keeps this many aligned values alive, one after the other.
             len => Ok(unsafe { std::slice::from_raw_parts(self.start()?, len) }),
+        }
+    }
+
+    /// # Safety
+    /// Nothing else uses the array meanwhile, as holds for one from [`empty`](Self::empty) that Python has not been given.
+    pub unsafe fn values_mut<T: Element>(&mut self) -> Outcome<&mut [T]> {
+        ensure!(self.is_writable, "the array is read-only");
+        match self.values::<T>()?.len() {
+            0 => Ok(&mut []),
+            // SAFETY: the owner keeps this many aligned values alive, and they are ours alone.
+            len => Ok(unsafe { std::slice::from_raw_parts_mut(self.start()?, len) }),
         }
     }
 
@@ -190,35 +213,15 @@ pub fn pixel_format(element: &str) -> Outcome<PixelFormat> {
     }
 }
 
-/// Values of ours, which `numpy.asarray` takes as a flat array and keeps alive.
-#[pyclass(frozen)]
-pub struct NewArray {
-    _values: Box<dyn Any + Send + Sync>,
-    address: usize,
-    len: usize,
-    element: &'static str,
-}
+/// Values of ours, which become a flat array of NumPy's.
+pub struct NewArray<T>(pub Vec<T>);
 
-impl<T: Element> From<Vec<T>> for NewArray {
-    fn from(mut values: Vec<T>) -> Self {
-        Self {
-            address: values.as_mut_ptr() as usize,
-            len: values.len(),
-            element: T::NAME,
-            _values: Box::new(values),
-        }
-    }
-}
+impl<'py, T: Element> IntoPyObject<'py> for NewArray<T> {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = std::convert::Infallible;
 
-#[pymethods]
-impl NewArray {
-    #[getter]
-    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let interface = PyDict::new(py);
-        interface.set_item("version", 3)?;
-        interface.set_item("data", (self.address, false))?;
-        interface.set_item("shape", (self.len,))?;
-        interface.set_item("typestr", format!("<{}", self.element))?;
-        Ok(interface)
+    fn into_pyobject(self, py: Python<'py>) -> Result<Self::Output, Self::Error> {
+        Ok(self.0.into_pyarray(py).into_any())
     }
 }

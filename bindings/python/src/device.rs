@@ -1,21 +1,38 @@
 //! Devices.
 
-use beadvox::DeviceChoice;
+use beadvox::{Device, DeviceChoice, DeviceChooser, Workload};
 use pyo3::prelude::*;
 
+use crate::call::{Warn, detached};
 use crate::failure::Outcome;
 
-#[pyclass(frozen)]
-pub struct Device(pub beadvox::Device);
+#[pyclass(frozen, from_py_object)]
+#[derive(Clone)]
+pub struct Chooser(pub DeviceChooser);
 
 /// What opens a device, its name, its memory in bytes, and why it is not usable.
 type Listing = (String, String, Option<u64>, Option<String>);
 
+impl Chooser {
+    /// Call it without the GIL.
+    pub fn device_for(&self, workload: Workload, warn: Warn) -> Outcome<Device> {
+        let device = self.0.device_for(workload, warn)?;
+        if device.is_gpu() {
+            Python::attach(|py| py.import("beadvox._cufft")?.call_method0("load_from_wheel").map(drop))?;
+        }
+        Ok(device)
+    }
+
+    pub fn open(&self, py: Python) -> Outcome<Device> {
+        detached(py, |warn| self.device_for(Workload::OPEN_ENDED, warn))
+    }
+}
+
 #[pymethods]
-impl Device {
+impl Chooser {
     #[new]
-    fn new(py: Python, name: &str) -> Outcome<Self> {
-        py.detach(|| Ok(Self(beadvox::Device::open(name.parse()?)?)))
+    fn new(name: &str) -> Outcome<Self> {
+        Ok(Self(DeviceChooser::new(name.parse()?)?))
     }
 
     /// The usual spelling of a name, or for `auto` of what the environment names.
@@ -26,7 +43,7 @@ impl Device {
 
     #[staticmethod]
     fn listings(py: Python) -> Vec<Listing> {
-        let devices = py.detach(beadvox::Device::list).into_iter();
+        let devices = py.detach(Device::list).into_iter();
         devices
             .map(|info| {
                 (
@@ -43,22 +60,8 @@ impl Device {
         Ok(Self(self.0.clone().with_threads(threads)?))
     }
 
-    fn check_fft(&self, py: Python) -> Outcome {
-        Ok(py.detach(|| self.0.check_fft())?)
-    }
-
-    #[getter]
-    fn is_gpu(&self) -> bool {
-        self.0.is_gpu()
-    }
-
     /// The `CUstream` that an array's producer must make wait.
-    #[getter]
-    fn stream(&self) -> Option<usize> {
-        self.0.default_stream().as_raw().map(|stream| stream as usize)
-    }
-
-    fn __str__(&self) -> String {
-        self.0.to_string()
+    fn stream(&self, py: Python) -> Outcome<Option<usize>> {
+        Ok(self.open(py)?.default_stream().as_raw().map(|stream| stream as usize))
     }
 }

@@ -7,7 +7,8 @@ use pyo3::types::PyCapsule;
 
 use crate::failure::{Outcome, ensure};
 
-const CUDA_DEVICE: i32 = 2;
+/// DLPack's codes for a GPU's own memory, and for managed memory.
+const CUDA_DEVICES: [i32; 2] = [2, 13];
 /// NumPy's letter for each of DLPack's type codes.
 const KINDS: [char; 3] = ['i', 'u', 'f'];
 
@@ -39,7 +40,7 @@ pub fn read(capsule: &Bound<PyCapsule>) -> Outcome<Tensor> {
     let pointer = capsule.pointer_checked(Some(c"dltensor"))?;
     // SAFETY: a capsule of this name holds a live `DLManagedTensor`.
     let tensor = unsafe { pointer.cast::<RawTensor>().as_ref() };
-    ensure!(tensor.device_type == CUDA_DEVICE, "the array is not in the memory of an NVIDIA GPU");
+    ensure!(CUDA_DEVICES.contains(&tensor.device_type), "the array is not in the memory of an NVIDIA GPU");
     ensure!(tensor.dimensions > 0, "the array has no axis");
     // SAFETY: the shape, and the strides unless they are null, have a value for each dimension.
     let per_axis =

@@ -14,22 +14,45 @@ pyo3::import_exception!(beadvox._errors, QueueFullError);
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// An exception that has not been raised yet. Making one needs no GIL.
-pub struct Failure(PyErr);
+pub enum Failure {
+    Library(beadvox::Error),
+    Python(PyErr),
+}
 
 impl Failure {
     pub fn of_input(message: impl Into<String>) -> Self {
-        Self(InputError::new_err(message.into()))
+        Self::Python(InputError::new_err(message.into()))
     }
 
-    pub fn of_memory(message: String) -> Self {
-        Self(OutOfMemoryError::new_err(message))
+    /// Brings an error of the library to the outside, where its rule for going on with the CPU sees it.
+    pub fn library_outside<T>(outcome: Outcome<T>) -> beadvox::Result<Outcome<T>> {
+        match outcome {
+            Err(Self::Library(error)) => Err(error),
+            other => Ok(other),
+        }
     }
 }
 
 impl From<beadvox::Error> for Failure {
     fn from(error: beadvox::Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self::Python(error)
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        let error = match failure {
+            Failure::Library(error) => error,
+            Failure::Python(raised) => return raised,
+        };
         let message = error.to_string();
-        Self(match error.kind() {
+        match error.kind() {
             ErrorKind::DeviceUnavailable | ErrorKind::DeviceLost | ErrorKind::Driver => {
                 DeviceError::new_err(message)
             }
@@ -39,19 +62,7 @@ impl From<beadvox::Error> for Failure {
             _ if error.io_kind() == Some(std::io::ErrorKind::NotFound) => MissingFileError::new_err(message),
             ErrorKind::Io | ErrorKind::Malformed | ErrorKind::Truncated => FileError::new_err(message),
             _ => InputError::new_err(message),
-        })
-    }
-}
-
-impl From<PyErr> for Failure {
-    fn from(error: PyErr) -> Self {
-        Self(error)
-    }
-}
-
-impl From<Failure> for PyErr {
-    fn from(failure: Failure) -> Self {
-        failure.0
+        }
     }
 }
 

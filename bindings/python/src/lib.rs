@@ -4,20 +4,15 @@
 // Python passes these by name.
 #![allow(clippy::too_many_arguments)]
 
-mod analysis;
 mod array;
+mod call;
 mod device;
 mod dlpack;
 mod failure;
-mod following;
-mod interrupt;
 mod magtrack;
-mod pipeline;
-mod rows;
-mod simulation;
-mod tracker;
+mod run;
+mod tracking;
 mod volume;
-mod z_table;
 
 use std::ffi::OsString;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -32,7 +27,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[pyfunction]
 fn run_program(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| beadvox_program::exit_status(arguments))
+    py.detach(|| beadvox::cli::exit_status(arguments))
 }
 
 #[pymodule]
@@ -40,18 +35,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(run_program, module)?)?;
     module.add_class::<array::Array>()?;
-    module.add_class::<array::NewArray>()?;
-    module.add_class::<device::Device>()?;
-    module.add_class::<following::BeadSet>()?;
-    module.add_class::<magtrack::BinnedTable>()?;
-    module.add_class::<pipeline::Pipeline>()?;
-    module.add_class::<rows::Rows>()?;
-    module.add_class::<simulation::BeadShape>()?;
-    module.add_class::<simulation::Scene>()?;
-    module.add_class::<tracker::Tracker>()?;
-    module.add_class::<z_table::ZTable>()?;
-    module.add_class::<z_table::ZTableBuilder>()?;
-    module.add_function(wrap_pyfunction!(magtrack::binned_profiles, module)?)?;
-    analysis::register(module)?;
+    module.add_class::<device::Chooser>()?;
+    magtrack::register(module)?;
+    run::register(module)?;
+    tracking::register(module)?;
     volume::register(module)
 }

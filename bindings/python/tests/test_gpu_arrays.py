@@ -1,5 +1,9 @@
 """Arrays of CuPy and PyTorch."""
 
+import contextlib
+import sys
+import types
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -83,3 +87,48 @@ def test_volumes_come_back_as_the_same_kind_of_array(gpu_library):
         assert_allclose(fetch(result), operation(voxels), atol=2e-3, equal_nan=False)
     assert volume.statistics(on_gpu).mean == pytest.approx(voxels.mean())
     assert volume.fsc(on_gpu, on_gpu).correlations == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.gpu
+def test_cupys_managed_memory_is_tracked_where_it_is(golden):
+    cupy = pytest.importorskip("cupy")
+    rois, tracker = golden("syn32.npy"), beadvox.Tracker(32)
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+        assert_array_equal(tracker.track_rois(cupy.asarray(rois))["x"], tracker.track_rois(rois)["x"])
+        assert_array_equal(fetch(volume.gaussian(cupy.asarray(rois), 0)), rois)
+
+
+class StandIn:
+    """As much of an array on cuda:1 as is asked for before its memory is."""
+
+    dtype, shape, ndim = np.dtype("f4"), (8, 8, 8), 3
+
+    def __init__(self, dlpack_kind):
+        self.dlpack_kind, self.is_current = dlpack_kind, False
+
+    @property
+    @contextlib.contextmanager
+    def device(self):
+        self.is_current = True
+        yield
+        self.is_current = False
+
+    def __dlpack_device__(self):
+        return self.dlpack_kind, 1
+
+    def __dlpack__(self, stream):
+        raise BufferError(f"its GPU is current: {self.is_current}")
+
+
+@pytest.mark.parametrize("dlpack_kind", [2, 13])
+def test_an_array_is_handed_over_with_its_own_gpu_current(monkeypatch, dlpack_kind):
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(ndarray=StandIn))
+    monkeypatch.setattr("beadvox._arrays.chooser_for", {"cuda:1": types.SimpleNamespace(stream=lambda: 7)}.get)
+    with pytest.raises(BufferError, match="is current: True"):
+        volume.statistics(StandIn(dlpack_kind))
+
+
+def test_an_array_of_a_third_library_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(StandIn, "device", "a device that is no context")
+    with pytest.raises(beadvox.InputError, match="CuPy or PyTorch, and not a StandIn"):
+        volume.gaussian(StandIn(2), 1)

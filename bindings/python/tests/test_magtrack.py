@@ -67,8 +67,22 @@ def test_a_falling_table_and_a_blank_image(golden, stack):
     assert np.isnan([x[1], y[1], z[1], *profiles[:, 1]]).all()
     assert_allclose([x[::2], y[::2]], [truth["true_x"][4:7:2], truth["true_y"][4:7:2]], atol=0.02)
     assert_allclose(z[::2], 50 * truth["true_z"][4:7:2], atol=20)
-    with pytest.warns(RuntimeWarning, match="table has 31 bins"):
-        assert np.isnan(stack_to_xyzp_advanced(stack, table[:-1])[2]).all()
+
+
+@pytest.mark.parametrize(("part", "cause"), [(np.s_[:-1], "has 31 bins"), (np.s_[:, :3], "has 3 planes")])
+def test_a_table_that_cannot_serve_raises_the_warning_that_magscope_shows(magtrack, golden, stack, part, cause):
+    table = table_of(stack_to_xyzp_advanced, golden)
+    with pytest.warns(magtrack.LookupZProfileSizeWarning, match=cause):
+        x, _, z, _ = stack_to_xyzp_advanced(stack[:, :, 4:7], table[part])
+    assert np.isnan(z).all() and np.isfinite(x).all()
+
+
+@pytest.mark.parametrize("options", [{"lookup_z": {"n_local": 5}}, {"n auto_conv_multiline_sub_pixel": 1}])
+def test_an_option_without_effect_is_logged_once_and_stops_nothing(stack, caplog, options):
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="has no effect"):
+            assert np.isfinite(stack_to_xyzp_advanced(stack[:, :, 4:7], None, **options)[0]).all()
+    assert [next(iter(options)) in message for message in caplog.messages] == [True]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -83,9 +97,6 @@ def test_a_bead_far_beyond_the_table_has_no_z(golden):
     "options",
     [
         {"use fft_profile": True},
-        {"lookup_z": {"n_local": 3}},
-        {"center_of_mass": {"background": "none"}},
-        {"n auto_conv_multiline_sub_pixel": 1},
         {"radial_profile": {"smooth": 2}},
         {"colour": 1},
     ],

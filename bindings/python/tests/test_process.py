@@ -30,29 +30,50 @@ def test_the_program_is_installed_and_takes_our_table(golden, tmp_path):
     assert np.abs(trace["z"] - golden("syn64.csv")["true_z"]).max() < 0.25
 
 
+# What is prepared, and a call that would take many seconds.
 LONG_CALLS = {
-    "tracking": "beadvox.Tracker(64, device='cpu', preset='qtrk', iterations=20).track_frames("
-    "np.random.rand(3000, 64, 64).astype('f4'), [(0, 0)] * 2000)",
-    "volume": "beadvox.volume.median(np.random.rand(250, 250, 250), 15, device='cpu')",
+    "tracking": (
+        "data = np.random.rand(3000, 64, 64).astype('f4')",
+        "beadvox.Tracker(64, device='cpu', preset='qtrk', iterations=20).track_frames(data, [(0, 0)] * 500)",
+    ),
+    "finding": ("data = np.random.rand(4000, 4000).astype('f4')", "beadvox.Tracker(256, device='cpu').find_beads(data)"),
+    "building": (
+        "data = np.tile(beadvox.simulation.Scene(64, 64).add_bead(32, 32).render(), (3000, 1, 1))",
+        "beadvox.ZTableBuilder(beadvox.Tracker(64)).add(data, 0, [(0, 0)] * 500)",
+    ),
+    "waiting": ("", "beadvox.Acquisition(beadvox.Tracker(64), (64, 64), 'u1', [(0, 0)]).collect(timeout_s=None)"),
+    "median": ("data = np.random.rand(250, 250, 250).astype('f4')", "beadvox.volume.median(data, 15, device='cpu')"),
+    "aligning": (
+        "data = np.random.rand(64, 64, 64).astype('f4')",
+        "beadvox.volume.align(data, data, step_degrees=2, device='cpu')",
+    ),
 }
 
 
 @posix_only
-@pytest.mark.parametrize("call", LONG_CALLS)
-def test_another_thread_runs_during_a_long_call_and_ctrl_c_ends_it(python, call):
-    """Each call would take far longer than the time limit. The timer can send the signal only if the GIL is free."""
+@pytest.mark.parametrize("name", LONG_CALLS)
+def test_ctrl_c_ends_a_long_call_within_a_second_and_nothing_keeps_its_array(python, name):
+    """The timer can send the signal only if the GIL is free."""
+    preparation, call = LONG_CALLS[name]
     code = f"""
-import os, signal, threading, beadvox, numpy as np
+import gc, os, signal, threading, time, weakref, beadvox, numpy as np
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.alarm(60)
-threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
+data = np.zeros(1)
+{preparation}
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+started = time.monotonic()
 try:
-    {LONG_CALLS[call]}
-except KeyboardInterrupt as interrupt:
-    print(beadvox.volume.statistics([[1, 3]]).mean)
+    {call}
+except KeyboardInterrupt:
+    late_s = time.monotonic() - started - 1
+data = weakref.ref(data)
+gc.collect()
+print(late_s, data() is None, beadvox.volume.statistics([[1, 3]]).mean)
 """
     run = python("-c", code)
-    assert (run.returncode, run.stdout, run.stderr) == (0, "2.0\n", "")
+    assert (run.returncode, run.stderr, run.stdout.split()[1:]) == (0, "", ["True", "2.0"])
+    assert float(run.stdout.split()[0]) < 1
 
 
 @posix_only
@@ -66,7 +87,7 @@ def test_cufft_is_taken_from_nvidias_wheel(python, tmp_path):
     assert python("-c", code).stdout == "77\n"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/runs.md", "docs/tutorial.md"])
 def test_the_manuals_code_runs(python, repository, page):
     blocks = re.findall(r"^```python\n(.*?)^```", (repository / page).read_text(encoding="utf-8"), re.S | re.M)
     assert blocks

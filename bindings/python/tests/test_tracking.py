@@ -58,17 +58,19 @@ def test_contiguous_pixels_are_not_copied_and_others_only_in_pieces(monkeypatch)
     for kind, most_bytes in [("u1", 50_000), ("u2", 50_000), ("f4", 50_000), ("f8", 1_000_000)]:
         rois = np.zeros((1000, 64, 64), kind)
         tracemalloc.start()
-        assert_array_equal(tracker.track_rois(rois)["frame"], np.arange(1000))
-        peak_bytes = tracemalloc.get_traced_memory()[1]
+        rows = tracker.track_rois(rois)
+        peak_bytes = tracemalloc.get_traced_memory()[1] - rows.nbytes
         tracemalloc.stop()
         assert peak_bytes < most_bytes
+        assert_array_equal(rows["frame"], np.arange(1000))
 
 
-def test_each_row_keeps_its_own_text_when_a_longer_one_comes(golden):
+def test_rows_have_one_type_whatever_their_statuses(golden):
     rois = golden("syn64.npy")[:6].astype(np.float32)
     rois[2], rois[4, 9, 9] = 5, np.nan
     tracker = beadvox.Tracker(64, device="cpu")
     rows = tracker.track_rois(rois)
+    assert rows.dtype == tracker.track_rois(rois[0]).dtype == beadvox.ROW_TYPE
     assert list(rows["status"]) == ["ok", "ok", "lost", "ok", "invalid_pixels", "ok"]
     assert list(rows["reasons"]) == ["", "", "no_pattern", "", "", ""] and beadvox.advice(rows["reasons"][2])
     assert_array_equal(rows["x"], np.concatenate([tracker.track_rois(roi) for roi in rois])["x"])

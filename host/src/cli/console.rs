@@ -5,12 +5,14 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub(crate) use beadvox::warning::{counted, listed};
+use beadvox::{Warning, WarningKind};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// `println!`, but a closed or full output is an error and not a panic.
 macro_rules! say {
     ($($text:tt)*) => {
-        $crate::console::print(&(format!($($text)*) + "\n"))
+        $crate::cli::console::print(&(format!($($text)*) + "\n"))
     };
 }
 
@@ -48,6 +50,17 @@ pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }
 
+/// A warning of a run, with the option that answers it.
+pub fn warn_with_option(warning: Warning) {
+    match warning.kind() {
+        WarningKind::Clumps => warn(format_args!("{warning}; --skip-clumps leaves them out")),
+        WarningKind::ClumpsLeftOut => note(format_args!("The search has {warning}.")),
+        WarningKind::StartsAfresh => warn(format_args!("{warning}; to continue a trace, use --after")),
+        WarningKind::SeveralMovies => warn(format_args!("{warning} with --position or --channel")),
+        _ => warn(warning),
+    }
+}
+
 pub fn warn_about(path: &std::path::Path, warnings: &[String]) {
     warnings.iter().for_each(|warning| warn(format_args!("{}: {warning}", path.display())));
 }
@@ -69,11 +82,6 @@ fn styled(bar: ProgressBar, task: &'static str, template: &str) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar.with_finish(ProgressFinish::AndClear)
-}
-
-/// `1 bead` or `2 beads`.
-pub fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Options that do not go together, where clap cannot know it.
@@ -110,7 +118,7 @@ impl std::error::Error for PartFailed {
 /// Returns a failure with a formatted message. With `usage:` before it, the exit status is 2.
 macro_rules! fail {
     (usage: $($text:tt)+) => {
-        return Err($crate::console::WrongUsage(format!($($text)+)).into())
+        return Err($crate::cli::console::WrongUsage(format!($($text)+)).into())
     };
     ($($text:tt)+) => {
         return Err(format!($($text)+).into())
@@ -118,16 +126,6 @@ macro_rules! fail {
 }
 
 pub(crate) use fail;
-
-/// Numbers with commas between them, cut short if they are many.
-pub fn listed(numbers: impl IntoIterator<Item: Display>) -> String {
-    let mut numbers = numbers.into_iter();
-    let shown: Vec<_> = numbers.by_ref().take(24).map(|number| number.to_string()).collect();
-    match numbers.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
 
 pub fn file_name(path: &std::path::Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).display().to_string()

@@ -4,15 +4,15 @@ use std::f64::consts::TAU;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use beadvox::Device;
-use beadvox::io::{TraceReader, TraceRow, write_atomically, write_volume};
+use beadvox::io::{TraceReader, TraceRow, ZTableFile, write_atomically, write_volume};
 use beadvox::tracking::simulation::{BeadShape, Optics, Scene};
 use beadvox::tracking::{Frames, Roi, Settings, Tracker};
 use beadvox::volume::Volume;
-use clap::{Args, Parser};
+use beadvox::{Device, DeviceChooser};
+use clap::{Args, CommandFactory, FromArgMatches};
 
-use crate::console::{fail, note, progress_bar, say};
-use crate::{Outcome, Program, outputs};
+use crate::cli::console::{fail, note, progress_bar, say};
+use crate::cli::{Outcome, Program, outputs};
 
 const WIDTH: usize = 320;
 const HEIGHT: usize = 200;
@@ -86,7 +86,7 @@ fn scene(position: impl Fn(usize) -> [f64; 3]) -> beadvox::Result<Scene> {
 fn claim_folder(folder: &Path) -> Outcome {
     outputs::make_folder(folder)?;
     let mark = folder.join("made-by-demo.txt");
-    let mut names = FILES.iter().chain(&crate::track::PICTURES);
+    let mut names = FILES.iter().chain(&crate::cli::track::PICTURES);
     if let Some(taken) = names.find(|name| !mark.exists() && folder.join(name).exists()) {
         fail!("the demo would replace {}; choose another folder", folder.join(taken).display());
     }
@@ -98,7 +98,7 @@ fn claim_folder(folder: &Path) -> Outcome {
     Ok(())
 }
 
-pub fn run(options: &Options, device: &Device) -> Outcome {
+pub fn run(options: &Options, device: &Device, chooser: &DeviceChooser) -> Outcome {
     claim_folder(&options.output)?;
     let path = |name: &str| options.output.join(name);
     note(format_args!(
@@ -131,7 +131,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         let word = |word: &str| word.strip_prefix('/').map_or_else(|| word.into(), path);
         let words: Vec<_> = ["beadvox"].into_iter().chain(command.split(' ')).map(word).collect();
         say!("\n$ {}", words.iter().map(|word| word.display().to_string()).collect::<Vec<_>>().join(" "))?;
-        Program::try_parse_from(words)?.command.run(device)?;
+        let arguments = Program::command().try_get_matches_from(words)?;
+        Program::from_arg_matches(&arguments)?.command.run(&arguments, chooser)?;
     }
 
     say!("\nRMS errors against the truth, apart from each bead's constant offset")?;
@@ -141,7 +142,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     report("The limit set by shot noise:", bounds()?)?;
     let mut tracker = Tracker::new(device, &Settings::new(ROI_PX, ROI_PX))?;
-    tracker.set_z_table(Some(&crate::lut::read(&path("beads.zlut"))?.table))?;
+    tracker.set_z_table(Some(&ZTableFile::read(path("beads.zlut"))?.table))?;
     say!("Speed on {device}: {:.0} ROIs/s for x, y and z.", rois_per_second(tracker, &movie)?)?;
     Ok(say!("Pictures in {}: frame.png, traces.png, allan.png and z_table.png.", options.output.display())?)
 }

@@ -2,8 +2,8 @@
 
 use beadvox::{Device, DeviceChoice};
 
-use crate::Outcome;
-use crate::console::say;
+use crate::cli::Outcome;
+use crate::cli::console::say;
 
 pub fn list() -> Outcome {
     for device in Device::list() {
@@ -28,7 +28,7 @@ pub fn list() -> Outcome {
 }
 
 pub fn say_which_is_used(device: &Device) -> Outcome {
-    if device.is_gpu() && crate::hardware::Automatic::get().is_some() {
+    if device.is_automatic() {
         say!("Short jobs, and those that the GPU cannot do, run on the CPU.")?;
     }
     Ok(say!("Commands run on {device}.")?)

@@ -1,16 +1,14 @@
-//! Which device does a command's work.
-//!
-//! One that the user names does it, or the command fails. With `auto` a GPU gets the jobs that repay its start, and
-//! the CPU gets the rest and whatever the GPU fails at.
+//! The options that choose a device, and the length of each command's job.
 
 use std::error::Error;
-use std::sync::OnceLock;
+use std::path::PathBuf;
 
-use beadvox::{Device, DeviceChoice, ErrorKind};
+use beadvox::io::VolumeFile;
+use beadvox::{Device, DeviceChoice, DeviceChooser, Effort, Workload};
 use clap::{ArgMatches, Args};
 
-use crate::console::warn;
-use crate::{Outcome, job_length};
+use crate::cli::Outcome;
+use crate::cli::console::warn;
 
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Hardware")]
@@ -28,75 +26,54 @@ pub struct Hardware {
 }
 
 impl Hardware {
-    /// Runs `command` on the right device. It may be run a second time, so it must write no result until the
-    /// device's work is done.
-    pub fn run(self, arguments: &ArgMatches, command: impl Fn(&Device) -> Outcome) -> Outcome {
-        let choice = self.device.resolved()?;
-        let names_more_gpus =
-            arguments.subcommand().is_some_and(|(_, options)| options.ids().any(|id| id == "also_device"));
-        if choice != DeviceChoice::Auto || names_more_gpus {
-            return command(&self.open(choice)?);
-        }
-        let cpu = self.open(DeviceChoice::Cpu)?;
-        let automatic = AUTOMATIC.get_or_init(|| Automatic { hardware: self, cpu });
-        let is_long = job_length::command_repays_a_gpu(arguments, automatic.cpu.threads());
-        if let Some(gpu) = is_long.then(|| automatic.first_gpu()).flatten() {
-            let Err(failure) = command(&gpu) else { return Ok(()) };
-            let mut causes = std::iter::successors(Some::<&dyn Error>(&*failure), |&cause| cause.source());
-            let of_library = causes.find_map(|cause| cause.downcast_ref());
-            if !of_library.is_some_and(|error| automatic.takes_over(&gpu, error)) {
-                return Err(failure);
-            }
-        }
-        command(&automatic.cpu)
-    }
-
-    fn open(&self, choice: DeviceChoice) -> beadvox::Result<Device> {
-        let device = if self.exclusive { Device::open_exclusive(choice) } else { Device::open(choice) }?;
-        match self.threads {
-            Some(threads) => device.with_threads(threads.into()),
-            None => Ok(device),
-        }
+    pub fn chooser(self) -> beadvox::Result<DeviceChooser> {
+        let chooser = DeviceChooser::new(self.device)?;
+        let chooser =
+            self.threads.map(usize::from).into_iter().try_fold(chooser, DeviceChooser::with_threads)?;
+        Ok(if self.exclusive { chooser.with_exclusive_lock() } else { chooser })
     }
 }
 
-/// The freedom to choose devices, which the program has if the user named none.
-pub struct Automatic {
-    hardware: Hardware,
-    pub cpu: Device,
+/// Runs `command` on the device for its workload. It may be run a second time on the CPU, so it must write no result until
+/// the device's work is done.
+pub fn run(chooser: &DeviceChooser, workload: Workload, command: impl Fn(&Device) -> Outcome) -> Outcome {
+    let device = chooser.device_for(workload, warn)?;
+    let Err(failure) = command(&device) else { return Ok(()) };
+    let mut causes = std::iter::successors(Some::<&dyn Error>(&*failure), |&cause| cause.source());
+    match causes.find_map(|cause| cause.downcast_ref()).and_then(|error| device.cpu_after(error, warn)) {
+        Some(cpu) => command(&cpu),
+        None => Err(failure),
+    }
 }
 
-static AUTOMATIC: OnceLock<Automatic> = OnceLock::new();
-
-impl Automatic {
-    pub fn get() -> Option<&'static Self> {
-        AUTOMATIC.get()
-    }
-
-    /// The first GPU that opens. If the machine has some and none does, it says why.
-    pub fn first_gpu(&self) -> Option<Device> {
-        let mut problems = Vec::new();
-        for gpu in Device::list().into_iter().filter(|device| device.memory_bytes.is_some()) {
-            // Opened by name it reports a missing cuFFT, where the library's `Auto` would work around that slowly.
-            match self.hardware.open(gpu.choice) {
-                Ok(device) => return Some(device),
-                Err(problem) => problems.push(problem.to_string()),
-            }
+/// That of a volume command, from the arguments of `beadvox`.
+pub fn volume_workload(arguments: &ArgMatches) -> Workload {
+    let command = arguments.subcommand().and_then(|(_, volume)| volume.subcommand());
+    let (name, options) = command.expect("a volume command has been parsed");
+    let effort = match name {
+        "convert" | "crop" | "math" | "normalize" | "pad" | "slices" | "stats" => {
+            return Workload::voxels(0.0, Effort::OnePass);
         }
-        if !problems.is_empty() {
-            warn(format_args!("using the CPU, because no GPU is usable: {}", problems.join("; ")));
-        }
-        None
-    }
+        "gaussian" | "transform" => Effort::Blur,
+        "median" => Effort::Median,
+        "align" | "project" => Effort::ManyRotations,
+        "denoise" => Effort::Denoising,
+        _ => Effort::Fourier,
+    };
+    Workload::voxels(input_voxels(options), effort)
+}
 
-    /// Whether the CPU may succeed after this failure on `gpu`. If so, it tells the user of the change.
-    pub fn takes_over(&self, gpu: &Device, error: &beadvox::Error) -> bool {
-        use ErrorKind::{DeviceLost, DeviceUnavailable, Driver, LimitExceeded, OutOfMemory};
-        let may_succeed =
-            matches!(error.kind(), DeviceLost | DeviceUnavailable | Driver | LimitExceeded | OutOfMemory);
-        if may_succeed {
-            warn(format_args!("using the CPU, because {gpu} cannot do this job: {error}"));
-        }
-        may_succeed
+/// Zero for an input that does not open, which the command will report, and for a pipe, which can be read only once.
+fn input_voxels(options: &ArgMatches) -> f64 {
+    let named = |id| options.try_get_one::<PathBuf>(id).ok().flatten();
+    let input = ["path", "input", "moving", "first"].into_iter().find_map(named);
+    let Some(path) = input.filter(|path| path.is_file() || path.is_dir()) else { return 0.0 };
+    let is_compressed =
+        path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz") || end.eq_ignore_ascii_case("bz2"));
+    match is_compressed {
+        // Opening it would expand all of it, so count a voxel for each byte.
+        true => path.metadata().map_or(0.0, |file| file.len() as f64),
+        false => VolumeFile::open(path)
+            .map_or(0.0, |file| file.shape().iter().map(|&length| length as f64).product()),
     }
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use beadvox::io::{Destination, TraceSettings, VolumeFormat, protect_input};
 
-use crate::Outcome;
-use crate::console::{self, fail};
+use crate::cli::Outcome;
+use crate::cli::console::{self, fail};
 
 /// What a file holds. An output replaces no file that is named like another kind.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use beadvox::io::{TraceConverter, TraceFormat};
 use clap::{Args, Subcommand, ValueEnum};
 
-use crate::console::{counted, note, spinner, warn_about};
-use crate::outputs::{self, Kind};
-use crate::{Outcome, values};
+use crate::cli::console::{counted, note, spinner, warn_about};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::{Outcome, values};
 
 #[derive(Subcommand)]
 pub enum Command {

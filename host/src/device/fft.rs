@@ -1,6 +1,5 @@
 //! cuFFT plans, each bound to a stream.
 
-use super::host_fft::HostFft;
 use super::{Buffer, Stream};
 use crate::Result;
 use crate::driver::{FftEngine, FftKind, FftLayout};
@@ -33,12 +32,8 @@ impl FftPlan {
             FftKind::RealToComplex => (complex_bytes / 2, half_bytes),
             FftKind::ComplexToReal => (half_bytes, complex_bytes / 2),
         };
-        let device = stream.device();
-        let engine = match device.is_automatic && device.check_fft().is_err() {
-            true => Box::new(HostFft::new(stream, layout, input_bytes, output_bytes)),
-            // SAFETY: the plan holds the stream, and drops the engine first.
-            false => unsafe { device.driver().plan_fft(stream.handle(), layout) }?,
-        };
+        // SAFETY: the plan holds the stream, and drops the engine first.
+        let engine = unsafe { stream.device().driver().plan_fft(stream.handle(), layout) }?;
         Ok(Self { engine, stream: stream.clone(), input_bytes, output_bytes, kind: *kind })
     }
 

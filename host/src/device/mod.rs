@@ -2,22 +2,15 @@
 //!
 //! Every resource keeps its driver alive, can be used from any thread, and is freed on drop.
 
-mod buffer;
 mod choice;
-#[cfg(feature = "cust")]
-mod cust;
 mod custom;
 mod fft;
-mod host_fft;
-mod lock;
-mod pending;
-mod pinned;
-mod raw;
-mod scratch;
+mod host_program;
+pub(crate) mod interrupt;
+mod memory;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod texture;
 mod workers;
 
 use std::any::Any;
@@ -25,16 +18,14 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use buffer::Buffer;
-pub use choice::{DeviceChoice, DeviceInfo};
+use choice::lock;
+pub use choice::{DeviceChoice, DeviceChooser, DeviceInfo, Effort, Workload};
 pub use custom::KernelLaunch;
 pub(crate) use fft::FftPlan;
-pub use pending::Pending;
-pub use pinned::PinnedBuffer;
-pub(crate) use scratch::Scratch;
+pub(crate) use memory::{Buffer, Scratch, TextureMemory};
+pub use memory::{Pending, PinnedBuffer};
 use stream::Queue;
 pub use stream::{Event, Stream};
-pub(crate) use texture::TextureMemory;
 pub(crate) use workers::Workers;
 
 use crate::Result;
@@ -63,7 +54,7 @@ pub struct Device {
     default_queue: Arc<Queue>,
     workers: Arc<Workers>,
     lock: Option<Arc<lock::GpuLock>>,
-    /// Whether `Auto` picked this GPU, so that the host may do what it cannot.
+    /// Whether `Auto` picked this GPU, so that the CPU may take over from it.
     is_automatic: bool,
     /// Whether texels can be gathered from layered textures, once that has been tried.
     pub(crate) can_gather: Arc<OnceLock<bool>>,
@@ -161,8 +152,9 @@ impl Device {
         Ok(self)
     }
 
-    /// For tests: the same GPU as if a block had at most `limit_bytes` of shared memory.
+    /// For tests and benchmarks: the same GPU as if a block had at most `limit_bytes` of shared memory.
     #[cfg(feature = "emulator")]
+    #[doc(hidden)]
     #[must_use]
     pub fn with_shared_memory_limit(mut self, limit_bytes: u32) -> Self {
         if let Some(properties) = &mut self.properties {
@@ -198,9 +190,6 @@ impl Device {
 
     /// Loads cuFFT, which a GPU needs for Fourier transforms. The CPU needs nothing.
     ///
-    /// Without it a GPU that was named refuses them. One that [`DeviceChoice::Auto`] picked has the host compute
-    /// them, on one thread, which is slower than a device that is the CPU.
-    ///
     /// # Errors
     /// `DeviceUnavailable` if there is no cuFFT that this driver can run, with what is wrong with each version.
     pub fn check_fft(&self) -> Result<()> {
@@ -210,11 +199,6 @@ impl Device {
     /// The stream on which work runs unless another is named. All clones of the device share it.
     pub fn default_stream(&self) -> Stream {
         Stream::from_queue(self.clone(), self.default_queue.clone())
-    }
-
-    /// Fails if Fourier transforms will be refused.
-    pub(crate) fn require_fft(&self) -> Result<()> {
-        if self.is_automatic { Ok(()) } else { self.check_fft() }
     }
 
     pub(crate) fn driver(&self) -> &Arc<dyn Driver> {

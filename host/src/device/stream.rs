@@ -51,12 +51,12 @@ impl Queue {
     }
 
     pub fn record(&self) -> Result<Event> {
-        let mut event = Event { handle: self.driver.create_event()?, driver: self.driver.clone() };
-        self.record_again(&mut event)?;
+        let event = Event { handle: self.driver.create_event()?, driver: self.driver.clone() };
+        self.record_again(&event)?;
         Ok(event)
     }
 
-    fn record_again(&self, event: &mut Event) -> Result<()> {
+    fn record_again(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are live.
         unsafe { self.driver.record_event(event.handle, self.handle) }
     }
@@ -113,7 +113,7 @@ impl Stream {
     }
 
     /// Moves an event of this stream to the end of the queue, and sets the work before it going.
-    pub(crate) fn record_again(&self, event: &mut Event) -> Result<()> {
+    pub(crate) fn record_again(&self, event: &Event) -> Result<()> {
         self.queue.record_again(event)?;
         event.flush()
     }

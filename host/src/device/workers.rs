@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::Device;
+use super::{Device, interrupt};
 
 /// The caller's thread and a pool, which starts when it is first needed.
 pub(crate) struct Workers {
@@ -57,10 +57,14 @@ impl Workers {
         let threads = self.threads.min(states.len()).min(items.size_hint().1.unwrap_or(usize::MAX));
         let (own_state, other_states) = states.split_first_mut().expect("the caller's thread needs a state");
         let Some(pool) = (threads > 1).then(|| self.pool()).flatten() else {
-            return items.for_each(|item| work(own_state, item));
+            return items.for_each(|item| {
+                interrupt::stop_if_asked();
+                work(own_state, item);
+            });
         };
-        let items = Mutex::new(items);
-        let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let items = Mutex::new(Some(items));
+        let remaining = || items.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = || remaining().as_mut()?.next();
         let drain = &|state: &mut S| {
             while let Some(item) = next() {
                 work(state, item);
@@ -79,6 +83,7 @@ impl Workers {
                         drop(claim);
                     });
                 }
+                interrupt::stop_if_asked_after(|| *remaining() = None);
                 let Some(item) = next() else { break };
                 work(own_state, item);
             }

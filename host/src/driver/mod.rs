@@ -9,7 +9,8 @@ pub(crate) mod cuda;
 pub(crate) mod emulator;
 mod fft;
 pub(crate) mod host;
-pub(crate) mod plain_fft;
+#[cfg(feature = "emulator")]
+mod plain_fft;
 mod region;
 mod texture;
 

@@ -8,12 +8,12 @@ use rustfft::{FftDirection, FftPlanner};
 use crate::Result;
 use crate::driver::{FftEngine, FftKind, FftLayout};
 
-pub(crate) struct Plan {
+pub(crate) struct PlainPlan {
     layout: FftLayout,
     planner: FftPlanner<f32>,
 }
 
-impl Plan {
+impl PlainPlan {
     pub fn new(layout: &FftLayout) -> Self {
         Self { layout: layout.clone(), planner: FftPlanner::new() }
     }
@@ -52,7 +52,7 @@ impl Plan {
     }
 }
 
-impl FftEngine for Plan {
+impl FftEngine for PlainPlan {
     fn work_bytes(&self) -> u64 {
         0
     }

@@ -11,40 +11,30 @@
 //!
 //! Every error names its file. Every output replaces an older file atomically, or leaves it as it was.
 
-mod angle_list;
-mod destination;
-mod frame_values;
-pub mod limits;
+mod images;
+pub(crate) mod limits;
+mod lists;
 mod output;
 mod recording;
-mod roi_list;
 mod sample;
 mod source;
-mod stack;
-mod stage_positions;
-mod stored_images;
 mod stored_settings;
 mod table;
 mod text;
 mod trace;
 mod unit;
-mod volume_file;
-mod volume_writer;
-mod z_table_file;
+mod volumes;
+mod z_table;
 
-pub use angle_list::{AngleList, EulerConvention};
-pub use destination::Destination;
-pub use frame_values::FrameValues;
-pub use output::{protect_input, write_atomically};
+pub use images::Selection;
+pub use lists::{AngleList, EulerConvention, FrameValues, ListedRoi, RoiList, StagePositions};
+pub(crate) use output::{Destination, protect_input, write_atomically};
 pub use recording::{RawLayout, Recording};
-pub use roi_list::{ListedRoi, RoiList};
 pub use sample::SampleType;
-pub use stack::Selection;
-pub use stage_positions::StagePositions;
 pub use trace::{
     ConvertedTrace, TraceConverter, TraceFormat, TraceReader, TraceRow, TraceSettings, TraceWriter,
 };
+pub(crate) use trace::{checksum_of_bytes, checksum_of_file};
 pub use unit::LengthUnit;
-pub use volume_file::VolumeFile;
-pub use volume_writer::{VolumeFormat, VolumeWriter, write_volume};
-pub use z_table_file::ZTableFile;
+pub use volumes::{VolumeFile, VolumeFormat, VolumeWriter, write_volume};
+pub use z_table::ZTableFile;

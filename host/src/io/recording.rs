@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::images::{ImageFile, Packed, Plane, Request, unpadded};
 use super::sample::ByteOrder;
 use super::source::Source;
-use super::stack::{Packed, Plane, Request, Stack, unpadded};
 use super::{LengthUnit, SampleType, Selection};
 use crate::device::Workers;
 use crate::error::ensure;
@@ -42,9 +42,10 @@ impl RawLayout {
 /// after another, are held in memory whole.
 ///
 /// ```no_run
+/// use beadvox::io::{Recording, Selection};
 /// use beadvox::tracking::Frames;
 ///
-/// let mut recording = beadvox::io::Recording::open("movie.tif", &beadvox::Device::cpu())?;
+/// let mut recording = Recording::open_selected("movie.tif", Selection::default(), &beadvox::Device::cpu())?;
 /// let layout = recording.layout();
 /// let mut buffer = vec![0; 64 * layout.frame_bytes()];
 /// while let count @ 1.. = recording.read(&mut buffer)? {
@@ -55,7 +56,7 @@ impl RawLayout {
 /// ```
 pub struct Recording {
     path: PathBuf,
-    stack: Stack,
+    stack: ImageFile,
     layout: FrameLayout,
     /// The type as which the stack is read.
     sample_type: SampleType,
@@ -78,16 +79,12 @@ impl Recording {
     /// Opens an NPY, TIFF, PNG, JPEG or MRC file, or a folder of frames or of a data set's parts, in the order of the
     /// numbers in their names. The host threads of `device` will do the reading.
     ///
-    /// Of several stage positions or channels it reads the first, with a [warning](Self::warnings).
-    pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
-        Self::open_selected(path, Selection::default(), device)
-    }
-
-    /// Like [`open`](Self::open), for one stage position or channel. It is an error if the file does not have that.
+    /// Of several stage positions or channels it reads the selected one, or else the first, with a
+    /// [warning](Self::warnings). It is an error if the file does not have what is selected.
     pub fn open_selected(path: impl AsRef<Path>, selection: Selection, device: &Device) -> Result<Self> {
         Self::new(path.as_ref(), device, |path, workers| {
-            let stack =
-                Stack::open_for(path, Request { selection, is_movie: true })?.with_planes_along_z(workers)?;
+            let stack = ImageFile::open_for(path, Request { selection, is_movie: true })?
+                .with_planes_along_z(workers)?;
             frames_of(stack.plane).map(|(layout, sample_type)| (layout, sample_type, stack))
         })
     }
@@ -129,7 +126,7 @@ impl Recording {
     fn new(
         path: &Path,
         device: &Device,
-        open: impl FnOnce(&Path, &Workers) -> Result<(FrameLayout, SampleType, Stack)>,
+        open: impl FnOnce(&Path, &Workers) -> Result<(FrameLayout, SampleType, ImageFile)>,
     ) -> Result<Self> {
         let opened = open(path, device.workers()).and_then(|opened| {
             let (.., stack) = &opened;
@@ -187,6 +184,11 @@ impl Recording {
     /// What is odd about the file, but does not keep it from being read.
     pub fn warnings(&self) -> &[String] {
         &self.stack.warnings
+    }
+
+    /// Whether one of the [`warnings`](Self::warnings) is that no stage position or channel was chosen.
+    pub(crate) fn is_unchosen_movie(&self, warning: &str) -> bool {
+        warning.ends_with(super::images::NOT_CHOSEN)
     }
 
     /// Makes `frame` the next one to be read.

@@ -3,7 +3,7 @@
 use super::statistics::quantile_of;
 use super::{Localization, Reasons, Roi, Settings, Status};
 use crate::Result;
-use crate::error::{ensure, error};
+use crate::error::error;
 
 /// Two results this close are one bead.
 const SAME_BEAD_PX: f64 = 2.0;
@@ -48,6 +48,7 @@ pub struct BeadSet {
     /// In order of id.
     rois: Vec<Roi>,
     histories: Vec<History>,
+    are_rois_fixed: bool,
     next_id: u64,
     /// The rows of one frame, each after how far it lies along [`SWEEP`]. Kept so that following does not allocate.
     swept: Vec<(f64, usize)>,
@@ -57,7 +58,10 @@ pub struct BeadSet {
 
 /// What is known of a bead from the frames so far.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "io", derive(serde::Serialize, serde::Deserialize))]
 struct History {
+    /// Where the bead was last seen, or while it is lost, where the other beads have since carried that place.
+    place: [f64; 2],
     is_lost: bool,
     /// Whether any frame has been followed. Until then the bead may be anywhere in its ROI.
     is_known: bool,
@@ -69,18 +73,43 @@ struct History {
     stranger: Option<[f64; 2]>,
 }
 
-/// Whether a result is the centre of a single bead, even if its z or its pixels are flagged.
-pub(super) fn is_clear_bead(result: &Localization) -> bool {
-    let doubts = Reasons::FAINT
-        | Reasons::TINY
-        | Reasons::OVERLAPPED
-        | Reasons::LOPSIDED
-        | Reasons::MASKED
-        | Reasons::NOT_A_BEAD;
-    result.status.is_found() && !result.status.has(Status::NOT_CONVERGED) && !result.reasons.has(doubts)
+/// What a [`BeadSet`] has learnt, in a form that can be stored.
+#[cfg(feature = "io")]
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct StoredBeads {
+    next_id: u64,
+    beads: Vec<StoredBead>,
 }
 
-pub(super) fn distance_px(a: [f64; 2], b: [f64; 2]) -> f64 {
+#[cfg(feature = "io")]
+#[derive(serde::Serialize, serde::Deserialize)]
+struct StoredBead {
+    id: Option<u32>,
+    corner: [i32; 2],
+    expected: Option<[f64; 2]>,
+    history: History,
+}
+
+/// When a frame's results are checked for being those of neighbours.
+#[derive(Clone, Copy, PartialEq)]
+enum Judged {
+    Now,
+    #[cfg(feature = "io")]
+    Earlier,
+}
+
+/// Whether a result is the centre of a single bead, even if its z or its pixels are flagged.
+pub(super) fn is_clear_bead(result: &Localization) -> bool {
+    result.trusted()[0]
+        || result.status.is_found() && !result.status.has(Status::NOT_CONVERGED | Status::POOR_MATCH)
+}
+
+/// Whether a result may be that of a neighbour which overlaps the bead.
+pub(super) fn is_crowded(result: &Localization) -> bool {
+    result.has_company && !is_clear_bead(result)
+}
+
+pub(crate) fn distance_px(a: [f64; 2], b: [f64; 2]) -> f64 {
     // `hypot` takes several times as long.
     ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2)).sqrt()
 }
@@ -92,10 +121,17 @@ impl BeadSet {
             settings: settings.clone(),
             rois: Vec::new(),
             histories: Vec::new(),
+            are_rois_fixed: false,
             next_id: 0,
             swept: Vec::new(),
             jumps_px: Vec::new(),
         }
+    }
+
+    /// The ROIs stay where they are. [`follow`](Self::follow) still tells each bead from a neighbour that enters its ROI.
+    #[must_use]
+    pub fn with_fixed_rois(self) -> Self {
+        Self { are_rois_fixed: true, ..self }
     }
 
     /// Adds a bead and returns its id: the one that the ROI names, or else one that was never used.
@@ -107,7 +143,8 @@ impl BeadSet {
             return Err(error!(InvalidInput, "there is already a bead {id}"));
         };
         self.rois.insert(place, roi.with_bead(id));
-        self.histories.insert(place, History::default());
+        let start = roi.expected().unwrap_or(roi.middle(&self.settings));
+        self.histories.insert(place, History { place: start, ..History::default() });
         self.next_id = self.next_id.max(u64::from(id) + 1);
         Ok(id)
     }
@@ -143,36 +180,73 @@ impl BeadSet {
     pub fn follow(&mut self, results: &mut [Localization]) {
         for frame in results.chunk_by_mut(|earlier, later| earlier.bead < later.bead) {
             self.disown_doubles(frame);
-            let common_jump = [0, 1].map(|axis| self.common_jump_px(frame, axis));
-            let (mut total_step, mut steps) = ([0.0; 2], 0.0);
-            for result in frame.iter_mut() {
-                if let Ok(place) = self.place_of(result.bead)
-                    && let Some([dx, dy]) = self.follow_bead(place, result, common_jump)
-                {
-                    (total_step, steps) = ([total_step[0] + dx, total_step[1] + dy], steps + 1.0);
-                }
-            }
-            // Unlike medians, the mean steps add up to the beads' whole way, so their jitter does not pile up.
-            for result in frame.iter().filter(|result| steps > 0.0 && !result.status.is_found()) {
-                if let Ok(place) = self.place_of(result.bead) {
-                    let [x, y] = self.last_seen(place);
-                    self.move_to(place, [x + total_step[0] / steps, y + total_step[1] / steps]);
-                }
-            }
+            self.follow_frame(frame, Judged::Now);
         }
     }
 
-    /// Gives each lost bead the nearest of `candidates`, as x and y, that is within `reach_px` of where it was
-    /// last seen and that no other bead holds. Returns the ids of those that got one.
-    ///
-    /// Leave unlisted neighbours out of `candidates`, or use a [`LostBeadSearch`](super::LostBeadSearch), which does.
-    pub fn find_again(&mut self, candidates: &[[f64; 2]], reach_px: f64) -> Result<Vec<u32>> {
-        ensure!(reach_px >= 0.0, InvalidSetting, "the reach must not be negative, and is {reach_px}");
-        let is_near = |&(bead, candidate): &(u32, [f64; 2])| {
-            self.last_seen_of(bead).is_some_and(|last_seen| distance_px(last_seen, candidate) <= reach_px)
+    /// Moves the ROIs after one frame's rows from a trace. Those were judged when they were tracked, so they are believed.
+    #[cfg(feature = "io")]
+    pub(crate) fn replay(&mut self, frame: &mut [Localization]) {
+        self.follow_frame(frame, Judged::Earlier);
+    }
+
+    /// Recovers what a trace does not hold. `seen` are the tracker's own results for the frame that was replayed last: they
+    /// show which beads had company, and which lost beads had a neighbour in their ROI.
+    #[cfg(feature = "io")]
+    pub(crate) fn note_neighbours(&mut self, seen: &[Localization]) {
+        for (history, seen) in self.histories.iter_mut().zip(seen).filter(|(_, seen)| seen.status.is_found())
+        {
+            history.had_company = seen.has_company;
+            history.stranger = history.is_lost.then_some([seen.x, seen.y]);
+        }
+    }
+
+    #[cfg(feature = "io")]
+    pub(crate) fn memory(&self) -> StoredBeads {
+        let store = |(roi, &history): (&Roi, &History)| StoredBead {
+            id: roi.bead(),
+            corner: [roi.left(), roi.top()],
+            expected: roi.expected(),
+            history,
         };
-        let pairs = self.lost().flat_map(|bead| candidates.iter().map(move |&candidate| (bead, candidate)));
-        Ok(self.take_nearest(pairs.filter(is_near).collect()))
+        StoredBeads {
+            next_id: self.next_id,
+            beads: self.rois.iter().zip(&self.histories).map(store).collect(),
+        }
+    }
+
+    /// Takes the beads of a [`memory`](Self::memory) in place of its own.
+    #[cfg(feature = "io")]
+    pub(crate) fn restore(&mut self, stored: StoredBeads) -> Result<()> {
+        self.rois.clear();
+        self.histories.clear();
+        for StoredBead { id, corner: [left, top], expected, history } in stored.beads {
+            let roi = id.into_iter().fold(Roi::new(left, top), Roi::with_bead);
+            let id = self.add(expected.map_or(roi, |[x, y]| roi.expecting(x, y)))?;
+            let place = self.place_of(id).expect("it has just been added");
+            self.histories[place] = history;
+        }
+        self.next_id = stored.next_id;
+        Ok(())
+    }
+
+    fn follow_frame(&mut self, frame: &mut [Localization], judged: Judged) {
+        let common_jump = [0, 1].map(|axis| self.common_jump_px(frame, axis));
+        let (mut total_step, mut steps) = ([0.0; 2], 0.0);
+        for result in frame.iter_mut() {
+            if let Ok(place) = self.place_of(result.bead)
+                && let Some([dx, dy]) = self.follow_bead(place, result, common_jump, judged)
+            {
+                (total_step, steps) = ([total_step[0] + dx, total_step[1] + dy], steps + 1.0);
+            }
+        }
+        // Unlike medians, the mean steps add up to the beads' whole way, so their jitter does not pile up.
+        for result in frame.iter().filter(|result| steps > 0.0 && !result.status.is_found()) {
+            if let Ok(place) = self.place_of(result.bead) {
+                let [x, y] = self.last_seen(place);
+                self.move_to(place, [x + total_step[0] / steps, y + total_step[1] / steps]);
+            }
+        }
     }
 
     /// Gives each lost bead the nearest of its candidates that no other bead holds. Returns the ids of those that
@@ -229,6 +303,7 @@ impl BeadSet {
         place: usize,
         result: &mut Localization,
         common_jump: [f64; 2],
+        judged: Judged,
     ) -> Option<[f64; 2]> {
         let history = self.histories[place];
         let (position, [last_x, last_y]) = ([result.x, result.y], self.last_seen(place));
@@ -238,13 +313,13 @@ impl BeadSet {
         let farthest_px = (share * self.settings.smaller_side_px() as f64)
             .max(LEAST_JUMP_PX)
             .max(STEPS_OF_A_JUMP * history.squared_step_px2.sqrt());
-        let is_crowded_out = result.reasons.has(Reasons::OVERLAPPED)
-            && jump_px > CROWDED_START_SHARE * self.settings.smaller_side_px() as f64;
+        let is_crowded_out =
+            is_crowded(result) && jump_px > CROWDED_START_SHARE * self.settings.smaller_side_px() as f64;
         let is_stranger = history.stranger.is_some_and(|stranger| {
             distance_px(stranger, position) < WARY_JUMP_SHARE * self.settings.smaller_side_px() as f64
         });
         let has_jumped = if history.is_known { jump_px > farthest_px } else { is_crowded_out };
-        let is_other_bead = result.status.is_found() && (has_jumped || is_stranger);
+        let is_other_bead = judged == Judged::Now && result.status.is_found() && (has_jumped || is_stranger);
         if is_other_bead {
             *result = Localization::failed(result.bead, Status::LOST, Reasons::OTHER_BEAD);
         }
@@ -259,11 +334,14 @@ impl BeadSet {
             };
             return None;
         }
-        let change_px2 = if history.is_known { jump_px * jump_px - history.squared_step_px2 } else { 0.0 };
+        // Only a replayed bead can have jumped. A search had found it, and that is none of its steps.
+        let is_step = history.is_known && !has_jumped;
+        let change_px2 = if is_step { jump_px * jump_px - history.squared_step_px2 } else { 0.0 };
         self.histories[place] = History {
+            place: position,
             is_known: true,
             is_lost: false,
-            had_company: result.has_company || result.reasons.has(Reasons::OVERLAPPED),
+            had_company: result.has_company,
             squared_step_px2: history.squared_step_px2 + change_px2 / STEP_MEMORY_FRAMES,
             stranger: None,
         };
@@ -284,10 +362,14 @@ impl BeadSet {
     }
 
     fn last_seen(&self, place: usize) -> [f64; 2] {
-        self.rois[place].expected().unwrap_or(self.rois[place].middle(&self.settings))
+        self.histories[place].place
     }
 
     fn move_to(&mut self, place: usize, [x, y]: [f64; 2]) {
+        self.histories[place].place = [x, y];
+        if self.are_rois_fixed {
+            return;
+        }
         let (roi, settings) = (&mut self.rois[place], &self.settings);
         if !roi.is_centred_on([x, y], settings) {
             *roi =
@@ -302,6 +384,7 @@ impl BeadSet {
         let found = frame.iter().enumerate().filter(|(_, result)| result.status.is_found());
         swept.extend(found.map(|(row, result)| (SWEEP[0] * result.x + SWEEP[1] * result.y, row)));
         swept.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let wary_px = WARY_JUMP_SHARE * self.settings.smaller_side_px() as f64;
         let position = |result: &Localization| [result.x, result.y];
         let jump_px = |result: &Localization| {
             self.place_of(result.bead)
@@ -314,6 +397,10 @@ impl BeadSet {
                 }
                 if distance_px(position(&frame[row]), position(&frame[other])) < SAME_BEAD_PX {
                     let stranger = if jump_px(&frame[row]) > jump_px(&frame[other]) { row } else { other };
+                    // Fixed ROIs that were placed on one bead are both meant to show it.
+                    if self.are_rois_fixed && jump_px(&frame[stranger]) < wary_px {
+                        continue;
+                    }
                     frame[stranger] =
                         Localization::failed(frame[stranger].bead, Status::LOST, Reasons::OTHER_BEAD);
                 }

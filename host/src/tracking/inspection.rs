@@ -1,14 +1,11 @@
 //! The inside of qtrk's QI, for debugging.
 
-use std::io::Write;
-
 use beadvox_gpu::tracking::classic::{joined_quadrants, qi_iteration};
 use beadvox_gpu::tracking::start::centre_of_mass;
 use beadvox_gpu::tracking::{Point, Stages, Team};
 
 use super::cpu::Worker;
 use super::work::Work;
-use crate::Result;
 
 /// One iteration of qtrk's QI on one ROI, from [`Tracker::inspect`](super::Tracker::inspect).
 #[derive(Clone, Debug)]
@@ -43,7 +40,8 @@ impl QiIteration {
     }
 
     /// Writes iterations as CSV with the columns `iteration,series,index,value`.
-    pub fn write_csv(iterations: &[Self], mut output: impl Write) -> Result<()> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn write_csv(iterations: &[Self], mut output: impl std::io::Write) -> crate::Result<()> {
         const NAMES: [&str; 9] = [
             "quadrant0",
             "quadrant1",

@@ -89,12 +89,11 @@ impl Lookahead {
         self.fill(beads, tracker, frames, &[], results).inspect_err(|_| results.clear())
     }
 
-    /// Like [`track`](Self::track), for `results` that another tracker or a [`Pipeline`](super::Pipeline) has got from
-    /// `frames` with `earlier_rois`: those that the same beads had some frames ago. A GPU then never waits for a ROI.
+    /// Like [`track`](Self::track), for `results` that another tracker has got from `frames` with `earlier_rois`: those that the same beads had some frames ago. A GPU then never waits for a ROI.
     ///
     /// # Errors
     /// Also if there is not one earlier ROI for each bead, and one result for each bead in each frame.
-    pub fn correct(
+    pub(crate) fn correct(
         &mut self,
         beads: &mut BeadSet,
         tracker: &mut Tracker,

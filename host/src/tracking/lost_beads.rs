@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::following::{distance_px, is_clear_bead};
-use super::{BeadSet, FrameLayout, Frames, Localization, Reasons, Roi, Tracker};
+use super::following::{distance_px, is_clear_bead, is_crowded};
+use super::{BeadSet, FrameLayout, Frames, Localization, Roi, Tracker};
 use crate::Result;
 use crate::error::ensure;
 
@@ -56,6 +56,11 @@ impl LostBeadSearch {
         Ok(Self { layout, first_frame, first_rois })
     }
 
+    /// Forgets where a bead began, since another may get its id.
+    pub(crate) fn forget(&mut self, bead: u32) {
+        self.first_rois.retain(|roi| roi.bead() != Some(bead));
+    }
+
     /// Searches `frame` for each lost bead, and moves the ROIs of those that it finds. Returns their ids.
     pub fn run(&self, tracker: &mut Tracker, frame: &Frames, beads: &mut BeadSet) -> Result<Vec<u32>> {
         ensure!(frame.len() == 1, InvalidInput, "a search takes one frame, not {}", frame.len());
@@ -91,7 +96,7 @@ impl LostBeadSearch {
         tracker.track_frames(&first_frame, own_roi.copied().as_slice(), &mut rows)?;
         let own = match (rows.first().filter(|row| row.status.is_found()), own_roi) {
             // Of two beads that overlap, the tracker may have found the other.
-            (Some(row), Some(roi)) if row.reasons.has(Reasons::OVERLAPPED) => roi.middle(tracker.settings()),
+            (Some(row), Some(roi)) if is_crowded(row) => roi.middle(tracker.settings()),
             (row, _) => row.map_or(last_seen, position),
         };
         let places = [candidate, [0, 1].map(|axis| candidate[axis] - (last_seen[axis] - own[axis]))];

@@ -19,18 +19,17 @@ mod localization;
 mod lookahead;
 mod lost_beads;
 mod parts;
-pub mod peers;
 mod pipeline;
 mod plan;
 mod reasons;
 mod roi;
 mod settings;
 pub mod simulation;
-mod statistics;
+pub(crate) mod statistics;
 mod tracker;
 mod tuning;
 mod work;
-mod z;
+pub(crate) mod z;
 mod z_match;
 
 pub use analysis::{
@@ -38,6 +37,7 @@ pub use analysis::{
 };
 pub use calibration::Calibration;
 pub use following::BeadSet;
+pub(crate) use following::distance_px;
 pub use foreign::DeviceFramesView;
 pub use frames::{DeviceFrames, Frames};
 pub use inspection::QiIteration;
@@ -45,7 +45,7 @@ pub use layout::{FrameLayout, Pixel, PixelFormat};
 pub use localization::{Localization, Status};
 pub use lookahead::Lookahead;
 pub use lost_beads::LostBeadSearch;
-pub use pipeline::{Collected, Pipeline, Slot};
+pub use pipeline::{Collected, Pipeline, Slot, SlotWatch};
 pub use reasons::Reasons;
 pub use roi::Roi;
 pub use settings::{GpuPath, Method, Preset, Sampling, Settings, ZWeights};

@@ -12,58 +12,26 @@ use crate::error::ensure;
 const PART_PIXELS_PER_THREAD: usize = 1 << 22;
 
 impl Tracker {
-    /// [`track_frames`](Self::track_frames), which gives `take` the rows in order, a part at a time. On a GPU that
-    /// overlaps the tracking of later parts. If `take` breaks, the rest is not tracked.
-    ///
-    /// ```
-    /// use std::ops::ControlFlow;
-    ///
-    /// use beadvox::Device;
-    /// use beadvox::tracking::{Frames, Roi, Settings, Tracker};
-    ///
-    /// let mut tracker = Tracker::new(&Device::cpu(), &Settings::new(32, 32))?;
-    /// let blank = Frames::new(&[100u8; 3 * 32 * 32], 32, 32)?;
-    /// let stopped = tracker.track_frames_with(&blank, &[Roi::new(0, 0)], |rows| {
-    ///     rows.iter().find(|row| !row.status.is_ok()).map_or(ControlFlow::Continue(()), |row| ControlFlow::Break(row.bead))
-    /// })?;
-    /// assert_eq!(stopped, ControlFlow::Break(0));
-    /// # Ok::<(), beadvox::Error>(())
-    /// ```
-    pub fn track_frames_with<B>(
+    /// See [`track_in_parts`](crate::for_bindings::track_in_parts).
+    pub(crate) fn track_in_parts<B>(
         &mut self,
         frames: &Frames,
-        rois: &[Roi],
-        take: impl FnMut(&[Localization]) -> ControlFlow<B>,
-    ) -> Result<ControlFlow<B>> {
-        self.placement.place(&self.model, frames.layout(), rois)?;
-        self.run_placed(frames, take)
-    }
-
-    /// Likewise [`track_rois`](Self::track_rois), for frames that are each one ROI.
-    ///
-    /// # Errors
-    /// `Mismatch` if the frames have another size than the ROI.
-    pub fn track_rois_with<B>(
-        &mut self,
-        rois: &Frames,
-        take: impl FnMut(&[Localization]) -> ControlFlow<B>,
-    ) -> Result<ControlFlow<B>> {
-        let (width, height) = (rois.layout().width(), rois.layout().height());
-        let (roi_width, roi_height) = (self.model.settings.roi_width, self.model.settings.roi_height);
-        ensure!(
-            (width, height) == (roi_width, roi_height),
-            Mismatch,
-            "images of {width}×{height} are not ROIs of {roi_width}×{roi_height}"
-        );
-        self.placement.place_stack(&self.model, rois.layout())?;
-        self.run_placed(rois, take)
-    }
-
-    fn run_placed<B>(
-        &mut self,
-        frames: &Frames,
+        rois: Option<&[Roi]>,
         mut take: impl FnMut(&[Localization]) -> ControlFlow<B>,
     ) -> Result<ControlFlow<B>> {
+        let layout = frames.layout();
+        if let Some(rois) = rois {
+            self.placement.place(&self.model, layout, rois)?;
+        } else {
+            let (width, height) = (layout.width(), layout.height());
+            let (roi_width, roi_height) = (self.model.settings.roi_width, self.model.settings.roi_height);
+            ensure!(
+                (width, height) == (roi_width, roi_height),
+                Mismatch,
+                "images of {width}×{height} are not ROIs of {roi_width}×{roi_height}"
+            );
+            self.placement.place_stack(&self.model, layout)?;
+        }
         let threads = self.devices()[0].threads();
         let mut flow = ControlFlow::Continue(());
         let work = Work::new(&self.model, &self.placement, frames);

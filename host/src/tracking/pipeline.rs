@@ -15,7 +15,7 @@ use crate::{Event, PinnedBuffer, Result};
 ///
 /// On a GPU each slot has its own stream, so one slot's upload overlaps another's kernel and a third's
 /// download. On the CPU the work is done in [`Slot::submit`]. Results come in the order of submission, each
-/// with the caller's `Tag`. Dropping or forgetting a pipeline with work in flight is safe.
+/// with the caller's `Tag`. An [`Acquisition`](crate::run::Acquisition) also follows the beads and takes out drift. Dropping or forgetting a pipeline with work in flight is safe.
 ///
 /// ```
 /// use beadvox::Device;
@@ -53,7 +53,7 @@ pub struct Pipeline<Tag> {
 
 struct SlotState<Tag> {
     /// Comes before the pixels, so that dropping it waits for the work that reads them.
-    gpu: Option<(Lane, Event)>,
+    gpu: Option<(Lane, Arc<Event>)>,
     pixels: PinnedBuffer<u8>,
     capacity_frames: usize,
     rois: Vec<Roi>,
@@ -105,7 +105,7 @@ impl<Tag> Pipeline<Tag> {
                 Engine::Gpu(engine) => {
                     let lane = Lane::new(&engine.residents[index % engine.residents.len()])?;
                     let finished = lane.stream().record()?;
-                    Some((lane, finished))
+                    Some((lane, Arc::new(finished)))
                 }
             };
             let (rois, placement, results) = Default::default();
@@ -133,6 +133,38 @@ impl<Tag> Pipeline<Tag> {
     pub fn acquire(&mut self) -> Result<Slot<'_, Tag>> {
         ensure!(!self.is_full(), QueueFull, "all {} slots of the pipeline are in flight", self.slots.len());
         Ok(Slot { index: (self.oldest + self.in_flight) % self.slots.len(), pipeline: self })
+    }
+
+    /// Copies `frames` into the next slot, and starts tracking every ROI in them.
+    ///
+    /// # Errors
+    /// Those of [`acquire`](Self::acquire) and [`Slot::submit`], and `Mismatch` if the frames have another layout.
+    pub fn submit_frames(&mut self, frames: &Frames, rois: &[Roi], tag: Tag) -> Result<()> {
+        ensure!(
+            frames.layout() == self.layout,
+            Mismatch,
+            "the frames are not of the pipeline's size and type"
+        );
+        let (bytes, count) = (frames.host_bytes()?, frames.len());
+        let mut slot = self.acquire()?;
+        // A slot that is too small is refused below.
+        if let Some(room) = slot.bytes_mut().get_mut(..bytes.len()) {
+            room.copy_from_slice(bytes);
+        }
+        slot.submit(count, rois, tag)
+    }
+
+    /// The layout of the frames.
+    pub fn layout(&self) -> FrameLayout {
+        self.layout
+    }
+
+    /// Something to wait on until the oldest slot is [ready](Self::is_ready), or `None` if no slot is being tracked. With
+    /// a pipeline behind a lock, one thread can so wait without keeping another from submitting.
+    pub fn watch_oldest(&self) -> Option<SlotWatch> {
+        let slot = &self.slots[self.oldest];
+        let (_, finished) = slot.gpu.as_ref().filter(|_| slot.submitted.is_some() && !self.is_ready())?;
+        Some(SlotWatch(finished.clone()))
     }
 
     /// Waits for the oldest slot in flight, or returns `None` if there is none. The slot is then free.
@@ -209,6 +241,17 @@ impl<Tag> Pipeline<Tag> {
 impl<Tag> fmt::Debug for Pipeline<Tag> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Pipeline({} of {} slots in flight)", self.in_flight, self.slots.len())
+    }
+}
+
+/// A slot that a GPU is tracking, from [`Pipeline::watch_oldest`].
+#[derive(Debug)]
+pub struct SlotWatch(Arc<Event>);
+
+impl SlotWatch {
+    /// Blocks until the GPU has finished the slot, or has failed, which [`Pipeline::collect`] then reports.
+    pub fn wait(&self) {
+        self.0.wait().ok();
     }
 }
 

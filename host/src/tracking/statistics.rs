@@ -1,7 +1,7 @@
 //! Order statistics.
 
 /// The value that this `share` of the finite values lies below. NaN if there is none.
-pub(super) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     quantile_of(&mut values.into_iter().filter(|value| value.is_finite()).collect::<Vec<_>>(), share)
 }
 

@@ -9,10 +9,11 @@ use super::plan::{Model, ZUse};
 use super::work::{Placement, Work};
 use super::z::Lookup;
 use super::{
-    Calibration, Frames, GpuPath, Localization, Pixel, QiIteration, Roi, Settings, ZMatch, ZTable, inspection,
+    Calibration, Frames, GpuPath, Localization, Method, Pixel, Preset, QiIteration, Roi, Settings, ZMatch,
+    ZTable, inspection,
 };
 use crate::error::{ensure, error};
-use crate::{Device, Result};
+use crate::{Device, Result, Warning};
 
 pub(super) enum Engine {
     Cpu(CpuEngine),
@@ -43,6 +44,8 @@ pub struct Tracker {
     pub(super) model: Arc<Model>,
     pub(super) engine: Engine,
     pub(super) placement: Placement,
+    /// By bead, as its Z table has it. Empty without a table.
+    bead_places: Vec<Option<[f64; 2]>>,
 }
 
 impl Tracker {
@@ -70,7 +73,15 @@ impl Tracker {
             model: Arc::new(model),
             engine,
             placement: Placement::default(),
+            bead_places: Vec::new(),
         })
+    }
+
+    /// See [`table_centre_tracker`](crate::for_bindings::table_centre_tracker).
+    pub(crate) fn for_qtrk_tables(device: &Device, settings: &Settings) -> Result<Self> {
+        let settings =
+            settings.clone().with_preset(Preset::Qtrk).with_method(Method::Qi).with_com_background(0.0);
+        Self::with_model(std::slice::from_ref(device), Model::new(&settings, ZUse::Profile)?)
     }
 
     /// Finds z from now on, or with `None` no longer. After an error the tracker is as it was.
@@ -79,7 +90,9 @@ impl Tracker {
     pub fn set_z_table(&mut self, table: Option<&ZTable>) -> Result<()> {
         let lookup =
             table.map(|table| Lookup::new(table, &self.model.settings, &self.devices[0])).transpose()?;
-        self.rebuild(lookup.map(Arc::new), self.model.calibration.clone())
+        self.rebuild(lookup.map(Arc::new), self.model.calibration.clone())?;
+        self.bead_places = table.map_or(Vec::new(), |table| table.bead_places().into());
+        Ok(())
     }
 
     /// Gives `bead` the table of `table_bead` in `table`, and leaves the other beads theirs. After an error the
@@ -90,7 +103,10 @@ impl Tracker {
         let settings = &self.model.settings;
         let single = Lookup::new(&table.select(&[table_bead])?, settings, &self.devices[0])?;
         let lookup = Lookup::with_bead(self.model.z.as_deref(), bead as usize, &single, settings.preset)?;
-        self.rebuild(Some(Arc::new(lookup)), self.model.calibration.clone())
+        self.rebuild(Some(Arc::new(lookup)), self.model.calibration.clone())?;
+        self.bead_places.resize(self.bead_places.len().max(bead as usize + 1), None);
+        self.bead_places[bead as usize] = table.bead_places()[table_bead];
+        Ok(())
     }
 
     /// Corrects pixels from now on, or with `None` no longer. After an error the tracker is as it was.
@@ -100,16 +116,60 @@ impl Tracker {
 
     fn rebuild(&mut self, z: Option<Arc<Lookup>>, calibration: Option<Arc<Calibration>>) -> Result<()> {
         let model = Model::new(&self.model.settings, z.map_or(ZUse::None, ZUse::Match))?;
-        *self = Self::with_model(&self.devices, Model { calibration, ..model })?;
+        let rebuilt = Self::with_model(&self.devices, Model { calibration, ..model })?;
+        *self = Self { bead_places: std::mem::take(&mut self.bead_places), ..rebuilt };
         Ok(())
     }
 
     /// A tracker with the same settings, Z table and calibration on another device, such as the CPU after a GPU
     /// is lost.
     pub fn clone_to(&self, device: &Device) -> Result<Self> {
-        let mut tracker = Self::new(device, &self.model.settings)?;
-        tracker.rebuild(self.model.z.clone(), self.model.calibration.clone())?;
-        Ok(tracker)
+        self.clone_to_devices(std::slice::from_ref(device))
+    }
+
+    pub(crate) fn clone_to_devices(&self, devices: &[Device]) -> Result<Self> {
+        let model = Model::new(&self.model.settings, self.model.z.clone().map_or(ZUse::None, ZUse::Match))?;
+        let model = Model { calibration: self.model.calibration.clone(), ..model };
+        Ok(Self { bead_places: self.bead_places.clone(), ..Self::with_model(devices, model)? })
+    }
+
+    /// Runs `work` on this tracker. If that fails as [`Device::or_on_cpu`] describes, the tracker moves to the CPU for
+    /// good, and `work` runs again.
+    pub fn or_on_cpu<T>(
+        &mut self,
+        warn: impl FnOnce(Warning),
+        mut work: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        work(self).or_else(|error| {
+            self.move_to_cpu_after(error, warn)?;
+            work(self)
+        })
+    }
+
+    /// Returns `error` unless the CPU takes over.
+    pub(crate) fn move_to_cpu_after(
+        &mut self,
+        error: crate::Error,
+        warn: impl FnOnce(Warning),
+    ) -> Result<()> {
+        let [device] = &self.devices[..] else { return Err(error) };
+        *self = self.clone_to(&device.cpu_after(&error, warn).ok_or(error)?)?;
+        Ok(())
+    }
+
+    /// The calibration, if there is one.
+    pub fn calibration(&self) -> Option<&Calibration> {
+        self.model.calibration.as_deref()
+    }
+
+    /// The unit of z, if there is a Z table.
+    pub fn z_unit(&self) -> Option<&str> {
+        self.model.z.as_ref().map(|lookup| lookup.unit.as_str())
+    }
+
+    /// For each bead of the Z table, [where it was](ZTable::bead_places) when that was measured.
+    pub fn bead_places(&self) -> &[Option<[f64; 2]>] {
+        &self.bead_places
     }
 
     /// The settings.

@@ -136,7 +136,8 @@ impl Transform {
 
     /// Whether each voxel of a target falls on the grid of the source, as in a quarter turn. No interpolation is
     /// needed then, and [`Nearest`](super::Interpolation::Nearest) is exact.
-    pub fn keeps_the_grid(&self, source_shape: [usize; 3], target_shape: [usize; 3]) -> bool {
+    #[cfg(feature = "cli")]
+    pub(crate) fn keeps_the_grid(&self, source_shape: [usize; 3], target_shape: [usize; 3]) -> bool {
         self.pull(source_shape, target_shape).is_ok_and(|pull| {
             pull.matrix.iter().chain([&pull.source_anchor]).flatten().all(|entry| entry.fract() == 0.0)
         })

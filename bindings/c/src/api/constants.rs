@@ -4,7 +4,7 @@ use beadvox::tracking::Status;
 
 /// The call has done its work.
 pub const BEADVOX_OK: i32 = 0;
-/// No error: the pipeline has no result to give yet.
+/// No error: there is no result, room or warning yet.
 pub const BEADVOX_NOT_READY: i32 = 1;
 /// A pointer is null.
 pub const BEADVOX_ERROR_NULL_POINTER: i32 = -1;
@@ -26,7 +26,7 @@ pub const BEADVOX_ERROR_DEVICE_UNAVAILABLE: i32 = -8;
 pub const BEADVOX_ERROR_DEVICE_FAILED: i32 = -9;
 /// Host or device memory ran out.
 pub const BEADVOX_ERROR_OUT_OF_MEMORY: i32 = -10;
-/// Every slot of the pipeline is in use. Collect a result first.
+/// Every slot of a pipeline is in use, or an acquisition's buffer is full.
 pub const BEADVOX_ERROR_QUEUE_FULL: i32 = -11;
 /// A file cannot be read or written, or is damaged.
 pub const BEADVOX_ERROR_FILE: i32 = -12;

@@ -2,8 +2,10 @@
 
 use std::ffi::{c_char, c_void};
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use beadvox::tracking::{FrameLayout, Frames, PixelFormat, Roi};
+use beadvox::{DeviceChoice, DeviceChooser};
 
 use super::constants::*;
 use crate::failure::{Outcome, ensure, failure};
@@ -70,4 +72,32 @@ pub(super) unsafe fn text(name: &str, text: *const c_char) -> Outcome<String> {
 pub(super) unsafe fn path(path: *const c_char) -> Outcome<PathBuf> {
     // SAFETY: the caller vouches for the text.
     Ok(crate::platform::path_from(&unsafe { pointers::text_bytes("path", path) }?))
+}
+
+/// A path, or `None` for empty text.
+///
+/// # Safety
+/// `text` is null or ends in a zero.
+pub(super) unsafe fn optional_path(text: *const c_char) -> Outcome<Option<PathBuf>> {
+    // SAFETY: the caller vouches for the text.
+    Ok(Some(unsafe { path(text) }?).filter(|path| !path.as_os_str().is_empty()))
+}
+
+/// The name and the value of each setting in text such as "a=1; b=2".
+pub(super) fn settings(text: &str) -> impl Iterator<Item = Outcome<(&str, &str)>> {
+    text.split([';', '\n']).map(str::trim).filter(|change| !change.is_empty()).map(|change| {
+        let malformed =
+            || failure!(BEADVOX_ERROR_INVALID_SETTING, "the setting `{change}` is not name=value");
+        change.split_once('=').map(|(name, value)| (name.trim(), value.trim())).ok_or_else(malformed)
+    })
+}
+
+/// The value of a setting that is a number.
+pub(super) fn number<N: FromStr>(name: &str, value: &str) -> Outcome<N> {
+    value.trim().parse().map_err(|_| failure!(BEADVOX_ERROR_INVALID_SETTING, "{name} cannot be `{value}`"))
+}
+
+/// Empty text means `auto`.
+pub(super) fn chooser(device: &str) -> Outcome<DeviceChooser> {
+    Ok(DeviceChooser::new(if device.trim().is_empty() { DeviceChoice::Auto } else { device.parse()? })?)
 }

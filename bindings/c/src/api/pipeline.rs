@@ -1,22 +1,21 @@
-//! Tracking while the camera goes on.
+//! A queue of frames with fixed ROIs.
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
-use beadvox::tracking::{FrameLayout, Frames, Pipeline};
+use beadvox::tracking::Pipeline;
 
 use super::constants::{BEADVOX_NOT_READY, BEADVOX_OK};
 use super::rows::Rows;
 use super::tracker::tracker_of;
-use super::{BeadvoxHandle, code_of, create, input};
-use crate::failure::{Outcome, caught, ensure};
+use super::{BeadvoxHandle, code_of, create, input, outcome_code};
+use crate::failure::Outcome;
 use crate::handles::{self, lock};
 use crate::pointers::{self, count};
 
 pub(super) struct Queue {
     pub(super) pipeline: Pipeline<u64>,
-    layout: FrameLayout,
     /// Of each slot in flight, the oldest first.
     row_counts: VecDeque<usize>,
 }
@@ -41,12 +40,10 @@ pub unsafe extern "C" fn beadvox_pipeline_create(
 ) -> i32 {
     let make = || {
         let layout = input::layout(format, width, height, row_stride_bytes)?;
-        let object = tracker_of(tracker)?;
-        let original = &lock(&object).tracker;
-        let copy = original.clone_to(&original.devices()[0])?;
+        let copy = tracker_of(tracker)?.copy()?;
         let pipeline =
             Pipeline::new(copy, layout, count("frames_per_slot", frames_per_slot)?, count("slots", slots)?)?;
-        Ok(Mutex::new(Queue { pipeline, layout, row_counts: VecDeque::new() }))
+        Ok(Mutex::new(Queue { pipeline, row_counts: VecDeque::new() }))
     };
     // SAFETY: `pipeline` can be written.
     unsafe { create(pipeline, make) }
@@ -64,19 +61,14 @@ pub unsafe extern "C" fn beadvox_pipeline_submit(
     tag: u64,
 ) -> i32 {
     code_of(|| {
-        // SAFETY: `pixels` has `size_bytes`.
-        let bytes = unsafe { pointers::borrow("pixels", pixels.cast(), count("size_bytes", size_bytes)?) }?;
         // SAFETY: `rois` has `rois_length` integers.
         let rois = unsafe { input::rois(rois, rois_length) }?;
         let object = pipeline_of(pipeline)?;
         let queue = &mut *lock(&object);
-        let frames = Frames::from_bytes(queue.layout, bytes)?.len();
-        let mut slot = queue.pipeline.acquire()?;
-        let room = slot.bytes_mut().len() / queue.layout.frame_bytes();
-        ensure!(frames <= room, BEADVOX_ERROR_WRONG_SIZE, "a slot has room for {room} frames, not {frames}");
-        slot.bytes_mut()[..bytes.len()].copy_from_slice(bytes);
-        slot.submit(frames, &rois, tag)?;
-        queue.row_counts.push_back(frames * rois.len());
+        // SAFETY: `pixels` has `size_bytes`.
+        let frames = unsafe { input::frames(queue.pipeline.layout(), pixels, size_bytes) }?;
+        queue.pipeline.submit_frames(&frames, &rois, tag)?;
+        queue.row_counts.push_back(frames.len() * rois.len());
         Ok(())
     })
 }
@@ -95,10 +87,17 @@ pub unsafe extern "C" fn beadvox_pipeline_collect(
     row_count: *mut u64,
     tag: *mut u64,
 ) -> i32 {
-    let collect = || {
+    outcome_code(|| {
         let object = pipeline_of(pipeline)?;
-        let queue = &mut *lock(&object);
-        let oldest = queue.row_counts.front().copied().filter(|_| wait != 0 || queue.pipeline.is_ready());
+        let mut queue = lock(&object);
+        // It waits without the lock, so that the camera's thread can submit meanwhile.
+        while let Some(slot) = queue.pipeline.watch_oldest().filter(|_| wait != 0) {
+            drop(queue);
+            slot.wait();
+            queue = lock(&object);
+        }
+        let queue = &mut *queue;
+        let oldest = queue.row_counts.front().copied().filter(|_| queue.pipeline.is_ready());
         pointers::check("tag", tag, 1)?;
         // SAFETY: `row_count` can be written, and `results` has `results_length` doubles.
         let mut rows = unsafe {
@@ -113,6 +112,5 @@ pub unsafe extern "C" fn beadvox_pipeline_collect(
         unsafe { pointers::write("tag", tag, collected.tag) }?;
         _ = rows.append(collected.localizations?);
         Ok(BEADVOX_OK)
-    };
-    caught(collect).unwrap_or_else(|failure| failure.code)
+    })
 }

@@ -1,9 +1,9 @@
-//! Results as rows of doubles.
+//! Results as rows of numbers.
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 
-use beadvox::tracking::Localization;
+use beadvox::tracking::{Localization, Roi};
 
 use super::constants::*;
 use crate::failure::{Outcome, ensure};
@@ -12,6 +12,7 @@ use crate::pointers;
 const COLUMNS: usize = BEADVOX_COLUMNS as usize;
 
 /// The caller's array, which takes a known number of rows.
+#[derive(Clone)]
 pub(super) struct Rows {
     next: *mut [f64; COLUMNS],
     left: usize,
@@ -55,4 +56,29 @@ impl Rows {
         }
         ControlFlow::Continue(())
     }
+}
+
+/// Writes BEADVOX_ROI_COLUMNS integers for each ROI. `bead_count` gets their number, also if there is too little room.
+///
+/// # Safety
+/// `rois` is null or has `rois_length` integers, and `bead_count` is null or can be written.
+pub(super) unsafe fn write_rois(
+    list: &[Roi],
+    rois: *mut i32,
+    rois_length: u64,
+    bead_count: *mut u64,
+) -> Outcome {
+    pointers::check("rois", rois, pointers::count("rois_length", rois_length)?)?;
+    // SAFETY: the caller vouches for `bead_count`.
+    unsafe { pointers::write("bead_count", bead_count, list.len() as u64) }?;
+    let values: Vec<i32> =
+        list.iter().flat_map(|roi| [roi.left(), roi.top(), roi.bead().unwrap_or(0) as i32]).collect();
+    let (beads, needed) = (list.len(), values.len() as u64);
+    ensure!(
+        needed <= rois_length,
+        BEADVOX_ERROR_WRONG_SIZE,
+        "rois has {rois_length} integers, but {beads} beads need {needed}"
+    );
+    // SAFETY: `rois` has room for them.
+    unsafe { pointers::write_all("rois", rois, &values) }
 }

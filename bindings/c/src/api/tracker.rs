@@ -3,40 +3,64 @@
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
-use beadvox::tracking::{BeadFinder, Calibration, FrameLayout, Frames, Roi, Settings, Tracker};
-use beadvox::{Device, DeviceChoice};
+use beadvox::Workload;
+use beadvox::for_bindings::track_in_parts;
+use beadvox::run::{Finding, find_beads};
+use beadvox::tracking::{Calibration, FrameLayout, Frames, Roi, Settings, Tracker};
 
+use super::acquisition::acquisition_of;
 use super::general::write_text;
-use super::rows::Rows;
+use super::rows::{Rows, write_rois};
+use super::warnings::Inbox;
 use super::{BeadvoxHandle, code_of, create, input};
-use crate::failure::{Outcome, ensure, failure};
+use crate::failure::Outcome;
 use crate::handles::{self, lock};
 use crate::pointers::{self, count};
 
-pub(super) struct CalibratedTracker {
-    pub(super) tracker: Tracker,
-    /// Kept for the builders of Z tables.
-    pub(super) calibration: Option<Calibration>,
+pub(super) struct SharedTracker {
+    pub(super) tracker: Mutex<Tracker>,
+    pub(super) warnings: Inbox,
 }
 
-pub(super) fn tracker_of(handle: BeadvoxHandle) -> Outcome<Arc<Mutex<CalibratedTracker>>> {
+pub(super) fn tracker_of(handle: BeadvoxHandle) -> Outcome<Arc<SharedTracker>> {
     handles::get(handle, "tracker")
 }
 
-fn make_tracker(device: &str, mut settings: Settings, changes: &str) -> Outcome<Tracker> {
-    let choice = if device.trim().is_empty() { DeviceChoice::Auto } else { device.parse()? };
-    let mut device = Device::open(choice)?;
-    for change in changes.split([';', '\n']).map(str::trim).filter(|change| !change.is_empty()) {
-        let malformed =
-            |form| failure!(BEADVOX_ERROR_INVALID_SETTING, "the setting `{change}` is not {form}");
-        let (name, value) = change.split_once('=').ok_or_else(|| malformed("name=value"))?;
-        if name.trim().eq_ignore_ascii_case("threads") {
-            device = device.with_threads(value.trim().parse().map_err(|_| malformed("a whole number"))?)?;
-        } else {
-            settings.set(name, value)?;
+impl SharedTracker {
+    fn new(device: &str, mut settings: Settings, changes: &str) -> Outcome<Self> {
+        let mut chooser = input::chooser(device)?;
+        for change in input::settings(changes) {
+            let (name, value) = change?;
+            if name.eq_ignore_ascii_case("threads") {
+                chooser = chooser.with_threads(input::number(name, value)?)?;
+            } else {
+                settings.set(name, value)?;
+            }
         }
+        let warnings = Inbox::default();
+        let warn = |warning| warnings.add(warning);
+        let device = chooser.device_for(Workload::OPEN_ENDED, warn)?;
+        let tracker = device.or_on_cpu(warn, |device| Tracker::new(device, &settings))?;
+        Ok(Self { tracker: Mutex::new(tracker), warnings })
     }
-    Ok(Tracker::new(&device, &settings)?)
+
+    /// Runs `work`, and again on the CPU if that takes over.
+    pub(super) fn run<T>(&self, work: impl FnMut(&mut Tracker) -> beadvox::Result<T>) -> Outcome<T> {
+        Ok(lock(&self.tracker).or_on_cpu(|warning| self.warnings.add(warning), work)?)
+    }
+
+    /// A tracker with the same table and calibration, on the same device.
+    pub(super) fn copy(&self) -> Outcome<Tracker> {
+        self.run(|tracker| tracker.clone_to(&tracker.devices()[0]))
+    }
+
+    /// Without `rois` each frame is one ROI.
+    fn track(&self, frames: &Frames, rois: Option<&[Roi]>, results: &Rows) -> Outcome {
+        self.run(|tracker| {
+            let mut rows = results.clone();
+            track_in_parts(tracker, frames, rois, |found| rows.append(found)).map(drop)
+        })
+    }
 }
 
 /// Makes a tracker for ROIs of this size.
@@ -56,23 +80,23 @@ pub unsafe extern "C" fn beadvox_tracker_create(
         create(tracker, || {
             let defaults = Settings::new(count("roi_width", roi_width)?, count("roi_height", roi_height)?);
             let (device, changes) = (input::text("device", device)?, input::text("settings", settings)?);
-            Ok(Mutex::new(CalibratedTracker {
-                tracker: make_tracker(&device, defaults, &changes)?,
-                calibration: None,
-            }))
+            SharedTracker::new(&device, defaults, &changes)
         })
     }
 }
 
-/// Writes the device that the tracker runs on, such as "cpu (8 threads)".
+/// Writes the device that a tracker or an acquisition runs on now, such as "cpu (8 threads)".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn beadvox_tracker_device(
-    tracker: BeadvoxHandle,
+    tracker_or_acquisition: BeadvoxHandle,
     text: *mut c_char,
     size_bytes: u64,
 ) -> i32 {
     code_of(|| {
-        let device = lock(&*tracker_of(tracker)?).tracker.devices()[0].to_string();
+        let device = match acquisition_of(tracker_or_acquisition) {
+            Ok(live) => live.acquisition.device().to_string(),
+            Err(_) => lock(&tracker_of(tracker_or_acquisition)?.tracker).devices()[0].to_string(),
+        };
         // SAFETY: `text` has `size_bytes`.
         unsafe { write_text(&device, text, size_bytes) }
     })
@@ -84,7 +108,7 @@ pub unsafe extern "C" fn beadvox_tracker_device(
 /// out, and two of those end the correction.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn beadvox_tracker_set_calibration(
-    tracker: BeadvoxHandle,
+    tracker_or_acquisition: BeadvoxHandle,
     width: i32,
     height: i32,
     offsets: *const f32,
@@ -105,11 +129,13 @@ pub unsafe extern "C" fn beadvox_tracker_set_calibration(
                     Some(Calibration::new(width, height, offsets.as_deref(), gains.as_deref())?)
                 }
             };
-        let object = tracker_of(tracker)?;
-        let mut calibrated = lock(&object);
-        calibrated.tracker.set_calibration(calibration.as_ref())?;
-        calibrated.calibration = calibration;
-        Ok(())
+        match acquisition_of(tracker_or_acquisition) {
+            Ok(live) => Ok(live
+                .acquisition
+                .change_tracker(|tracker| tracker.set_calibration(calibration.as_ref()))?),
+            Err(_) => tracker_of(tracker_or_acquisition)?
+                .run(|tracker| tracker.set_calibration(calibration.as_ref())),
+        }
     })
 }
 
@@ -127,15 +153,14 @@ pub unsafe extern "C" fn beadvox_track_rois(
 ) -> i32 {
     code_of(|| {
         let object = tracker_of(tracker)?;
-        let tracker = &mut lock(&object).tracker;
-        let settings = tracker.settings();
+        let settings = lock(&object.tracker).settings().clone();
         let layout =
             FrameLayout::new(input::pixel_format(format)?, settings.roi_width(), settings.roi_height())?;
         // SAFETY: `pixels` has `size_bytes`.
         let rois = unsafe { input::frames(layout, pixels, size_bytes) }?;
         // SAFETY: `results` has `results_length` doubles.
-        let mut rows = unsafe { Rows::new(results, results_length, rois.len()) }?;
-        Ok(tracker.track_rois_with(&rois, |found| rows.append(found)).map(drop)?)
+        let rows = unsafe { Rows::new(results, results_length, rois.len()) }?;
+        object.track(&rois, None, &rows)
     })
 }
 
@@ -163,21 +188,15 @@ pub unsafe extern "C" fn beadvox_track_frames(
         let (frames, rois) =
             unsafe { (input::frames(layout, pixels, size_bytes)?, input::rois(rois, rois_length)?) };
         // SAFETY: `results` has `results_length` doubles.
-        let mut rows =
-            unsafe { Rows::new(results, results_length, frames.len().saturating_mul(rois.len())) }?;
-        Ok(lock(&*tracker_of(tracker)?)
-            .tracker
-            .track_frames_with(&frames, &rois, |found| rows.append(found))
-            .map(drop)?)
+        let rows = unsafe { Rows::new(results, results_length, frames.len().saturating_mul(rois.len())) }?;
+        tracker_of(tracker)?.track(&frames, Some(&rois), &rows)
     })
 }
 
-fn single_beads(settings: &Settings, frames: &Frames) -> Outcome<Vec<Roi>> {
-    let found = BeadFinder::new(settings).find(frames, 0)?;
-    Ok(found.into_iter().filter(|bead| !bead.is_clump).map(|bead| bead.roi).collect())
-}
-
 /// Finds the beads in the first frame, leaving out clumps, and writes a ROI for each.
+///
+/// If the tracker has a Z table, each bead gets the number that it has there, also after the stage has moved. One whose
+/// match is in doubt gets a number beyond the table's, and so no z; beadvox_next_warning then says so.
 ///
 /// `bead_count` gets their number, also if `rois` has too little room for them, which is an error.
 #[unsafe(no_mangle)]
@@ -194,22 +213,17 @@ pub unsafe extern "C" fn beadvox_find_beads(
     bead_count: *mut u64,
 ) -> i32 {
     code_of(|| {
-        let settings = lock(&*tracker_of(tracker)?).tracker.settings().clone();
+        let object = tracker_of(tracker)?;
         let layout = input::layout(format, width, height, row_stride_bytes)?;
-        pointers::check("rois", rois, count("rois_length", rois_length)?)?;
         // SAFETY: `pixels` has `size_bytes`.
-        let found = single_beads(&settings, &unsafe { input::frames(layout, pixels, size_bytes) }?)?;
-        // SAFETY: `bead_count` can be written.
-        unsafe { pointers::write("bead_count", bead_count, found.len() as u64) }?;
-        let values: Vec<i32> =
-            found.iter().zip(0..).flat_map(|(roi, bead)| [roi.left(), roi.top(), bead]).collect();
-        let (beads, needed) = (found.len(), values.len() as u64);
-        ensure!(
-            needed <= rois_length,
-            BEADVOX_ERROR_WRONG_SIZE,
-            "rois has {rois_length} integers, but {beads} beads need {needed}"
-        );
-        // SAFETY: `rois` has room for them.
-        unsafe { pointers::write_all("rois", rois, &values) }
+        let frames = unsafe { input::frames(layout, pixels, size_bytes) }?;
+        let mut finding = Finding::default();
+        finding.skip_clumps = true;
+        let warn = |warning| object.warnings.add(warning);
+        let tracker = lock(&object.tracker);
+        let found = find_beads(tracker.settings(), tracker.bead_places(), &frames, finding, warn)?;
+        let list: Vec<_> = found.iter().map(|bead| bead.roi).collect();
+        // SAFETY: `rois` has `rois_length` integers, and `bead_count` can be written.
+        unsafe { write_rois(&list, rois, rois_length, bead_count) }
     })
 }

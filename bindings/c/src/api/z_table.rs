@@ -3,10 +3,12 @@
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
-use beadvox::io::ZTableFile;
+use beadvox::io::{ListedRoi, ZTableFile};
 use beadvox::tracking::ZTableBuilder;
 
+use super::acquisition::acquisition_of;
 use super::pipeline::pipeline_of;
+use super::rows::write_rois;
 use super::tracker::tracker_of;
 use super::{BeadvoxHandle, code_of, create, input};
 use crate::failure::Outcome;
@@ -32,10 +34,9 @@ pub unsafe extern "C" fn beadvox_z_builder_create(
 ) -> i32 {
     let make = || {
         let object = tracker_of(tracker)?;
-        let calibrated = lock(&object);
-        let mut builder =
-            ZTableBuilder::new(&calibrated.tracker.devices()[0], calibrated.tracker.settings())?;
-        builder.set_calibration(calibrated.calibration.as_ref());
+        let tracker = lock(&object.tracker);
+        let mut builder = ZTableBuilder::new(&tracker.devices()[0], tracker.settings())?;
+        builder.set_calibration(tracker.calibration());
         Ok(Mutex::new(if with_images != 0 { builder.with_images()? } else { builder }))
     };
     // SAFETY: `builder` can be written.
@@ -132,15 +133,33 @@ pub unsafe extern "C" fn beadvox_z_table_report(
     })
 }
 
-/// Has a tracker or a pipeline find z from now on, or with the table 0 no longer. It keeps its own copy.
+/// Writes the ROIs in which the table was measured, as beadvox_find_beads does. A table of one cut-out ROI has none.
 #[unsafe(no_mangle)]
-pub extern "C" fn beadvox_set_z_table(tracker_or_pipeline: BeadvoxHandle, table: BeadvoxHandle) -> i32 {
+pub unsafe extern "C" fn beadvox_z_table_rois(
+    table: BeadvoxHandle,
+    rois: *mut i32,
+    rois_length: u64,
+    bead_count: *mut u64,
+) -> i32 {
+    code_of(|| {
+        let list: Vec<_> = table_of(table)?.bead_rois().iter().map(ListedRoi::roi).collect();
+        // SAFETY: `rois` has `rois_length` integers, and `bead_count` can be written.
+        unsafe { write_rois(&list, rois, rois_length, bead_count) }
+    })
+}
+
+/// Has a tracker, an acquisition or a pipeline find z from now on, or with the table 0 no longer. It keeps its own copy.
+#[unsafe(no_mangle)]
+pub extern "C" fn beadvox_set_z_table(user: BeadvoxHandle, table: BeadvoxHandle) -> i32 {
     code_of(|| {
         let file = (table != 0).then(|| table_of(table)).transpose()?;
         let table = file.as_ref().map(|file| &file.table);
-        Ok(match pipeline_of(tracker_or_pipeline) {
-            Ok(queue) => lock(&queue).pipeline.set_z_table(table),
-            Err(_) => lock(&*tracker_of(tracker_or_pipeline)?).tracker.set_z_table(table),
-        }?)
+        if let Ok(live) = acquisition_of(user) {
+            return Ok(live.acquisition.change_tracker(|tracker| tracker.set_z_table(table))?);
+        }
+        match pipeline_of(user) {
+            Ok(queue) => Ok(lock(&queue).pipeline.set_z_table(table)?),
+            Err(_) => tracker_of(user)?.run(|tracker| tracker.set_z_table(table)),
+        }
     })
 }

@@ -5,15 +5,13 @@
 
 #![allow(non_snake_case)]
 
-mod helpers;
-mod manager;
-mod manager_exports;
+mod images;
 mod mode;
 mod queue;
 mod recipe;
 mod records;
+mod results;
 mod table;
-mod trace_files;
 mod tracker;
 mod tracker_exports;
 mod warnings;

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
-use beadvox::Device;
 use beadvox::tracking::Tracker;
+use beadvox::{Device, Warning};
 
 use super::recipe::Recipe;
 use super::records::{Job, JobResult};
@@ -37,6 +37,14 @@ struct State {
 impl State {
     fn len(&self) -> usize {
         self.waiting.len() + self.running.len()
+    }
+
+    /// The frame of each job that waits or runs.
+    fn unfinished_frames(&self) -> impl Iterator<Item = u32> {
+        self.running
+            .iter()
+            .map(|&(_, frame)| frame)
+            .chain(self.waiting.iter().map(|waiting| waiting.job.frame))
     }
 }
 
@@ -91,12 +99,21 @@ impl Queue {
         lock(&self.state).len()
     }
 
-    /// Whether a result of this frame is still to be fetched.
-    pub fn owes(&self, frame: u32) -> bool {
+    /// Waits for the frames that are in the queue now, unless the tracker has been freed.
+    pub fn wait_for_queued_frames(&self) {
         let state = lock(&self.state);
-        state.running.iter().any(|&(_, running)| running == frame)
-            || state.waiting.iter().any(|waiting| waiting.job.frame == frame)
-            || state.results.iter().any(|result| result.job.frame == frame)
+        let last = state.unfinished_frames().max();
+        let goes_on = |state: &mut State| {
+            !state.is_closed && state.unfinished_frames().any(|frame| Some(frame) <= last)
+        };
+        drop(self.jobs_finished.wait_while(state, goes_on));
+    }
+
+    /// The first frame from `first` on of which a result is still to be fetched.
+    pub fn first_owed_frame(&self, first: u32) -> Option<u32> {
+        let state = lock(&self.state);
+        let unfetched = state.results.iter().map(|result| result.job.frame);
+        state.unfinished_frames().chain(unfetched).filter(|&frame| frame >= first).min()
     }
 
     pub fn result_count(&self) -> usize {
@@ -113,6 +130,7 @@ impl Queue {
     pub fn close(&self) {
         lock(&self.state).is_closed = true;
         self.job_added.notify_all();
+        self.jobs_finished.notify_all();
     }
 
     /// A thread's share of the jobs that have the recipe of the oldest.
@@ -135,9 +153,9 @@ impl Queue {
     }
 
     /// The life of one thread.
-    pub fn work(&self, device: Device, may_leave_gpu: bool) {
+    pub fn work(&self, device: Device) {
         let own_thread = thread::current().id();
-        let mut worker = Worker { device, may_leave_gpu, current: None, pixels: Vec::new() };
+        let mut worker = Worker { device, current: None, pixels: Vec::new() };
         while let Some(batch) = self.take() {
             let results = caught(|| worker.track(&batch, &self.warnings)).unwrap_or_else(|failure| {
                 self.warnings.add(format!("results are NaN: {}", failure.message));
@@ -153,34 +171,26 @@ impl Queue {
 
 struct Worker {
     device: Device,
-    may_leave_gpu: bool,
     current: Option<(Arc<Recipe>, Tracker)>,
     pixels: Vec<f32>,
 }
 
 impl Worker {
-    /// If a GPU that the user has not named fails, the CPU tracks this batch and all later ones.
     fn track(&mut self, batch: &[Waiting], warnings: &Warnings) -> Outcome<Vec<JobResult>> {
-        match self.track_on_own_device(batch, warnings) {
-            Err(failure) if self.device.is_gpu() && self.may_leave_gpu => {
-                warnings.add(format!("the CPU has taken over from {}: {}", self.device, failure.message));
-                self.device = Device::cpu().with_threads(1)?;
-                self.track_on_own_device(batch, warnings)
-            }
-            outcome => outcome,
-        }
-    }
-
-    fn track_on_own_device(&mut self, batch: &[Waiting], warnings: &Warnings) -> Outcome<Vec<JobResult>> {
         let recipe = &batch[0].recipe;
         let mut tracker = match self.current.take() {
             Some((last, tracker)) if Arc::ptr_eq(&last, recipe) => tracker,
-            _ => recipe.tracker_on(&self.device)?,
+            _ => {
+                let warn = |warning: Warning| warnings.add(warning.to_string());
+                self.device.or_on_cpu(warn, |device| recipe.tracker_on(device))?
+            }
         };
         self.pixels.clear();
         batch.iter().for_each(|waiting| self.pixels.extend_from_slice(&waiting.pixels));
         let jobs: Vec<Job> = batch.iter().map(|waiting| waiting.job).collect();
         let results = recipe.track(&mut tracker, &jobs, &mut self.pixels, warnings)?;
+        // If the CPU has taken over, it also gets the later recipes.
+        self.device = tracker.devices()[0].clone();
         self.current = Some((recipe.clone(), tracker));
         Ok(results)
     }

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use beadvox::Device;
-use beadvox::tracking::peers::{Image, RayGrid, best_plane, normalise_profile};
 use beadvox::tracking::{
     Frames, Localization, Method, Preset, Roi, Settings, Status, Tracker, ZTable, ZWeights,
 };
+use beadvox::{Device, Warning};
 
+use super::images::{Image, RayGrid, best_plane, normalise_profile};
 use super::mode::{Mode, STAMP_PIXELS};
 use super::records::{ComputedConfig, Job, JobResult};
 use super::table::{Table, ray_grid};
@@ -92,7 +92,9 @@ impl Recipe {
             |(index, job): (usize, &Job)| Roi::new(0, (index * height) as i32).with_bead(job.bead as u32);
         let rois: Vec<Roi> = jobs.iter().enumerate().map(roi_of).collect();
         let mut found = Vec::new();
-        tracker.track_frames(&Frames::new(pixels, width, jobs.len() * height)?, &rois, &mut found)?;
+        let frame = Frames::new(pixels, width, jobs.len() * height)?;
+        let warn = |warning: Warning| warnings.add(warning.to_string());
+        tracker.or_on_cpu(warn, |tracker| tracker.track_frames(&frame, &rois, &mut found))?;
         found.iter_mut().zip(&rois).for_each(|(found, roi)| found.y -= f64::from(roi.top()));
 
         let rows = jobs.iter().zip(pixels.chunks_exact(width * height)).zip(found);

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use beadvox::Device;
-use beadvox::tracking::peers::{Image, RayGrid, normalise_profile, table_centre_tracker};
+use beadvox::for_bindings::table_centre_tracker;
 use beadvox::tracking::{Frames, Preset, Roi, Tracker, ZTable, ZTableBuilder};
 
+use super::images::{Image, RayGrid, normalise_profile};
 use super::mode::Mode;
 use super::records::{ComputedConfig, Point2};
 use crate::failure::{Outcome, ensure};
@@ -19,7 +20,7 @@ const BIAS_CORRECTION: u32 = 8;
 pub fn ray_grid(computed: &ComputedConfig) -> Outcome<RayGrid> {
     let (rings, angles) =
         (count("the Z rings", computed.z.rings)?, count("the Z angles", computed.z.angles)?);
-    Ok(RayGrid::new(rings, angles, computed.config.z_coverage.min_radius_px, computed.z.radius_px)?)
+    RayGrid::new(rings, angles, computed.config.z_coverage.min_radius_px, computed.z.radius_px)
 }
 
 #[derive(Default)]

@@ -45,6 +45,7 @@ impl QueuedTracker {
         // A program for qtrk's CPU tracker may leave anything in `cuda_device`, so only the variable names a device.
         let may_leave_gpu = matches!(DeviceChoice::Auto.resolved(), Ok(DeviceChoice::Auto));
         let (device, failure) = match open_device(config.cuda_device) {
+            Ok(device) if may_leave_gpu => (device.with_cpu_in_reserve(), None),
             Ok(device) => (device, None),
             Err(error) => (Device::cpu(), Some(error.to_string())),
         };
@@ -79,9 +80,8 @@ impl QueuedTracker {
         };
         for _ in 0..threads {
             let (queue, device) = (tracker.queue.clone(), tracker.device.clone().with_threads(1)?);
-            let thread = std::thread::Builder::new()
-                .name("beadvox-qtrk".into())
-                .spawn(move || queue.work(device, may_leave_gpu));
+            let thread =
+                std::thread::Builder::new().name("beadvox-qtrk".into()).spawn(move || queue.work(device));
             tracker.threads.push(thread.map_err(beadvox::Error::from)?);
         }
         Ok(tracker)

@@ -6,21 +6,21 @@ from typing import Literal
 from .. import _native
 from .._arrays import AnyArray
 from .._errors import InputError
-from ._source import LARGE, MEDIUM, Lengths, PerAxis, Source
+from ._source import Lengths, PerAxis, Source
 
 
 def gaussian(volume: AnyArray, sigma: PerAxis, *, device: str = "auto") -> AnyArray:
     """A Gaussian blur of `sigma` voxels, with the edge voxel repeated outside. A sigma of 0 leaves its axis alone."""
     source = Source(volume, device)
     sigmas = source.per_axis(sigma, "sigma", 0.0)
-    return source.make(lambda job, target: job.gaussian(target, sigmas), LARGE)
+    return source.make(lambda job, target: job.gaussian(target, sigmas))
 
 
 def median(volume: AnyArray, radius: Lengths = 1, *, device: str = "auto") -> AnyArray:
     """The median of the box that reaches `radius` voxels to either side. Beyond its faces the volume is mirrored."""
     source = Source(volume, device)
     radii = source.lengths(radius, "radius", 0)
-    return source.make(lambda job, target: job.median(target, radii), MEDIUM)
+    return source.make(lambda job, target: job.median(target, radii))
 
 
 def lowpass(
@@ -117,7 +117,7 @@ def denoise(
     """
     denoiser = _native.Denoiser(preset, thresholds, thresholds_in, mirror, memory_budget_bytes)
     source = Source(volume, device, spacing)
-    return source.make(lambda job, target: job.denoise(target, denoiser), MEDIUM, needs_fft=True)
+    return source.make(lambda job, target: job.denoise(target, denoiser))
 
 
 def _soft_limit(source: Source, resolution: float, edge: float, stack: bool) -> tuple[float, float]:
@@ -140,4 +140,4 @@ def _pass_filter(
 
 
 def _filtered(source: Source, gains: _native.Filter, stack: bool) -> AnyArray:
-    return source.make(lambda job, target: job.filter(target, gains, stack), LARGE, needs_fft=True)
+    return source.make(lambda job, target: job.filter(target, gains, stack))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _native
 from .._arrays import AnyArray, on_host
 from .._errors import InputError
-from ._source import LARGE, MEDIUM, NEVER, Lengths, PerAxis, Source
+from ._source import Lengths, PerAxis, Source
 
 Border: TypeAlias = float | Literal["edge_mean", "edge", "mirror"]
 Centre: TypeAlias = Sequence[float] | Literal["voxel", "middle"]
@@ -67,7 +67,6 @@ def transform(
     motion = _native.Transform(whole.tolist(), scale, source.per_axis(shift, "shift", 0.0), _point(source, centre))
     return source.make(
         lambda job, target: job.transform(target, motion, interpolation, border),
-        LARGE,
         shape=None if shape is None else source.own_axes(source.lengths(shape, "shape", 1)),
     )
 
@@ -89,7 +88,6 @@ def project(
     views = [_native.Transform(matrix, 1.0, (0.0, 0.0, 0.0), "voxel") for matrix in matrices]
     return source.make(
         lambda job, target: job.project(target, views, interpolation, border),
-        LARGE / len(views),
         shape=angles.shape[:-1] + source.shape[1:],
     )
 
@@ -98,14 +96,14 @@ def pad(volume: AnyArray, shape: Lengths, *, border: Border = 0.0, device: str =
     """The volume in a larger box, whose centre voxel n // 2 is the volume's."""
     source = Source(volume, device)
     padded_shape = source.own_axes(source.lengths(shape, "shape", 1))
-    return source.make(lambda job, target: job.pad(target, border), NEVER, shape=padded_shape)
+    return source.make(lambda job, target: job.pad(target, border), shape=padded_shape)
 
 
 def resize(volume: AnyArray, shape: Lengths, *, device: str = "auto") -> AnyArray:
     """Another number of voxels over the same extent, by cropping or padding the spectrum."""
     source = Source(volume, device)
     new_shape = source.own_axes(source.lengths(shape, "shape", 1))
-    return source.make(lambda job, target: job.resize(target), LARGE, needs_fft=True, shape=new_shape)
+    return source.make(lambda job, target: job.resize(target), shape=new_shape)
 
 
 def bin(volume: AnyArray, block: Lengths, *, device: str = "auto") -> AnyArray:
@@ -115,7 +113,7 @@ def bin(volume: AnyArray, block: Lengths, *, device: str = "auto") -> AnyArray:
     binned_shape = [length // side for length, side in zip(source.shape, source.own_axes(sides), strict=True)]
     if 0 in binned_shape:
         raise InputError(f"a block of {source.own_axes(sides)} is larger than the shape {source.shape}")
-    return source.make(lambda job, target: job.bin(target, sides), NEVER, shape=binned_shape)
+    return source.make(lambda job, target: job.bin(target, sides), shape=binned_shape)
 
 
 def sphere_mask(
@@ -123,14 +121,14 @@ def sphere_mask(
 ) -> AnyArray:
     """A mask of the volume's shape: 1 within `radius` voxels of the centre, and falling to 0 over `edge` more."""
     source = Source(volume, device)
-    return source.make(lambda job, target: job.sphere_mask(target, _point(source, centre), radius, edge), NEVER)
+    return source.make(lambda job, target: job.sphere_mask(target, _point(source, centre), radius, edge))
 
 
 def threshold_mask(
     volume: AnyArray, level: float, *, grow: float = 0.0, edge: float = 5.0, device: str = "auto"
 ) -> AnyArray:
     """A mask that is 1 within `grow` voxels of those that reach `level`, and falls to 0 over `edge` more."""
-    return Source(volume, device).make(lambda job, target: job.threshold_mask(target, level, grow, edge), MEDIUM)
+    return Source(volume, device).make(lambda job, target: job.threshold_mask(target, level, grow, edge))
 
 
 def _point(source: Source, centre: Centre) -> str | list[float]:

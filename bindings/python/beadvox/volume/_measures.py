@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .._arrays import AnyArray, borrow
 from .._errors import InputError
-from ._source import FLOAT, LARGE, NEVER, SMALL, Lengths, PerAxis, Source, with_depth
+from ._source import FLOAT, Lengths, PerAxis, Source, with_depth
 
 # Measured as they are. Any other becomes the last.
 _MEASURED_TYPES = ("uint8", "int8", "uint16", "int16", "float32", "float64")
@@ -60,13 +60,13 @@ class Alignment:
 def statistics(volume: AnyArray, *, device: str = "auto") -> Statistics:
     """The extremes, the mean, the standard deviation and the edge mean. Sums are kept in float64."""
     source = Source(volume, device)
-    low, high, position, mean, std, edge_mean = source.run(lambda job: job.statistics(), NEVER, types=_MEASURED_TYPES)
+    low, high, position, mean, std, edge_mean = source.job(_MEASURED_TYPES).statistics()
     return Statistics(low, high, source.own_axes(position), mean, std, edge_mean)
 
 
 def normalize(volume: AnyArray, *, device: str = "auto") -> AnyArray:
     """Subtracts the edge mean and divides by the sample deviation, as EMAN2 does."""
-    return Source(volume, device).make(lambda job, target: job.normalize(target), NEVER)
+    return Source(volume, device).make(lambda job, target: job.normalize(target))
 
 
 def fsc(
@@ -75,7 +75,7 @@ def fsc(
     """The Fourier shell correlation of two volumes, or the ring correlation of two images. Mask them first."""
     source = Source(first, device, spacing, "first")
     other = borrow(with_depth(source.beside(second, "second")), FLOAT)
-    frequencies, correlations, resolution = source.run(lambda job: job.fsc(other, threshold), LARGE, needs_fft=True)
+    frequencies, correlations, resolution = source.job().fsc(other, threshold)
     return FscCurve(np.array(frequencies), np.array(correlations), resolution)
 
 
@@ -97,7 +97,7 @@ def find_shifts(
     count = len(stack) if stack.ndim > axes else 1
     along_z = borrow(stack.reshape(-1, *source.shape[-2:]), FLOAT)
     reaches = None if reach is None else source.lengths(reach, "reach", 0)
-    shifts = np.array(source.run(lambda job: job.find_shifts(along_z, count, reaches), LARGE / count, needs_fft=True))
+    shifts = np.array(source.job().find_shifts(along_z, count, reaches))
     return shifts[:, -axes:] if stack.ndim > axes else shifts[0, -axes:]
 
 
@@ -115,7 +115,5 @@ def align(
     """
     source = Source(moving, device, name="moving")
     other, axes = borrow(with_depth(source.beside(fixed, "fixed")), FLOAT), len(source.shape)
-    matrix, angles, shift, correlation = source.run(
-        lambda job: job.align(other, step_degrees, candidates), SMALL, needs_fft=True
-    )
+    matrix, angles, shift, correlation = source.job().align(other, step_degrees, candidates)
     return Alignment(np.array(matrix)[-axes:, -axes:], tuple(angles), source.own_axes(shift), correlation)

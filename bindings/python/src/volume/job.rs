@@ -1,20 +1,26 @@
 //! Bringing arrays to the device that works on them, and results back.
 
 use beadvox::volume::{Volume, VolumeView, VolumeViewMut};
-use beadvox::{Device, Stream};
+use beadvox::{Device, Effort, Stream, Workload};
 use pyo3::prelude::*;
 
 use crate::array::{Array, Element};
-use crate::failure::Outcome;
-use crate::interrupt::{Caller, in_background};
+use crate::call::stoppable;
+use crate::device::Chooser;
+use crate::failure::{Failure, Outcome};
 
-/// A volume, and the device on which to process it.
+/// A volume, and what chooses the device for an operation on it.
 #[pyclass(frozen)]
-#[derive(Clone)]
 pub struct VolumeJob {
-    pub(super) device: Device,
+    pub(super) chooser: Chooser,
     pub(super) source: Array,
     pub(super) spacing: [f64; 3],
+}
+
+/// The device that works on a job, and the spacing of the job's volumes.
+pub(super) struct Placement {
+    pub device: Device,
+    pub spacing: [f64; 3],
 }
 
 /// Waits for a stream on every way out, so that no array is freed under its work.
@@ -26,14 +32,14 @@ impl Drop for Finishing {
     }
 }
 
-impl VolumeJob {
+impl Placement {
     fn needs_transfer(&self, array: &Array) -> bool {
         self.device.is_gpu() && !array.is_on_gpu()
     }
 
-    /// Where the array is.
-    pub(super) fn device_of(&self, array: &Array) -> Device {
-        if array.is_on_gpu() { self.device.clone() } else { self.host() }
+    /// On the device where the array is.
+    pub fn beside(&self, array: &Array) -> Self {
+        Self { device: if array.is_on_gpu() { self.device.clone() } else { self.host() }, ..*self }
     }
 
     fn host(&self) -> Device {
@@ -41,7 +47,7 @@ impl VolumeJob {
     }
 
     /// Gives `work` an array as a volume on the job's device, and waits for what it has queued.
-    pub(super) fn reading<T: Element, R>(
+    pub fn reading<T: Element, R>(
         &self,
         array: &Array,
         work: impl FnOnce(&VolumeView<T>) -> Outcome<R>,
@@ -58,39 +64,67 @@ impl VolumeJob {
         Ok(result)
     }
 
-    /// Works out numbers from the source.
-    pub(super) fn measure<T: Element, R: Send + 'static>(
+    /// Has `work` fill `target`, which is a new array, from `source`.
+    pub fn fill(
+        &self,
+        source: &Array,
+        target: &Array,
+        work: impl FnOnce(&VolumeView<f32>, &mut VolumeViewMut<f32>) -> beadvox::Result<()>,
+    ) -> Outcome {
+        // SAFETY: nothing else has the new array, and `reading` waits for the stream.
+        let mut result = unsafe { target.volume_mut(&self.host()) }?;
+        result.set_spacing(self.spacing)?;
+        self.reading(source, |source| {
+            if !self.needs_transfer(target) {
+                return Ok(work(source, &mut result)?);
+            }
+            let mut on_device = Volume::zeros_packed(&self.device, result.shape())?;
+            on_device.set_spacing(self.spacing)?;
+            work(source, &mut on_device.view_mut())?;
+            Ok(result.copy_from(&on_device)?)
+        })
+    }
+}
+
+impl VolumeJob {
+    /// That of so many operations on the source.
+    pub(super) fn workload(&self, effort: Effort, times: usize) -> Workload {
+        Workload::voxels(self.source.shape.iter().product::<usize>() as f64 * times as f64, effort)
+    }
+
+    /// Runs `work` on the device for its workload, and again on the CPU if that takes over.
+    pub(super) fn run<R: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(&Self, &VolumeView<T>, &Caller) -> Outcome<R> + Send + 'static,
+        workload: Workload,
+        work: impl Fn(&Placement) -> Outcome<R> + Sync,
     ) -> Outcome<R> {
-        let job = self.clone();
-        in_background(py, move |caller| job.reading(&job.source, |source| work(&job, source, caller)))
+        stoppable(py, |warn| {
+            let on = |device: &Device| work(&Placement { device: device.clone(), spacing: self.spacing });
+            self.chooser
+                .device_for(workload, warn)?
+                .or_on_cpu(warn, |device| Failure::library_outside(on(device)))?
+        })
+    }
+
+    /// Works out numbers from the source.
+    pub(super) fn measure<T: Element, R: Send>(
+        &self,
+        py: Python,
+        workload: Workload,
+        work: impl Fn(&Placement, &VolumeView<T>) -> Outcome<R> + Sync,
+    ) -> Outcome<R> {
+        self.run(py, workload, |placement| placement.reading(&self.source, |source| work(placement, source)))
     }
 
     /// Has `work` fill `target`, which is a new array, from the source.
     pub(super) fn fill(
         &self,
         py: Python,
+        effort: Effort,
         target: &Array,
-        work: impl FnOnce(&VolumeView<f32>, &mut VolumeViewMut<f32>, &Caller) -> beadvox::Result<()>
-        + Send
-        + 'static,
+        work: impl Fn(&VolumeView<f32>, &mut VolumeViewMut<f32>) -> beadvox::Result<()> + Sync,
     ) -> Outcome {
-        let (job, target) = (self.clone(), target.clone());
-        in_background(py, move |caller| {
-            // SAFETY: nothing else has the new array, and `reading` waits for the stream.
-            let mut result = unsafe { target.volume_mut(&job.host()) }?;
-            result.set_spacing(job.spacing)?;
-            job.reading(&job.source, |source| {
-                if !job.needs_transfer(&target) {
-                    return Ok(work(source, &mut result, caller)?);
-                }
-                let mut on_device = Volume::zeros_packed(&job.device, result.shape())?;
-                on_device.set_spacing(job.spacing)?;
-                work(source, &mut on_device.view_mut(), caller)?;
-                Ok(result.copy_from(&on_device)?)
-            })
-        })
+        self.run(py, self.workload(effort, 1), |placement| placement.fill(&self.source, target, &work))
     }
 }

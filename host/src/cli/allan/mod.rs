@@ -12,9 +12,9 @@ use by_bead::Rows;
 use clap::Args;
 use parts::Trace;
 
-use crate::console::{fail, listed, spinner, warn};
-use crate::outputs::{self, Kind};
-use crate::{Outcome, values};
+use crate::cli::console::{fail, listed, spinner, warn};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::{Outcome, values};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 /// Unless it is given, a segment is a power of two that is at most a quarter of the trace, and at most this long.

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use beadvox::io::{TraceReader, TraceRow};
+use beadvox::run::recorded::provenance;
 
 use super::by_bead::RowsByBead;
 use super::trusted;
-use crate::console::{fail, listed, warn, warn_about};
-use crate::{Outcome, provenance};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, listed, warn, warn_about};
 
 /// Time stamps are uneven if a step is off their mean by more than this share.
 const UNEVEN_SHARE: f64 = 0.5;
@@ -23,7 +24,7 @@ pub struct Trace {
 fn check_settings(traces: &[PathBuf]) -> Outcome {
     let mut first = None;
     for trace in traces {
-        let Some(settings) = provenance::settings_of(trace)? else { continue };
+        let Some(settings) = provenance::settings_of(trace, &mut warn)? else { continue };
         let (first_trace, first_settings) = first.get_or_insert_with(|| (trace, settings.clone()));
         if let Some(changed) = provenance::differences(first_settings, &settings) {
             fail!(
@@ -32,7 +33,7 @@ fn check_settings(traces: &[PathBuf]) -> Outcome {
                 first_trace.display()
             );
         }
-        provenance::warn_of_other_recording(trace, &settings, first_settings);
+        provenance::check_recording(trace, &settings, first_settings, &mut warn)?;
     }
     Ok(())
 }

@@ -1,16 +1,16 @@
 //! `beadvox bench`. The measurements in this folder also serve `cargo bench`.
 
-mod report;
-mod tracking;
-mod volume;
+pub mod report;
+pub mod tracking;
+pub mod volume;
 
 use beadvox::Device;
 use clap::{Args, ValueEnum};
 use report::{Figure, Report};
 use serde_json::{Value, json};
 
-use crate::Outcome;
-use crate::console::{note, say, spinner, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{note, say, spinner, warn};
 
 #[derive(Args)]
 pub struct Options {

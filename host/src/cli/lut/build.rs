@@ -9,10 +9,10 @@ use beadvox::tracking::{ZTable, ZTableBuilder};
 use clap::Args;
 
 use super::{Picture, stage};
-use crate::Outcome;
-use crate::console::{fail, note, progress_bar, warn};
-use crate::outputs::{self, Kind};
-use crate::setup::{self, SetupOptions};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, note, progress_bar, warn};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::setup::SetupOptions;
 
 #[derive(Args)]
 #[group(id = "build")]
@@ -42,12 +42,12 @@ pub struct Options {
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
     let mut settings = options.setup.load()?;
-    settings.z_table = None;
+    (settings.z_table, settings.frame_values) = (None, None);
     let inputs = options.setup.inputs(&settings).into_iter().chain(&options.stage.z_positions);
     let (rois, picture) = (Kind::Csv.at(options.setup.outputs()), Kind::Picture.at(&options.picture.picture));
     outputs::check(inputs, &[Kind::ZTable.at([&options.output]), rois, picture])?;
     // The middle of the stack is most like what will be tracked.
-    let mut setup = options.setup.open(settings, None, 0.5, device)?;
+    let mut setup = options.setup.open(settings, 0.5, device)?;
     let frames = setup.frames.start..setup.frames.start + setup.frame_count();
     if setup.frames.end > frames.end {
         // Reading at the end fails if the stack is cut short.
@@ -61,7 +61,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         builder = builder.with_images()?;
         builder.set_references(&options.references);
     }
-    builder.set_calibration(setup::calibration(&setup.settings)?.as_ref());
+    builder.set_calibration(setup.calibration()?.as_ref());
     let (rois, bar) = (setup.rois(), progress_bar("Measuring", frames.len() as u64));
     let is_listed = |bead: &&u32| (0..).zip(&rois).any(|(index, roi)| roi.bead().unwrap_or(index) == **bead);
     if let Some(bead) = options.references.iter().find(|bead| !is_listed(bead)) {

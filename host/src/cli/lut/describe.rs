@@ -4,8 +4,8 @@ use beadvox::io::ZTableFile;
 use beadvox::tracking::{ImageReport, ZTableReport};
 use serde_json::json;
 
-use crate::Outcome;
-use crate::console::{counted, listed, say, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{counted, listed, say, warn};
 
 /// The report on each bead that was measured.
 pub fn reports(file: &ZTableFile) -> beadvox::Result<Vec<(usize, ZTableReport)>> {
@@ -71,7 +71,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
     if restless > 0 {
         warn(format_args!(
             "{} moved sideways during the stack, so a shift of the image with z is taken out only in part; hold the beads still by a high force",
-            crate::console::counted(restless, "bead")
+            crate::cli::console::counted(restless, "bead")
         ));
     }
     if any_ambiguous {

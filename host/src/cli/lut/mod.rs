@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 
 use beadvox::Device;
 use beadvox::io::ZTableFile;
+use beadvox::run::recorded::read_table;
 use beadvox::tracking::{Preset, Settings};
 use clap::{Args, Subcommand};
 
-use crate::console::fail;
-use crate::outputs::{self, Kind};
-use crate::picture::z_table;
-use crate::setup::Overrides;
-use crate::{Outcome, values};
+use crate::cli::console::fail;
+use crate::cli::outputs::{self, Kind};
+use crate::cli::picture::z_table;
+use crate::cli::setup::Overrides;
+use crate::cli::{Outcome, values};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -98,7 +99,7 @@ pub fn run(command: Command, device: &Device) -> Outcome {
         }
         Command::Info { file, json, picture } => {
             outputs::check([&file], &[Kind::Picture.at(&picture.picture)])?;
-            let file = read(&file)?;
+            let file = read_table(&file)?;
             if json { describe::as_json(&file) } else { describe::as_text(&file) }?;
             picture.draw(&file)
         }
@@ -115,11 +116,4 @@ fn finish(file: &ZTableFile, output: &Path, picture: &Picture) -> Outcome {
     file.write(output)?;
     picture.draw(file)?;
     describe::as_text(file)
-}
-
-pub fn read(path: &Path) -> Outcome<ZTableFile> {
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("radialzlut")) {
-        fail!("{} does not hold its geometry; convert it with `beadvox lut import`", path.display());
-    }
-    Ok(ZTableFile::read(path)?)
 }

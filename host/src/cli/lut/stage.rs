@@ -6,8 +6,8 @@ use beadvox::io::{LengthUnit, StagePositions};
 use beadvox::tracking::ZTable;
 use clap::Args;
 
-use crate::Outcome;
-use crate::console::{warn, warn_about};
+use crate::cli::Outcome;
+use crate::cli::console::{warn, warn_about};
 
 #[derive(Args)]
 #[group(id = "stage")]

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 
 use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, around, decades_around};
 use super::{Canvas, LEGEND_WIDTH_PX, PALETTE, Picture, legend, write};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 /// The most beads that one picture can tell apart.
 pub const MAX_BEADS: usize = PALETTE.len();

@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel};
 use super::shades::Shades;
 use super::{FONT, LEGEND_WIDTH_PX, PALETTE, Picture, legend};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 pub fn draw(
     title: &str,

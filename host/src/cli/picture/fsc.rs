@@ -5,7 +5,7 @@ use plotters::prelude::*;
 
 use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, around, between};
 use super::{LEGEND_WIDTH_PX, PALETTE, Picture, legend};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 const PANEL: Panel = Panel { left: LEFT_MARGIN_PX, top: 24, width: 860, height: 480 };
 

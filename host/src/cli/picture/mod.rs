@@ -14,7 +14,7 @@ use beadvox::io::write_atomically;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::Outcome;
+use crate::cli::Outcome;
 
 /// Okabe and Ito's colours, which stay apart with any colour vision.
 const PALETTE: [RGBColor; 6] = [

@@ -7,7 +7,7 @@ use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
 use super::{Canvas, FONT, write};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 /// The room that a panel's axes need to its left and below it.
 pub const LEFT_MARGIN_PX: i32 = 124;

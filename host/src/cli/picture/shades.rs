@@ -4,7 +4,7 @@ use plotters::prelude::*;
 
 use super::panel::{Panel, between, tick_text};
 use super::{Canvas, FONT};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 /// The room that a [bar](Shades::draw_bar) needs.
 pub const BAR_WIDTH_PX: i32 = 140;

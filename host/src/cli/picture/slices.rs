@@ -6,7 +6,7 @@ use beadvox::volume::Volume;
 use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, between};
 use super::shades::{BAR_WIDTH_PX, Shades};
 use super::{Picture, write};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 const PANEL_PX: i32 = 420;
 /// A thinner panel is stretched.

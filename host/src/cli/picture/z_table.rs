@@ -8,7 +8,7 @@ use plotters::prelude::*;
 use super::panel::{BOTTOM_MARGIN_PX, LEFT_MARGIN_PX, Panel, between};
 use super::shades::{BAR_WIDTH_PX, Shades};
 use super::{Canvas, PALETTE, Picture, legend, write};
-use crate::Outcome;
+use crate::cli::Outcome;
 
 const PROFILES: Panel = Panel { left: LEFT_MARGIN_PX, top: 94, width: 720, height: 560 };
 
@@ -69,7 +69,7 @@ fn draw_profiles(canvas: &Canvas, table: &ZTable, bead: usize) -> Outcome {
     let (bottom, top) = (first.min(last) - margin, first.max(last) + margin);
 
     let [good, bad] = [PALETTE[0], PALETTE[1]];
-    let bad_count = crate::console::counted(report.bad_planes.len(), "bad plane");
+    let bad_count = crate::cli::console::counted(report.bad_planes.len(), "bad plane");
     legend(canvas, (PROFILES.left - 20, 12), [("ends of the usable range".into(), good), (bad_count, bad)])?;
     let title = format!("Normalised radial profiles of bead {bead}");
     let x = -0.5..rings as f64 - 0.5;

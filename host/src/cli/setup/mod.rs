@@ -1,21 +1,21 @@
-//! From options and stored settings to an open recording, its ROIs and its calibration: what `track` and
-//! `lut build` have in common. An option wins over the settings file.
+//! The options that `track` and `lut build` have in common. An option wins over the settings file.
 
 mod rois;
 mod source;
 mod tracker;
 
-use std::ops::Range;
 use std::path::PathBuf;
 
 use beadvox::Device;
-use beadvox::io::{ListedRoi, Recording, RoiList, TraceSettings, ZTableFile};
-use beadvox::tracking::{Frames, Roi, Settings};
+use beadvox::io::{RoiList, TraceSettings};
+use beadvox::run::Run;
+use beadvox::run::recorded::Setup;
+use beadvox::tracking::Settings;
 use clap::Args;
-pub use tracker::{Overrides, calibration};
+pub use tracker::Overrides;
 
-use crate::console::fail;
-use crate::{Outcome, provenance};
+use crate::cli::Outcome;
+use crate::cli::console::{counted, note, spinner, warn_with_option};
 
 #[derive(Args)]
 pub struct SetupOptions {
@@ -32,24 +32,17 @@ pub struct SetupOptions {
     tracker: tracker::Options,
 }
 
-pub struct Setup {
-    pub recording: Recording,
-    /// The chosen frames. The end may lie beyond the recording's.
-    pub frames: Range<usize>,
-    pub settings: TraceSettings,
-}
-
 impl SetupOptions {
-    /// The stored settings, or else the defaults, with the files that the options name. The ROI's size is zero
-    /// while it is not known.
+    /// The stored settings, or else the defaults, with the options entered. The ROI's size is zero while it is not known.
     pub fn load(&self) -> Outcome<TraceSettings> {
-        let defaults = TraceSettings::new(Settings::new(0, 0));
-        let mut settings = self.settings.as_ref().map_or(Ok(defaults.clone()), TraceSettings::read)?;
-        settings.written_by = defaults.written_by;
-        let stored = settings.clone();
+        let stored = self
+            .settings
+            .as_ref()
+            .map_or(Ok(TraceSettings::new(Settings::new(0, 0))), TraceSettings::read)?;
+        let mut settings = stored.clone();
         self.tracker.apply(&mut settings)?;
-        self.rois.keep_middles(&mut settings, rois::size_of(&stored.tracker));
-        provenance::warn_of_changed_images(&stored, &settings)?;
+        self.rois.apply(&mut settings, &stored.tracker)?;
+        self.source.apply(&self.input, &mut settings)?;
         Ok(settings)
     }
 
@@ -71,21 +64,20 @@ impl SetupOptions {
         self.rois.save_rois.as_ref()
     }
 
-    /// Opens the recording and places the ROIs. Beads are found in the frame at the share `finding_at` of the
-    /// chosen ones.
-    pub fn open(
-        &self,
-        mut settings: TraceSettings,
-        table: Option<&ZTableFile>,
-        finding_at: f64,
-        device: &Device,
-    ) -> Outcome<Setup> {
-        let (recording, frames) = self.source.open(&self.input, &mut settings, device)?;
-        settings.recording = self.input.display().to_string();
-        settings.device = device.to_string();
-        let mut setup = Setup { recording, frames, settings };
-        self.rois.place(&mut setup, table, finding_at)?;
-        setup.recording.seek(setup.frames.start);
+    pub fn run_with(&self, settings: TraceSettings) -> Outcome<Run> {
+        let rois = self.rois.source(&settings)?;
+        Ok(Run { frames: self.source.frames.clone(), rois, ..Run::new(&self.input, settings) })
+    }
+
+    /// Opens the recording and places the ROIs. Beads are found in the frame at the share `finding_at` of the chosen ones.
+    pub fn open(&self, settings: TraceSettings, finding_at: f64, device: &Device) -> Outcome<Setup> {
+        let Run { settings, frames, rois, .. } = self.run_with(settings)?;
+        let spinner = spinner("Opening");
+        let warn = &mut |warning| spinner.suspend(|| warn_with_option(warning));
+        let mut setup = Setup::open(&self.input, settings, frames, device, warn)?;
+        setup.place_rois(&rois, None, finding_at, warn)?;
+        drop(spinner);
+        tell_of_rois(&setup);
         Ok(setup)
     }
 
@@ -98,42 +90,14 @@ impl SetupOptions {
     }
 }
 
-impl Setup {
-    /// The number of chosen frames that the recording has.
-    pub fn frame_count(&self) -> usize {
-        self.frames.end.min(self.recording.frame_count()) - self.frames.start
+/// Says what has been done to place the ROIs.
+pub fn tell_of_rois(setup: &Setup) {
+    if let Some(frame) = setup.found_in_frame {
+        note(format_args!("Found {} in frame {frame}.", counted(setup.settings.rois.len(), "bead")));
     }
-
-    pub fn roi_size(&self) -> [usize; 2] {
-        [self.settings.tracker.roi_width(), self.settings.tracker.roi_height()]
-    }
-
-    /// The ROIs in order of bead, with one for the whole frame if there are no others.
-    pub fn listed_rois(&self) -> Vec<ListedRoi> {
-        if self.settings.rois.is_empty() { vec![ListedRoi::new(0, 0, 0)] } else { self.settings.rois.clone() }
-    }
-
-    /// Where the row of one of the beads lies within a frame's.
-    pub fn place_of(&self, bead: u32) -> usize {
-        self.settings.rois.partition_point(|roi| roi.bead < bead)
-    }
-
-    pub fn rois(&self) -> Vec<Roi> {
-        self.listed_rois().iter().map(ListedRoi::roi).collect()
-    }
-
-    /// Reads one frame, and calls `look` with it.
-    pub fn with_frame<T>(
-        &mut self,
-        frame: usize,
-        look: impl FnOnce(&Frames) -> beadvox::Result<T>,
-    ) -> Outcome<T> {
-        let layout = self.recording.layout();
-        let mut bytes = beadvox::PinnedBuffer::zeroed(&Device::cpu(), layout.frame_bytes())?;
-        self.recording.seek(frame);
-        if self.recording.read(&mut bytes)? == 0 {
-            fail!("{} has no frame {frame}", self.settings.recording);
-        }
-        Ok(look(&Frames::from_bytes(layout, &bytes)?)?)
+    if let Some([right, down]) = setup.field_shift_px {
+        note(format_args!(
+            "The beads have moved by ({right}, {down}) px since the Z table was built, and so have their ROIs."
+        ));
     }
 }

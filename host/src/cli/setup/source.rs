@@ -8,8 +8,8 @@ use beadvox::io::{RawLayout, Recording, TraceSettings};
 use beadvox::tracking::{FrameLayout, PixelFormat};
 use clap::{Args, ValueEnum};
 
-use crate::console::{counted, fail, warn, warn_about};
-use crate::{Outcome, values};
+use crate::cli::console::warn;
+use crate::cli::{Outcome, values};
 
 #[derive(Args)]
 #[group(id = "source")]
@@ -17,7 +17,7 @@ use crate::{Outcome, values};
 pub struct Options {
     /// Only the frames from A up to but not including B, counted from 0
     #[arg(long, value_name = "A:B", value_parser = values::range)]
-    frames: Option<Range<usize>>,
+    pub frames: Option<Range<usize>>,
     /// How to read 8-bit pixels, in place of what the file says
     #[arg(long, conflicts_with = "raw_size")]
     bytes: Option<values::Bytes>,
@@ -66,12 +66,8 @@ enum Format {
 }
 
 impl Options {
-    pub fn open(
-        &self,
-        path: &Path,
-        settings: &mut TraceSettings,
-        device: &Device,
-    ) -> Outcome<(Recording, Range<usize>)> {
+    /// Enters the options for the recording at `path`.
+    pub fn apply(&self, path: &Path, settings: &mut TraceSettings) -> Outcome {
         if let Some(([width, height], format)) = self.raw_size.zip(self.raw_format) {
             use PixelFormat::*;
             let frame =
@@ -87,49 +83,15 @@ impl Options {
         }
         // A stored layout is not for a file that describes itself.
         if self.raw_size.is_none() {
-            settings.raw_layout.take_if(|_| Recording::open(path, device).is_ok());
+            settings
+                .raw_layout
+                .take_if(|_| Recording::open_selected(path, Default::default(), &Device::cpu()).is_ok());
         }
         settings.signed_bytes =
             self.bytes.map(|bytes| bytes == values::Bytes::Signed).or(settings.signed_bytes);
         settings.pixel_size_nm = self.pixel_size.or(settings.pixel_size_nm);
         settings.selection = settings.selection.with_position(self.position).with_channel(self.channel);
-        let recording = match &settings.raw_layout {
-            Some(raw) => Recording::open_raw(path, raw, device)?,
-            None => {
-                Recording::open_selected(path, settings.selection, device).map_err(|error| {
-                    match error.to_string() {
-                        message if message.ends_with("give their layout") => {
-                            message + " with --raw-size and --raw-format"
-                        }
-                        message => message,
-                    }
-                })?
-            }
-        };
-        let recording =
-            settings.signed_bytes.into_iter().try_fold(recording, Recording::with_signed_bytes)?;
-        let with_option = |warning: &String| match warning
-            .strip_suffix(" is chosen")
-            .and_then(|rest| rest.rsplit_once(' '))
-        {
-            Some((_, option)) => format!("{warning} with --{option}"),
-            None => warning.clone(),
-        };
-        warn_about(path, &recording.warnings().iter().map(with_option).collect::<Vec<_>>());
-        let automatic = settings.tracker.entries().contains(&("saturation_level", "auto".into()));
-        if let Some(highest) = recording.highest_value().filter(|_| automatic) {
-            settings.tracker.set("saturation_level", &highest.to_string())?;
-        }
-        let frames = self.frames.clone().unwrap_or(0..usize::MAX);
-        if self.frames.is_some() && frames.start >= recording.frame_count() {
-            fail!(
-                "{} has {}, and so no frame {}",
-                path.display(),
-                counted(recording.frame_count(), "frame"),
-                frames.start
-            );
-        }
-        Ok((recording, frames))
+        Ok(())
     }
 }
 

@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use beadvox::Device;
-use beadvox::io::{TraceSettings, VolumeFile};
-use beadvox::tracking::{Calibration, GpuPath, Method, Preset, Settings};
+use beadvox::io::TraceSettings;
+use beadvox::tracking::{GpuPath, Method, Preset, Settings};
 use clap::Args;
 
-use crate::console::fail;
-use crate::{Outcome, values};
+use crate::cli::{Outcome, values};
 
 #[derive(Args)]
 #[group(id = "tracker")]
@@ -63,37 +61,13 @@ impl Options {
             (settings.dark, settings.offset) = (self.dark.clone(), self.offset.clone());
         }
         settings.gain = self.gain.clone().or(settings.gain.take());
+        // A file that is named here need not be the stored one.
+        for (name, _) in [("dark", &self.dark), ("offset", &self.offset), ("gain", &self.gain)]
+            .iter()
+            .filter(|(_, path)| path.is_some())
+        {
+            settings.checksums.remove(*name);
+        }
         Ok(self.overrides.apply(&mut settings.tracker)?)
     }
-}
-
-/// The calibration from the images that `settings` name, if any.
-pub fn calibration(settings: &TraceSettings) -> Outcome<Option<Calibration>> {
-    if settings.dark.is_some() && settings.offset.is_some() {
-        fail!("the settings name both a dark image and an offset; keep one");
-    }
-    let read = |path: &PathBuf| VolumeFile::open(path)?.read::<f32>(&Device::cpu());
-    let offsets = settings.dark.as_ref().or(settings.offset.as_ref()).map(read).transpose()?;
-    let gains = settings.gain.as_ref().map(read).transpose()?;
-    let Some(shape @ [images, height, width]) =
-        offsets.as_ref().or(gains.as_ref()).map(|images| images.shape())
-    else {
-        return Ok(None);
-    };
-    if let Some(other) = gains.as_ref().map(|gains| gains.shape()).filter(|&other| other != shape) {
-        fail!("the gain has the shape {other:?}, but the dark or offset image has {shape:?}");
-    }
-    if images > 1 && settings.rois.is_empty() {
-        fail!("the calibration has {images} images, but without ROIs there is one bead; give one image");
-    }
-    let roi_size = [settings.tracker.roi_width(), settings.tracker.roi_height()];
-    if settings.follow && !settings.rois.is_empty() && [width, height] == roi_size {
-        fail!(
-            "images of a ROI's size cannot correct ROIs that follow their beads; give images of the whole frame"
-        );
-    }
-    let [offsets, gains] =
-        [&offsets, &gains].map(|images| images.as_ref().and_then(|images| images.as_slice()));
-    let sign = if settings.dark.is_some() { -1.0 } else { 1.0 };
-    Ok(Some(Calibration::new(width, height, offsets, gains)?.scaled(sign, 1.0)))
 }

@@ -1,35 +1,30 @@
 //! `beadvox track`.
 
-mod engine;
-mod following;
-mod placement;
-mod references;
-mod results;
-mod resume;
+mod pictures;
 mod tally;
 mod units;
 mod z;
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use beadvox::io::{Destination, FrameValues, TraceFormat, TraceSettings, TraceWriter, write_atomically};
-use beadvox::tracking::{QiIteration, Tracker};
-use beadvox::{Device, DeviceChoice, ErrorKind};
+use beadvox::io::{Destination, TraceFormat, TraceSettings, write_atomically};
+use beadvox::run::recorded::PreparedRun;
+use beadvox::run::{Progress, Run, check_beads};
+use beadvox::tracking::{Frames, QiIteration};
+use beadvox::{DeviceChoice, DeviceChooser};
 use clap::Args;
-use following::Following;
-use results::{Plotted, Results};
+pub use pictures::PICTURES;
+use pictures::Pictures;
+use tally::Tally;
 
-use crate::console::{counted, fail, file_name, note};
-use crate::outputs::{self, Kind};
-use crate::picture::curves::Curves;
-use crate::picture::{frame, z_table};
-use crate::setup::{self, Setup, SetupOptions};
-use crate::{Outcome, provenance};
-
-pub const PICTURES: [&str; 4] = ["frame.png", "traces.png", "allan.png", "z_table.png"];
+use crate::cli::Outcome;
+use crate::cli::console::{counted, fail, note, progress_bar, spinner, warn, warn_with_option};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::picture::curves::MAX_BEADS;
+use crate::cli::setup::{SetupOptions, tell_of_rois};
 
 #[derive(Args)]
 #[group(id = "track")]
@@ -74,89 +69,122 @@ pub struct Options {
     debug_csv: Option<PathBuf>,
 }
 
-pub fn run(options: &Options, device: &Device) -> Outcome {
-    let (settings, frame_values) = options.settings()?;
-    let pictures = options.check_outputs(&settings)?;
-    let table_file = z::read(&settings)?;
-    let mut setup = options.setup.open(settings, table_file.as_ref(), 0.0, device)?;
-    let beads: Vec<_> = setup.listed_rois().iter().map(|roi| roi.bead).collect();
-    if let Some(bead) =
-        setup.settings.references.iter().chain(&options.show).find(|bead| !beads.contains(bead))
-    {
-        fail!("there is no bead {bead}; the beads are {}", crate::console::listed(&beads));
-    }
-    if !options.after.is_empty() && setup.frames.start > 0 {
-        fail!(usage: "--after sets the first frame, so --frames can only give the end");
-    }
-    let table = table_file.map(|file| z::prepare(file, &mut setup.settings)).transpose()?;
-    let (followed, references) = resume::start(&mut setup, &options.after)?;
-
-    units::tell_of_stated_scales(&setup);
-    frame_values.iter().for_each(|table| units::check_table(table, &setup));
-
-    let others = options.also_device.iter().map(|&choice| Device::open(choice));
-    let devices: Vec<_> = [Ok(device.clone())].into_iter().chain(others).collect::<Result<_, _>>()?;
-    let mut tracker = Tracker::on_devices(&devices, &setup.settings.tracker)?;
-    if let Some((table, path)) = table.as_ref().zip(setup.settings.z_table.as_ref()) {
-        tracker.set_z_table(Some(table)).map_err(|error| format!("{}: {error}", path.display()))?;
-    }
-    if let Some(calibration) = setup::calibration(&setup.settings)? {
-        tracker.set_calibration(Some(&calibration))?;
-    }
-    let shown = Plotted::choose(&setup, &options.show);
+pub fn run(options: &Options, chooser: &DeviceChooser) -> Outcome {
+    let settings = options.settings()?;
+    let picture_paths = options.check_outputs(&settings)?;
+    let mut prepared = options.prepare(settings, chooser)?;
+    let shown = pictures::shown_beads(&prepared.setup, &options.show);
     if let Some(path) = &options.debug_csv {
-        let roi = setup.rois()[setup.place_of(shown[0])];
-        let iterations = setup.with_frame(setup.frames.start, |frames| tracker.inspect(frames, roi))?;
+        let (setup, tracker) = prepared.parts();
+        let roi = setup
+            .rois()
+            .into_iter()
+            .find(|roi| roi.bead() == Some(shown[0]))
+            .expect("a shown bead has a ROI");
+        let inspect = |frames: &Frames| tracker.or_on_cpu(warn, |tracker| tracker.inspect(frames, roi));
+        let iterations = setup.with_frame(setup.frames.start, inspect)?;
         write_atomically(path, |file| QiIteration::write_csv(&iterations, file))?;
     }
-
-    let tracker = placement::on_best_device(tracker, &mut setup)?;
     if TraceFormat::of_path(&options.output) == TraceFormat::QtrkBinary {
-        crate::console::warn(
-            "the trace is CSV whatever its name; `beadvox trace convert` makes qtrk's formats",
-        );
+        warn("the trace is CSV whatever its name; `beadvox trace convert` makes qtrk's formats");
     }
-    options.setup.save_rois(&setup)?;
-    let trace = TraceWriter::create(&options.output, &setup.settings)?;
-    if let Some(partial) = trace.partial_path().filter(|path| path.extension() != Some("partial".as_ref())) {
-        crate::console::warn(format_args!(
-            "an earlier run has left a partial trace; until this one ends, its rows are in {}",
-            partial.display()
-        ));
-    }
-    let mut results =
-        Results::new(trace, &setup, references, frame_values, pictures.as_ref().map(|_| &shown[..]));
-    let truncation = track_all(tracker, followed, &mut setup, &mut results)?;
-    let plotted = results.finish()?;
-    if let Some((paths, plotted)) = pictures.zip(plotted).filter(|_| setup.frame_count() > 0) {
-        draw(&paths, &plotted, &mut setup)?;
-        if let Some(table) = table.filter(|table| (shown[0] as usize) < table.beads()) {
-            z_table::draw(&table, shown[0] as usize)?.save(&paths[3])?;
+    options.setup.save_rois(&prepared.setup)?;
+    let mut pictures =
+        picture_paths.map(|paths| Pictures::new(paths, &prepared.setup, shown, prepared.table.take()));
+
+    let is_interrupted = watch_for_signals();
+    let bar = progress_bar("Tracking", prepared.setup.frame_count() as u64);
+    let mut tally = Tally::new();
+    let started = Instant::now();
+    let (mut setup, summary, truncation) = prepared.write_trace(&options.output, &mut |progress| {
+        match progress {
+            Progress::Warning(warning) => bar.suspend(|| warn_with_option(warning)),
+            Progress::Rows(tracked) => {
+                bar.inc(tracked.frames().len() as u64);
+                tally.add(tracked.rows());
+                pictures.iter_mut().for_each(|pictures| pictures.add(tracked));
+            }
         }
+        if is_interrupted.load(Ordering::Relaxed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    })?;
+    drop(bar);
+
+    let seconds = started.elapsed().as_secs_f64();
+    let (beads, frames) = (setup.listed_rois().len(), summary.frames as usize);
+    let rate = (frames * beads) as f64 / seconds;
+    let (beads, frames) = (counted(beads, "bead"), counted(frames, "frame"));
+    note(format_args!(
+        "Tracked {beads} in {frames} on {}: {seconds:.2} s, {rate:.0} ROIs/s.",
+        summary.device
+    ));
+    if truncation.is_some() {
+        warn("the recording is truncated, and was tracked up to its last whole frame");
     }
-    truncation
-        .map_or(Ok(()), |cause| fail!("{cause}; {} holds the frames before that", options.output.display()))
+    tally.report();
+    pictures.filter(|_| summary.frames > 0).map_or(Ok(()), |pictures| pictures.draw(&mut setup))?;
+    truncation.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// The flag is set by the first Ctrl-C or request to terminate. A second one ends the program.
+fn watch_for_signals() -> &'static AtomicBool {
+    static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    // Without the handler, as under nohup, a signal still leaves the rows so far.
+    ctrlc::try_set_handler(|| {
+        if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(1);
+        }
+    })
+    .ok();
+    &IS_INTERRUPTED
 }
 
 impl Options {
-    fn settings(&self) -> Outcome<(TraceSettings, Option<FrameValues>)> {
+    fn settings(&self) -> Outcome<TraceSettings> {
         let mut settings = self.setup.load()?;
         self.z.apply(&mut settings)?;
-        let frame_values = self.units.apply(&mut settings)?;
-        provenance::record_checksums(&mut settings)?;
-        settings.refind_every_frames =
-            self.refind.or(settings.refind_every_frames).filter(|&every| every > 0);
-        settings.follow |= self.follow || settings.refind_every_frames.is_some();
+        self.units.apply(&mut settings)?;
+        settings.refind_every_frames = self.refind.or(settings.refind_every_frames);
+        settings.follow |= self.follow;
         settings.diagnostics |= self.diagnostics;
         if !self.references.is_empty() {
             settings.references = self.references.clone();
         }
-        settings.references.sort();
-        settings.references.dedup();
-        if self.show.len() > crate::picture::curves::MAX_BEADS {
-            fail!(usage: "--show takes at most {} beads", crate::picture::curves::MAX_BEADS);
+        if self.show.len() > MAX_BEADS {
+            fail!(usage: "--show takes at most {MAX_BEADS} beads");
         }
-        Ok((settings, frame_values))
+        Ok(settings)
+    }
+
+    /// Prepares the run, and says what has been settled.
+    fn prepare(&self, settings: TraceSettings, chooser: &DeviceChooser) -> Outcome<PreparedRun> {
+        let run = Run {
+            after: self.after.clone(),
+            chooser: Some(chooser.clone()),
+            more_gpus: self.also_device.clone(),
+            ..self.setup.run_with(settings)?
+        };
+        if !run.after.is_empty() && run.frames.as_ref().is_some_and(|frames| frames.start > 0) {
+            fail!(usage: "--after sets the first frame, so --frames can only give the end");
+        }
+        let spinner = spinner("Preparing");
+        let prepared = run.prepare(&mut |warning| spinner.suspend(|| warn_with_option(warning)))?;
+        drop(spinner);
+
+        let setup = &prepared.setup;
+        check_beads(&self.show, &setup.beads())?;
+        tell_of_rois(setup);
+        if setup.settings.z_table_bead != run.settings.z_table_bead {
+            note("The Z table has one bead, whose table serves all.");
+        }
+        if !run.after.is_empty() {
+            note(format_args!("Going on from frame {}.", setup.frames.start));
+        }
+        units::tell_of_stated_scales(setup);
+        Ok(prepared)
     }
 
     /// Returns the paths of the pictures.
@@ -175,69 +203,4 @@ impl Options {
         }
         Ok(pictures)
     }
-}
-
-/// Tracks the chosen frames. Returns the error of a recording that is cut short, whose trace is still finished.
-fn track_all(
-    tracker: Tracker,
-    beads: Following,
-    setup: &mut Setup,
-    results: &mut Results,
-) -> Outcome<Option<beadvox::Error>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    let flag = interrupted.clone();
-    // Without the handler, as under nohup, a signal still leaves whole rows. A second signal ends the program.
-    ctrlc::try_set_handler(move || {
-        if flag.swap(true, Ordering::Relaxed) {
-            std::process::exit(1);
-        }
-    })
-    .ok();
-
-    let started = Instant::now();
-    let mut device = tracker.devices()[0].clone();
-    let truncation =
-        match placement::run_to_the_end(tracker, beads, setup, results, &interrupted, &mut device) {
-            Ok(()) => None,
-            Err(error) if error.kind() == ErrorKind::Truncated && results.frames > 0 => Some(error),
-            Err(error) => match results.partial_path().filter(|_| results.frames > 0) {
-                Some(partial) => {
-                    let cause = if error.io_kind() == Some(std::io::ErrorKind::Interrupted) {
-                        "interrupted".into()
-                    } else {
-                        error.to_string()
-                    };
-                    fail!("{cause}; the rows so far are in {}", partial.display())
-                }
-                None => return Err(error.into()),
-            },
-        };
-    let (seconds, beads) = (started.elapsed().as_secs_f64(), setup.listed_rois().len());
-    let rate = (results.frames * beads) as f64 / seconds;
-    let (beads, frames) = (counted(beads, "bead"), counted(results.frames, "frame"));
-    note(format_args!("Tracked {beads} in {frames} on {device}: {seconds:.2} s, {rate:.0} ROIs/s."));
-    if truncation.is_some() {
-        crate::console::warn("the recording is truncated, and was tracked up to its last whole frame");
-    }
-    Ok(truncation)
-}
-
-fn draw(paths: &[PathBuf; 4], plotted: &Plotted, setup: &mut Setup) -> Outcome {
-    let (name, first) = (file_name(setup.settings.recording.as_ref()), setup.frames.start);
-    let pixels = setup.with_frame(first, |frames| frames.values(0))?;
-    let beads: Vec<_> = setup.listed_rois().into_iter().zip(plotted.first_frame.iter().copied()).collect();
-    let width = setup.recording.layout().width();
-    frame::draw(&format!("{name}, frame {first}"), &pixels, width, setup.roi_size(), &beads)?
-        .save(&paths[0])?;
-
-    let correction = if setup.settings.references.is_empty() { "" } else { ", drift subtracted" };
-    let part = if setup.frame_count() > results::MAX_PLOTTED_FRAMES { ", its first frames" } else { "" };
-    let caption = format!("{name}{part}{correction}; flagged positions are left out");
-    let curves = Curves {
-        caption: &caption,
-        beads: &plotted.series,
-        z_unit: setup.settings.z_unit.as_deref().unwrap_or_default(),
-    };
-    curves.traces()?.save(&paths[1])?;
-    curves.allan_deviations(setup.settings.frame_rate_hz)?.save(&paths[2])
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use beadvox::tracking::{Localization, Reasons, Status};
 
-use crate::console::note;
+use crate::cli::console::note;
 
 /// A reason gets advice if it is among so many of the commonest, and at least this share of the rows have it.
 const ADVISED_REASONS: usize = 2;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use beadvox::io::{FrameValues, TraceSettings};
+use beadvox::run::recorded::Setup;
 use clap::Args;
 
-use crate::console::{counted, fail, note, warn, warn_about};
-use crate::setup::Setup;
-use crate::{Outcome, values};
+use crate::cli::console::{fail, note, warn};
+use crate::cli::{Outcome, values};
 
 /// A stated scale differs from the given one if they are more than this share apart.
 const TOLERANCE: f64 = 0.01;
@@ -25,37 +25,18 @@ pub struct Options {
 }
 
 impl Options {
-    /// Enters the options, and reads the table that they or the stored settings name.
-    pub fn apply(&self, settings: &mut TraceSettings) -> Outcome<Option<FrameValues>> {
-        settings.frame_values = self.frame_values.clone().or(settings.frame_values.take());
-        let table = settings.frame_values.as_ref().map(FrameValues::read).transpose()?;
-        settings.frame_columns = table.as_ref().map_or(Vec::new(), |table| table.names().into());
-        let has_time_stamps = settings.frame_columns.iter().any(|name| name == "time_s");
-        if has_time_stamps && self.frame_rate.is_some() {
+    pub fn apply(&self, settings: &mut TraceSettings) -> Outcome {
+        if let Some(path) = &self.frame_values {
+            settings.frame_values = Some(path.clone());
+            settings.checksums.remove("frame_values");
+        }
+        if let Some(path) = settings.frame_values.as_ref().filter(|_| self.frame_rate.is_some())
+            && FrameValues::read(path)?.names().iter().any(|name| name == "time_s")
+        {
             fail!(usage: "the table of frame values has times, so --frame-rate cannot give them too");
         }
-        settings.frame_rate_hz = self.frame_rate.or(settings.frame_rate_hz).filter(|_| !has_time_stamps);
-        Ok(table)
-    }
-}
-
-/// Warns if the table is not that of the recording's frames.
-pub fn check_table(table: &FrameValues, setup: &Setup) {
-    let Some(path) = &setup.settings.frame_values else { return };
-    warn_about(path, table.warnings());
-    let name = path.display();
-    let chosen = setup.frames.start as u64..(setup.frames.start + setup.frame_count()) as u64;
-    let mut lacking = chosen.filter(|&frame| table.of(frame).is_none());
-    if let Some(first) = lacking.next() {
-        let frames = counted(1 + lacking.count(), "frame");
-        warn(format_args!("{name} has no row for {frames}, first for frame {first}; frames count from 0"));
-    }
-    let count = setup.recording.frame_count();
-    if let Some(last) = table.frames().last().filter(|&&last| last >= count as u64) {
-        warn(format_args!(
-            "{name} goes on to frame {last}, but the recording has {}",
-            counted(count, "frame")
-        ));
+        settings.frame_rate_hz = self.frame_rate.or(settings.frame_rate_hz);
+        Ok(())
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use beadvox::io::{LengthUnit, TraceSettings, ZTableFile};
-use beadvox::tracking::{Tracker, ZTable};
+use beadvox::io::{LengthUnit, TraceSettings, checksum_of_file};
+use beadvox::run::recorded::provenance::is_same_file;
 use clap::Args;
 
-use crate::console::{counted, fail, note, warn};
-use crate::{Outcome, provenance};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, note};
 
 #[derive(Args)]
 #[group(id = "z")]
@@ -30,20 +30,14 @@ pub struct Options {
 impl Options {
     pub fn apply(&self, settings: &mut TraceSettings) -> Outcome {
         // What was stored about z belongs to the stored table.
-        if let Some(stored) = &settings.z_table {
-            let table = self.lut.as_ref().unwrap_or(stored);
-            let is_same = match settings.checksums.get(provenance::Z_TABLE) {
-                Some(checksum) => *checksum == provenance::checksum(table)?,
-                None => provenance::is_same_file(stored, table),
+        if let Some((stored, table)) = settings.z_table.as_ref().zip(self.lut.as_ref()) {
+            let is_same = match settings.checksums.remove("z_table") {
+                Some(checksum) => checksum == checksum_of_file(table)?,
+                None => is_same_file(stored, table),
             };
-            if !is_same && self.lut.is_some() {
+            if !is_same {
                 note("The Z table is not that of the settings, so their unit and focal shift are not used.");
                 (settings.z_table_bead, settings.z_unit, settings.focal_shift) = (None, None, None);
-            } else if !is_same {
-                warn(format_args!(
-                    "{} has changed since the settings were stored; for its own unit and focal shift, give it as --lut",
-                    stored.display()
-                ));
             }
         }
         settings.z_table = self.lut.clone().or(settings.z_table.take());
@@ -57,48 +51,4 @@ impl Options {
         }
         Ok(())
     }
-}
-
-pub fn read(settings: &TraceSettings) -> Outcome<Option<ZTableFile>> {
-    settings.z_table.as_deref().map(crate::lut::read).transpose()
-}
-
-/// The table for the beads of `settings`, in their unit. It enters the unit and the focal shift there.
-pub fn prepare(file: ZTableFile, settings: &mut TraceSettings) -> Outcome<ZTable> {
-    let ZTableFile { table, rois: table_rois, .. } = file;
-    let (beads, needed) = (table.beads(), settings.rois.last().map_or(1, |roi| roi.bead as usize + 1));
-    if settings.z_table_bead.is_none() && beads > 1 && settings.rois.is_empty() {
-        fail!(
-            "the Z table has {beads} beads, but without ROIs there is one; choose its table with --lut-bead"
-        );
-    }
-    if settings.z_table_bead.is_none() && beads == 1 && table_rois.is_empty() && needed > 1 {
-        note("The Z table has one bead, whose table serves all.");
-        settings.z_table_bead = Some(0);
-    }
-
-    let unit = settings.z_unit.get_or_insert_with(|| table.unit().into());
-    let scale = match (table.unit().parse::<LengthUnit>(), unit.parse()) {
-        _ if unit == table.unit() => 1.0,
-        (Ok(from), Ok(to)) => from.in_units_of(to),
-        _ => fail!(
-            "z cannot be in {unit}, since the table is in {}; build it with --z-positions and --z-unit",
-            table.unit()
-        ),
-    };
-    let table = match settings.z_table_bead.map(|bead| bead as usize) {
-        None => table,
-        Some(bead) if bead >= beads => {
-            fail!("the Z table has {}, and so no bead {bead}", counted(beads, "bead"))
-        }
-        Some(_)
-            if needed > Tracker::MAX_BEADS
-                || table.profiles().len() / beads * needed > ZTable::MAX_VALUES =>
-        {
-            fail!("a Z table for beads numbered up to {} is too large; number them from 0", needed - 1)
-        }
-        Some(bead) => table.select(&vec![bead; needed])?,
-    };
-    let focal_shift = *settings.focal_shift.get_or_insert(table.focal_shift());
-    Ok(table.with_positions_scaled(scale)?.with_focal_shift(focal_shift)?.with_unit(unit))
 }

@@ -11,8 +11,8 @@ use super::companion::Companion;
 use super::files::{Output, box_by_box};
 use super::input::{Opened, Reading};
 use super::sampling::Sampling;
-use crate::Outcome;
-use crate::console::{listed, note, progress_bar, say, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{listed, note, progress_bar, say, warn};
 
 /// Unrelated noise reaches about 0.2 in its best pose, if it has at least 32³ voxels.
 const LEAST_CORRELATION: f64 = 0.3;

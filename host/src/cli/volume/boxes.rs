@@ -10,8 +10,8 @@ use clap::Args;
 
 use super::files::{Files, layers_like};
 use super::input::{Opened, in_batches, with_voxel_type};
-use crate::console::{fail, progress_bar, warn};
-use crate::{Outcome, values};
+use crate::cli::console::{fail, progress_bar, warn};
+use crate::cli::{Outcome, values};
 
 #[derive(Args)]
 pub struct PadOptions {

@@ -8,8 +8,8 @@ use beadvox::volume::{Stack, Volume};
 
 use super::input::{Opened, Reading};
 use super::orientation;
-use crate::Outcome;
-use crate::console::{fail, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, warn};
 
 /// Headers round their cells, so spacings count as equal within this share.
 pub const SPACING_TOLERANCE: f64 = 1e-4;

@@ -8,8 +8,8 @@ use beadvox::volume::{AdaptiveFilter, Border, Padding, Stack, Thresholds, Volume
 use clap::{Args, ValueEnum};
 
 use super::files::{Files, box_by_box};
-use crate::console::{counted, fail, note, progress_bar};
-use crate::{Outcome, values};
+use crate::cli::console::{counted, fail, note, progress_bar};
+use crate::cli::{Outcome, values};
 
 const MIB: f64 = (1 << 20) as f64;
 /// The thresholds of CONRAD's projection filter.

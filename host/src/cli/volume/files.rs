@@ -9,10 +9,10 @@ use beadvox::volume::{Scalar, Stack, Volume, VolumeView, VolumeViewMut};
 use clap::Args;
 
 use super::input::{Input, Opened};
-use crate::Outcome;
-use crate::console::{PartFailed, counted, file_name, note, warn_about};
-use crate::outputs::{self, Kind};
-use crate::picture::slices::{self, Slices};
+use crate::cli::Outcome;
+use crate::cli::console::{PartFailed, counted, file_name, note, warn_about};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::picture::slices::{self, Slices};
 
 #[derive(Args)]
 pub struct Files {

@@ -10,8 +10,8 @@ use clap::{ArgGroup, Args};
 use super::companion::SPACING_TOLERANCE;
 use super::files::{Files, Step, layers_like};
 use super::input::{Opened, with_voxel_type};
-use crate::console::{fail, note, warn};
-use crate::{Outcome, values};
+use crate::cli::console::{fail, note, warn};
+use crate::cli::{Outcome, values};
 
 pub fn gaussian(files: &Files, sigma: [f64; 3], device: &Device) -> Outcome {
     let input = files.open()?;

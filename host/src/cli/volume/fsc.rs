@@ -9,10 +9,10 @@ use clap::Args;
 
 use super::companion::Companion;
 use super::input::{Opened, Reading};
-use crate::Outcome;
-use crate::console::{fail, say, warn};
-use crate::outputs::{self, Kind};
-use crate::picture;
+use crate::cli::Outcome;
+use crate::cli::console::{fail, say, warn};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::picture;
 
 /// The criterion for two half maps, and that for a map against a model.
 const THRESHOLDS: [f64; 2] = [0.143, 0.5];

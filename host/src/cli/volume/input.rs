@@ -11,9 +11,9 @@ use clap::Args;
 use indicatif::ProgressBar;
 
 use super::companion::SPACING_TOLERANCE;
-use crate::console::{fail, file_name, progress_bar, spinner, warn, warn_about};
-use crate::values::Bytes;
-use crate::{Outcome, values};
+use crate::cli::console::{fail, file_name, progress_bar, spinner, warn, warn_about};
+use crate::cli::values::Bytes;
+use crate::cli::{Outcome, values};
 
 /// A batch of images has about this many pixels, and at most this many images.
 const BATCH_PIXELS: usize = 1 << 23;

@@ -6,8 +6,8 @@ use clap::{ArgGroup, Args};
 
 use super::files::{Files, layers_like};
 use super::transform::{centre, centre_for_box};
-use crate::Outcome;
-use crate::console::{fail, listed, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, listed, warn};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("core").required(true)))]

@@ -8,8 +8,8 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, FromArgMatches};
 
 use super::companion::Companion;
 use super::files::Files;
-use crate::Outcome;
-use crate::console::{fail, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, warn};
 
 #[derive(Args)]
 pub struct Options {

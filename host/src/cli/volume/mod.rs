@@ -27,9 +27,9 @@ use filters::{Band, PassOptions};
 use input::Input;
 use voxels::Dtype;
 
-use crate::outputs::{self, Kind};
-use crate::picture::slices::{self, Slices};
-use crate::{Outcome, values};
+use crate::cli::outputs::{self, Kind};
+use crate::cli::picture::slices::{self, Slices};
+use crate::cli::{Outcome, values};
 
 #[derive(Subcommand)]
 pub enum Command {

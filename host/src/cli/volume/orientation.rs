@@ -1,8 +1,8 @@
 //! Whether the axes of two inputs run the same way in space.
 
 use super::input::Opened;
-use crate::Outcome;
-use crate::console::{fail, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, warn};
 
 /// Axes that are this close, in degrees, are the same.
 const TOLERANCE_DEGREES: f64 = 0.1;

@@ -10,8 +10,8 @@ use clap::{ArgGroup, Args, ValueEnum};
 use super::files::Files;
 use super::input::images_per_batch;
 use super::sampling::Sampling;
-use crate::console::{fail, note, progress_bar};
-use crate::{Outcome, values};
+use crate::cli::console::{fail, note, progress_bar};
+use crate::cli::{Outcome, values};
 
 /// More tilts than this come from a mistyped step.
 const MAX_TILTS: f64 = 1e6;

@@ -9,8 +9,8 @@ use clap::{ArgGroup, Args};
 use super::companion::SPACING_TOLERANCE;
 use super::files::{Files, layers_like};
 use super::input::Opened;
-use crate::console::{fail, warn};
-use crate::{Outcome, values};
+use crate::cli::console::{fail, warn};
+use crate::cli::{Outcome, values};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("size").required(true)))]

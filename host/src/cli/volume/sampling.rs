@@ -5,8 +5,8 @@ use beadvox::volume::{Border, Interpolation, Resampler, Texture, Transform, Volu
 use clap::Args;
 
 use super::boxes::{border, check_border};
-use crate::Outcome;
-use crate::console::fail;
+use crate::cli::Outcome;
+use crate::cli::console::fail;
 
 #[derive(Args, Clone, Copy)]
 pub struct Sampling {

@@ -6,8 +6,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::input::{Input, Opened, with_voxel_type};
-use crate::Outcome;
-use crate::console::{progress_bar, say, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{progress_bar, say, warn};
 
 #[derive(Args)]
 pub struct Options {

@@ -7,8 +7,8 @@ use clap::Args;
 use super::files::{Files, box_by_box};
 use super::input::Opened;
 use super::sampling::Sampling;
-use crate::console::{fail, warn};
-use crate::{Outcome, values};
+use crate::cli::console::{fail, warn};
+use crate::cli::{Outcome, values};
 
 #[derive(Args)]
 pub struct Options {

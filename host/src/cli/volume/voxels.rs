@@ -7,8 +7,8 @@ use clap::ValueEnum;
 
 use super::files::Files;
 use super::input::with_voxel_type;
-use crate::Outcome;
-use crate::console::{fail, listed, warn};
+use crate::cli::Outcome;
+use crate::cli::console::{fail, listed, warn};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Dtype {

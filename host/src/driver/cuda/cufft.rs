@@ -18,7 +18,7 @@ const CUFFT_INVERSE: c_int = 1;
 const MOST_ELEMENTS_OF_ANY_LENGTH: u64 = 1 << 32;
 const LARGEST_PRIME_OF_HUGE_PLANS: u64 = 127;
 
-pub(super) struct Plan {
+pub(super) struct CufftPlan {
     cufft: Arc<Cufft>,
     context: Arc<Context>,
     stream: Opaque,
@@ -27,7 +27,7 @@ pub(super) struct Plan {
     work_bytes: usize,
 }
 
-impl Plan {
+impl CufftPlan {
     /// # Safety
     /// `stream` belongs to `context` and outlives the plan.
     pub unsafe fn new(
@@ -105,7 +105,7 @@ fn has_large_prime(mut length: u64) -> bool {
     length > 1
 }
 
-impl FftEngine for Plan {
+impl FftEngine for CufftPlan {
     fn work_bytes(&self) -> u64 {
         self.work_bytes as u64
     }
@@ -126,7 +126,7 @@ impl FftEngine for Plan {
     }
 }
 
-impl Drop for Plan {
+impl Drop for CufftPlan {
     fn drop(&mut self) {
         if self.handle != -1 {
             // SAFETY: the stream outlives the plan, and has finished with it before it is destroyed.

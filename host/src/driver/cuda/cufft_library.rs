@@ -4,11 +4,9 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
-use libloading::Library;
-
 use super::context::Context;
 use super::discovery::CudaVersion;
-use super::library::cause_of;
+use super::library::{self, cause_of};
 use super::sys::{self, Opaque};
 use crate::Result;
 use crate::error::{ensure, error};
@@ -35,12 +33,10 @@ macro_rules! functions {
 
         impl Cufft {
             fn open(name: &str) -> Result<Self, libloading::Error> {
-                // SAFETY: NVIDIA's initialisers have no preconditions, and the signatures are those of cufft.h.
-                unsafe {
-                    // Never unloaded: cuFFT registers handlers that run when the process ends.
-                    let library = ManuallyDrop::new(Library::new(name)?);
-                    Ok(Self { $($field: *library.get($symbol)?,)+ })
-                }
+                // Never unloaded: cuFFT registers handlers that run when the process ends.
+                let library = ManuallyDrop::new(library::open(name)?);
+                // SAFETY: the signatures are those of cufft.h.
+                unsafe { Ok(Self { $($field: *library.get($symbol)?,)+ }) }
             }
         }
     };

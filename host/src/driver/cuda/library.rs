@@ -13,24 +13,35 @@ const LIBRARY_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.
 pub(super) fn load() -> Result<&'static Library> {
     static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
     ensure!(usize::BITS == 64, DeviceUnavailable, "CUDA needs a 64-bit program");
-    LIBRARY.get_or_init(|| open().map_err(|failure| cause_of(&failure))).as_ref().map_err(|cause| {
-        error!(DeviceUnavailable, "no NVIDIA driver is installed: {LIBRARY_NAME} does not load ({cause})")
-    })
+    LIBRARY.get_or_init(|| open(LIBRARY_NAME).map_err(|failure| cause_of(&failure))).as_ref().map_err(
+        |cause| {
+            error!(DeviceUnavailable, "no NVIDIA driver is installed: {LIBRARY_NAME} does not load ({cause})")
+        },
+    )
 }
 
+/// Loads one of NVIDIA's libraries from the system's search path.
 #[cfg(not(windows))]
-fn open() -> Result<Library, libloading::Error> {
+pub(super) fn open(name: &str) -> Result<Library, libloading::Error> {
     // SAFETY: loading runs NVIDIA's initialisers, which have no preconditions.
-    unsafe { Library::new(LIBRARY_NAME) }
+    unsafe { Library::new(name) }
 }
 
-/// Leaves out the current folder, which may hold anyone's files.
+/// Loads one of NVIDIA's libraries from the program's folder, the system's, or one on `PATH`, unless it is loaded already.
+/// Unlike Windows' own search, it leaves out the current folder, which may hold anyone's files.
 #[cfg(windows)]
-fn open() -> Result<Library, libloading::Error> {
-    use libloading::os::windows;
-    // SAFETY: loading runs NVIDIA's initialisers, which have no preconditions.
-    unsafe { windows::Library::load_with_flags(LIBRARY_NAME, windows::LOAD_LIBRARY_SEARCH_DEFAULT_DIRS) }
-        .map(Library::from)
+pub(super) fn open(name: &str) -> Result<Library, libloading::Error> {
+    use libloading::os::windows::{self, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR};
+    let load = |path: &std::path::Path, flags| {
+        // SAFETY: loading runs NVIDIA's initialisers, which have no preconditions.
+        unsafe { windows::Library::load_with_flags(path, flags) }.map(Library::from)
+    };
+    load(name.as_ref(), LOAD_LIBRARY_SEARCH_DEFAULT_DIRS).or_else(|failure| {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let mut files = std::env::split_paths(&folders).map(|folder| folder.join(name));
+        let file = files.find(|file| file.is_absolute() && file.is_file()).ok_or(failure)?;
+        load(&file, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS | LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR)
+    })
 }
 
 /// What the system's loader said.

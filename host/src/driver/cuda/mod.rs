@@ -19,7 +19,7 @@ use std::ptr::{NonNull, null_mut};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use context::Context;
-use cufft::Plan;
+use cufft::CufftPlan;
 use cufft_library::Cufft;
 pub(crate) use discovery::{Gpu, gpu_count};
 use module::LoadedKernel;
@@ -312,6 +312,8 @@ impl Driver for CudaDriver {
 
     unsafe fn plan_fft(&self, stream: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>> {
         // SAFETY: the caller keeps the stream alive.
-        Ok(Box::new(unsafe { Plan::new(self.cufft()?.clone(), self.context.clone(), stream.0, layout) }?))
+        Ok(Box::new(unsafe {
+            CufftPlan::new(self.cufft()?.clone(), self.context.clone(), stream.0, layout)
+        }?))
     }
 }

@@ -206,6 +206,6 @@ impl Driver for Emulator {
 
     unsafe fn plan_fft(&self, _: Handle, layout: &FftLayout) -> Result<Box<dyn FftEngine>> {
         self.check_alive()?;
-        Ok(Box::new(super::plain_fft::Plan::new(layout)))
+        Ok(Box::new(super::plain_fft::PlainPlan::new(layout)))
     }
 }

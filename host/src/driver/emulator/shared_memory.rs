@@ -38,19 +38,19 @@ impl Access {
 }
 
 #[derive(Clone, Copy, Default)]
-struct History {
+struct Accesses {
     write: Option<Access>,
     reads: Option<Access>,
 }
 
 pub(super) struct SharedMemory {
     bytes: Vec<u8>,
-    history: Vec<History>,
+    history: Vec<Accesses>,
 }
 
 impl SharedMemory {
     pub fn new(size_bytes: u32) -> Self {
-        Self { bytes: vec![0; size_bytes as usize], history: vec![History::default(); size_bytes as usize] }
+        Self { bytes: vec![0; size_bytes as usize], history: vec![Accesses::default(); size_bytes as usize] }
     }
 
     pub fn read(&mut self, address: u32, into: &mut [u8], by: Access) -> Result<(), &'static str> {
@@ -71,7 +71,7 @@ impl SharedMemory {
             if [history.write, history.reads].into_iter().flatten().any(|earlier| earlier.races_with(by)) {
                 return Err("race in shared memory: a write follows another thread's access with no barrier");
             }
-            *history = History { write: Some(by), reads: None };
+            *history = Accesses { write: Some(by), reads: None };
         }
         self.bytes[range].copy_from_slice(from);
         Ok(())

@@ -66,11 +66,11 @@ impl Column {
 
 /// It has at least the [required](name::REQUIRED) columns, and no name twice.
 #[derive(Debug)]
-pub(super) struct Batch {
+pub(super) struct RowBatch {
     pub columns: Vec<Column>,
 }
 
-impl Batch {
+impl RowBatch {
     /// The number of rows that have a value in every column.
     pub fn len(&self) -> usize {
         self.columns

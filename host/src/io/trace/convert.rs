@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::batch::Values;
 use super::input::{Input, Pick, Wanted};
-use super::layout::Layout;
+use super::layout::ColumnLayout;
 use super::{TraceFormat, TraceSettings, arrow, csv, qtrk};
 use crate::Result;
 use crate::error::ensure;
@@ -78,7 +78,7 @@ impl TraceConverter {
         input.pick = self.pick.clone();
         let settings = TraceSettings::of(source, input.settings.as_deref())?;
         if let Some(settings) = &settings {
-            take_precisions(&mut input, &Layout::new(settings)?);
+            take_precisions(&mut input, &ColumnLayout::new(settings)?);
         }
         let format = self.format.unwrap_or(TraceFormat::of_path(output));
         write_atomically(output, |file| {
@@ -115,7 +115,7 @@ impl Input {
 }
 
 /// Numbers that we have rounded once need no more digits than they had then.
-fn take_precisions(input: &mut Input, as_written: &Layout) {
+fn take_precisions(input: &mut Input, as_written: &ColumnLayout) {
     for original in &as_written.batch.columns {
         let column = input.batch.place_of(&original.name).map(|place| &mut input.batch.columns[place].values);
         if let (Some(Values::Numbers(precision, _)), Values::Numbers(first, _)) = (column, &original.values) {

@@ -6,7 +6,7 @@ use std::io::{BufReader, Cursor, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::batch::{Batch, Column};
+use super::batch::{Column, RowBatch};
 use super::records::Text;
 use super::{arrow, csv, name, qtrk};
 use crate::error::ensure;
@@ -25,7 +25,7 @@ pub(super) type Bytes = Box<dyn Read + Send + Sync>;
 /// How a format gives its rows.
 pub(super) trait Decoder: Send + Sync {
     /// Adds some rows, and says whether more may follow. After an error, the last row may lack values.
-    fn append(&mut self, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<bool>;
+    fn append(&mut self, batch: &mut RowBatch, warnings: &mut Vec<String>) -> Result<bool>;
 }
 
 /// The columns to read.
@@ -39,7 +39,7 @@ pub(super) enum Wanted {
 /// A file whose header has been read.
 pub(super) struct Opened {
     /// The columns, without rows.
-    batch: Batch,
+    batch: RowBatch,
     decoder: Box<dyn Decoder>,
     pub warnings: Vec<String>,
     /// The settings, as JSON, if the file has them inside.
@@ -47,7 +47,7 @@ pub(super) struct Opened {
 }
 
 impl Opened {
-    pub fn new(batch: Batch, decoder: impl Decoder + 'static) -> Self {
+    pub fn new(batch: RowBatch, decoder: impl Decoder + 'static) -> Self {
         Self { batch, decoder: Box::new(decoder), warnings: Vec::new(), settings: None }
     }
 }
@@ -56,12 +56,12 @@ impl Opened {
 pub(super) fn choose_columns(
     columns: impl Iterator<Item = Column>,
     wanted: Wanted,
-) -> Result<(Batch, Vec<usize>)> {
+) -> Result<(RowBatch, Vec<usize>)> {
     let is_wanted = |column: &Column| match wanted {
         Wanted::All => !column.name.is_empty(),
         Wanted::Known => column.name != name::TIME && name::known(&column.name).is_some(),
     };
-    let (mut batch, mut places) = (Batch { columns: Vec::new() }, Vec::new());
+    let (mut batch, mut places) = (RowBatch { columns: Vec::new() }, Vec::new());
     for (place, column) in columns.enumerate().filter(|(_, column)| is_wanted(column)) {
         ensure!(
             places.len() < MAX_TRACE_COLUMNS,
@@ -104,7 +104,7 @@ impl Pick {
 pub(super) struct Input {
     pub path: PathBuf,
     /// The current rows.
-    pub batch: Batch,
+    pub batch: RowBatch,
     pub warnings: Vec<String>,
     pub settings: Option<String>,
     pub pick: Pick,

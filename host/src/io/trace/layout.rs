@@ -1,6 +1,6 @@
 //! The columns of a trace with given settings, and what goes into each.
 
-use super::batch::{Batch, Column, Values};
+use super::batch::{Column, RowBatch, Values};
 use super::precision::Precision;
 use super::{TraceSettings, name};
 use crate::Result;
@@ -36,7 +36,7 @@ enum Quantity {
 }
 
 /// What a trace gets from one frame.
-pub(super) struct FrameRows<'a> {
+pub(super) struct PushedFrame<'a> {
     pub frame: u64,
     pub localizations: &'a [Localization],
     pub drift: [f64; 3],
@@ -45,16 +45,16 @@ pub(super) struct FrameRows<'a> {
 
 /// A batch that the tracker's results are added to.
 #[derive(Debug)]
-pub(super) struct Layout {
-    pub batch: Batch,
+pub(super) struct ColumnLayout {
+    pub batch: RowBatch,
     /// One for each column.
     quantities: Vec<Quantity>,
 }
 
-impl Layout {
+impl ColumnLayout {
     pub fn new(settings: &TraceSettings) -> Result<Self> {
         check(settings)?;
-        let mut layout = Self { batch: Batch { columns: Vec::new() }, quantities: Vec::new() };
+        let mut layout = Self { batch: RowBatch { columns: Vec::new() }, quantities: Vec::new() };
         let z_unit_nm = (settings.z_unit.as_ref().and_then(|unit| unit.parse::<LengthUnit>().ok()))
             .map(|unit| unit.in_units_of(LengthUnit::Nanometre));
         let in_pixels = Some((1.0, Precision::Decimals(PIXEL_DECIMALS)));
@@ -118,7 +118,7 @@ impl Layout {
         }
     }
 
-    pub fn push(&mut self, FrameRows { frame, localizations, drift, values }: FrameRows) {
+    pub fn push(&mut self, PushedFrame { frame, localizations, drift, values }: PushedFrame) {
         for (column, &quantity) in self.batch.columns.iter_mut().zip(&self.quantities) {
             let rows = localizations.iter();
             match (quantity, &mut column.values) {

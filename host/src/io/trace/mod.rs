@@ -1,6 +1,6 @@
 //! Traces: a row for each bead in each frame, and the settings that made them.
 //!
-//! Every format is read into a [`Batch`](batch::Batch) of named columns, and written from one.
+//! Every format is read into a [`RowBatch`](batch::RowBatch) of named columns, and written from one.
 
 mod arrow;
 mod batch;
@@ -9,6 +9,7 @@ mod csv;
 mod format;
 mod input;
 mod layout;
+mod named_files;
 mod precision;
 mod qtrk;
 mod reader;
@@ -18,6 +19,7 @@ mod writer;
 
 pub use convert::{ConvertedTrace, TraceConverter};
 pub use format::TraceFormat;
+pub(crate) use named_files::{checksum_of_bytes, checksum_of_file};
 pub use reader::{TraceReader, TraceRow};
 pub use settings::TraceSettings;
 pub use writer::TraceWriter;

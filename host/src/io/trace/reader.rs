@@ -1,10 +1,9 @@
 //! Reading a trace back.
 
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
 
-use super::batch::{Batch, Values};
+use super::batch::{Column, RowBatch, Values};
 use super::input::{Input, Wanted};
 use super::name;
 use crate::Result;
@@ -62,8 +61,33 @@ struct Places {
 impl TraceReader {
     /// Reads the header.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let input = Input::open(path.as_ref(), Wanted::Known)?;
+        Self::open_for(path.as_ref(), Wanted::Known)
+    }
+
+    /// Likewise, and also reads the columns of numbers that a [`TraceRow`] does not have, for [`values`](Self::values).
+    pub fn open_with_values(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_for(path.as_ref(), Wanted::All)
+    }
+
+    fn open_for(path: &Path, wanted: Wanted) -> Result<Self> {
+        let input = Input::open(path, wanted)?;
         Ok(Self { places: Places::of(&input.batch), input, rows: 0..0, has_failed: false })
+    }
+
+    /// The names of the trace's columns of numbers.
+    pub fn value_names(&self) -> impl Iterator<Item = &str> {
+        self.number_columns().map(|column| column.name.as_str())
+    }
+
+    /// For each of those, its value in the row that was returned last. Before the first row they are NaN.
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        let row = self.rows.start.checked_sub(1).filter(|&row| row < self.input.batch.len());
+        self.number_columns().map(move |column| row.and_then(|row| column.number(row)).unwrap_or(f64::NAN))
+    }
+
+    fn number_columns(&self) -> impl Iterator<Item = &Column> {
+        let columns = self.input.batch.columns.iter();
+        columns.filter(|column| matches!(column.values, Values::Whole(_) | Values::Numbers(..)))
     }
 
     /// What is odd about the file. The list is complete once the rows have ended.
@@ -95,7 +119,7 @@ impl TraceReader {
 }
 
 impl Places {
-    fn of(batch: &Batch) -> Self {
+    fn of(batch: &RowBatch) -> Self {
         let place = |name| batch.place_of(name);
         Self {
             frame: place(name::FRAME),
@@ -115,7 +139,7 @@ impl Places {
         }
     }
 
-    fn row(&self, batch: &Batch, row: usize) -> Result<TraceRow> {
+    fn row(&self, batch: &RowBatch, row: usize) -> Result<TraceRow> {
         let values = |place: Option<usize>| place.map(|place| &batch.columns[place].values);
         let whole = |place| if let Some(Values::Whole(values)) = values(place) { values[row] } else { 0 };
         let number = |place: Option<usize>| {
@@ -168,10 +192,6 @@ impl Iterator for TraceReader {
         self.next_row().inspect_err(|_| self.has_failed = true).transpose()
     }
 }
-
-// Programs rely on these, and the boxed parts inside hide them from the compiler.
-impl UnwindSafe for TraceReader {}
-impl RefUnwindSafe for TraceReader {}
 
 impl fmt::Debug for TraceReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
-use super::arrow;
 use super::input::{Input, Wanted};
+use super::{arrow, named_files};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::limits::MAX_TEXT_BYTES;
@@ -18,6 +18,7 @@ use crate::tracking::{FrameLayout, PixelFormat, Settings};
 
 const FORMAT: &str = "beadvox-settings";
 const VERSION: u64 = 1;
+const FILE_NAMES: [&str; 5] = ["dark", "offset", "gain", "z_table", "frame_values"];
 
 /// All that it takes to make a trace again from its frames. It is stored as JSON, which may be edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,10 +40,10 @@ pub struct TraceSettings {
     #[serde(default, serialize_with = "store_raw", deserialize_with = "restore_raw")]
     pub raw_layout: Option<RawLayout>,
     /// Whether 8-bit pixels are signed, in place of what the recording says.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub signed_bytes: Option<bool>,
     /// The stage position and the channel of the recording.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     pub selection: Selection,
     /// The tracker's settings, by the names of [`Settings::set`].
     #[serde(serialize_with = "store_tracker", deserialize_with = "restore_tracker")]
@@ -56,10 +57,11 @@ pub struct TraceSettings {
     /// The Z table.
     pub z_table: Option<PathBuf>,
     /// A table of [`FrameValues`](crate::io::FrameValues).
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub frame_values: Option<PathBuf>,
-    /// Checksums of those five files, by the names of their fields. They tell whether a file is still the same.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    /// Checksums of those five files, by the names of their fields, and under `recording` that of the recording's first
+    /// frame. They tell whether a file is still the same.
+    #[serde(default)]
     pub checksums: BTreeMap<String, String>,
     /// The bead of the Z table that serves all beads, if they do not each have their own.
     pub z_table_bead: Option<u32>,
@@ -80,13 +82,13 @@ pub struct TraceSettings {
     pub diagnostics: bool,
     /// The width and the height of a pixel. With them the trace has `x_nm` and `y_nm`, and `z_nm` if z has a unit of
     /// length; likewise `x_corrected_nm` and so on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub pixel_size_nm: Option<[f64; 2]>,
     /// With it the trace has `time_s`, counted from frame 0.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub frame_rate_hz: Option<f64>,
     /// The names of further columns that have one value a frame. Name time stamps in seconds `time_s`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub frame_columns: Vec<String>,
     /// The ROIs in the first frame. Without any, each frame is one ROI.
     #[serde(default)]
@@ -134,7 +136,8 @@ impl TraceSettings {
     }
 
     /// Reads a file of this version or an earlier one, or the settings inside an Arrow trace. A relative path in them
-    /// starts at the file's folder.
+    /// starts at the file's folder. If the settings have been moved together with a file that they name, they name it in
+    /// its new place.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let json = match Self::inside(path)? {
@@ -179,7 +182,10 @@ impl TraceSettings {
             serde_json::from_str::<Self>(text).map_err(malformed)
         };
         let mut settings = parse().map_err(|error| error.context(path.display()))?;
-        settings.files_mut().for_each(|file| *file = path.with_file_name("").join(&file));
+        let checksums = settings.checksums.clone();
+        for (name, file) in settings.files_mut() {
+            *file = named_files::locate(file, &path.with_file_name(""), checksums.get(name));
+        }
         Ok(settings)
     }
 
@@ -192,20 +198,21 @@ impl TraceSettings {
         let mut settings = self.clone();
         settings
             .files_mut()
-            .try_for_each(|file| std::path::absolute(&file).map(|absolute| *file = absolute))?;
+            .try_for_each(|(_, file)| std::path::absolute(&file).map(|absolute| *file = absolute))?;
         Ok(serde_json::to_string_pretty(&settings).map_err(std::io::Error::from)?)
     }
 
-    fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.dark, &mut self.offset, &mut self.gain, &mut self.z_table, &mut self.frame_values]
-            .into_iter()
-            .flatten()
+    /// The files that shape a trace's numbers, by their names in the settings.
+    pub(crate) fn files(&self) -> [(&'static str, Option<&PathBuf>); 5] {
+        let files = [&self.dark, &self.offset, &self.gain, &self.z_table, &self.frame_values];
+        std::array::from_fn(|index| (FILE_NAMES[index], files[index].as_ref()))
     }
-}
 
-/// Such a value is left out, so that a file that uses nothing new opens in earlier versions too.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+    fn files_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut PathBuf)> {
+        let files =
+            [&mut self.dark, &mut self.offset, &mut self.gain, &mut self.z_table, &mut self.frame_values];
+        FILE_NAMES.into_iter().zip(files).filter_map(|(name, file)| Some((name, file.as_mut()?)))
+    }
 }
 
 fn store_tracker<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
@@ -237,7 +244,7 @@ struct StoredRaw {
     header_bytes: u64,
     gap_bytes: u32,
     big_endian: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default)]
     unpadded_rows: bool,
 }
 

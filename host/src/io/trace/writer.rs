@@ -1,12 +1,11 @@
 //! Writing a trace as it is tracked.
 
 use std::fs;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 
 use super::arrow::BatchFile;
 use super::csv::RowFile;
-use super::layout::{FrameRows, Layout};
+use super::layout::{ColumnLayout, PushedFrame};
 use super::{TraceFormat, TraceSettings};
 use crate::io::output::PartialFile;
 use crate::io::write_atomically;
@@ -16,9 +15,8 @@ use crate::{Error, Result};
 /// Writes a trace that survives a crash, a kill or a full disk: in Arrow if its
 /// [name says so](TraceFormat::of_path), and otherwise as CSV.
 ///
-/// Until [`finish`](Self::finish), the rows go to `PATH.partial`, and an older trace stays as it is. As CSV that file
-/// always ends with a whole row; to that end `quality` has one more trailing zero in some rows. In Arrow, a
-/// [`TraceReader`](super::TraceReader) gets all its whole batches.
+/// Until [`finish`](Self::finish), the rows go to `PATH.partial`, and an older trace stays as it is. A
+/// [`TraceReader`](super::TraceReader) gets all the whole rows of that file, or in Arrow all its whole batches.
 ///
 /// ```
 /// use beadvox::io::{TraceReader, TraceSettings, TraceWriter};
@@ -43,7 +41,7 @@ use crate::{Error, Result};
 pub struct TraceWriter {
     path: PathBuf,
     /// Holds the rows that are not yet encoded.
-    layout: Layout,
+    layout: ColumnLayout,
     partial: PartialFile,
     encoding: Encoding,
     is_writable: bool,
@@ -55,10 +53,6 @@ enum Encoding {
     Arrow(Box<BatchFile>),
 }
 
-// Programs rely on these, and the boxed parts inside hide them from the compiler.
-impl UnwindSafe for TraceWriter {}
-impl RefUnwindSafe for TraceWriter {}
-
 impl TraceWriter {
     /// Starts a trace, and stores `settings` [beside](TraceSettings::path_beside) it unless it is a pipe.
     ///
@@ -67,7 +61,7 @@ impl TraceWriter {
     /// be made.
     pub fn create(path: impl AsRef<Path>, settings: &TraceSettings) -> Result<Self> {
         let path = path.as_ref();
-        let layout = Layout::new(settings)?;
+        let layout = ColumnLayout::new(settings)?;
         let encoding = match TraceFormat::of_path(path) {
             TraceFormat::Arrow => Encoding::Arrow(Box::new(BatchFile::new(&layout.batch, Some(settings))?)),
             TraceFormat::Csv | TraceFormat::QtrkBinary | TraceFormat::QtrkText => {
@@ -87,13 +81,8 @@ impl TraceWriter {
         self.partial.paths().map(|(partial, _)| partial)
     }
 
-    /// Adds the rows of one frame. `drift` counts only if the settings have references.
-    pub fn push(&mut self, frame: u64, localizations: &[Localization], drift: Option<[f64; 3]>) {
-        self.push_with_values(frame, localizations, drift, &[]);
-    }
-
-    /// Like [`push`](Self::push), with a value for each of the settings'
-    /// [`frame_columns`](TraceSettings::frame_columns). One that is lacking is NaN.
+    /// Adds the rows of one frame. `drift` counts only if the settings have references. `values` has one for each of their
+    /// [`frame_columns`](TraceSettings::frame_columns), and one that is lacking is NaN.
     pub fn push_with_values(
         &mut self,
         frame: u64,
@@ -101,19 +90,19 @@ impl TraceWriter {
         drift: Option<[f64; 3]>,
         values: &[f64],
     ) {
-        self.layout.push(FrameRows { frame, localizations, drift: drift.unwrap_or([f64::NAN; 3]), values });
+        self.layout.push(PushedFrame { frame, localizations, drift: drift.unwrap_or([f64::NAN; 3]), values });
     }
 
     /// Hands the rows to the operating system. Call it after every few frames.
     ///
-    /// CSV holds back at most the last 4 KiB. Arrow waits until it has 65,536 rows, or for two seconds.
+    /// CSV holds nothing back. Arrow waits until it has 65,536 rows, or for two seconds.
     pub fn flush(&mut self) -> Result<()> {
         self.write(|encoding, layout, partial| match encoding {
-            Encoding::Csv(rows) => rows.write_pages(&mut layout.batch, partial),
+            Encoding::Csv(rows) if layout.batch.len() > 0 => rows.write(&mut layout.batch, partial),
             Encoding::Arrow(batches) if batches.is_due(&layout.batch) => {
                 batches.write(&mut layout.batch, &mut partial.file)
             }
-            Encoding::Arrow(_) => Ok(()),
+            Encoding::Csv(_) | Encoding::Arrow(_) => Ok(()),
         })
     }
 
@@ -129,7 +118,7 @@ impl TraceWriter {
 
     fn write_all_rows(&mut self) -> Result<()> {
         self.write(|encoding, layout, partial| match encoding {
-            Encoding::Csv(rows) => rows.write_rest(&mut layout.batch, partial),
+            Encoding::Csv(rows) => rows.write(&mut layout.batch, partial),
             Encoding::Arrow(batches) => {
                 batches.write(&mut layout.batch, &mut partial.file)?;
                 batches.finish(&mut partial.file)
@@ -140,7 +129,7 @@ impl TraceWriter {
     /// After a failure nothing more is written, since it would leave a hole.
     fn write(
         &mut self,
-        write: impl FnOnce(&mut Encoding, &mut Layout, &mut PartialFile) -> Result<()>,
+        write: impl FnOnce(&mut Encoding, &mut ColumnLayout, &mut PartialFile) -> Result<()>,
     ) -> Result<()> {
         let written = if self.is_writable {
             write(&mut self.encoding, &mut self.layout, &mut self.partial)

@@ -8,19 +8,28 @@ use crate::tracking::statistics::quantile;
 
 /// A bead that returns within this many of its usual steps from where it was lost has not slipped.
 const JITTERS_OF_RETURN: f64 = 8.0;
-/// A bead that leaves the others by this many of its usual steps, at once or by and by, is slipping. By and by it must
-/// also leave them by so many times as much as they differ among themselves.
+/// A bead that leaves the others by this many of its usual steps, at once or by and by, is slipping.
 const JITTERS_OF_SLIP: f64 = 8.0;
+/// To slip by and by, a bead must also leave the others by this many times as much as they differ among themselves.
 const SPREADS_OF_SLIP: f64 = 5.0;
-/// A majority needs this many beads, and a usual step so many frames.
+/// A majority needs this many beads.
 const LEAST_VOTERS: usize = 3;
+/// A usual step is known after this many frames.
 const LEAST_JITTER_FRAMES: f64 = 4.0;
 /// The usual step is a mean over about this many frames.
 const JITTER_MEMORY_FRAMES: f64 = 32.0;
+/// When two beads jump apart, one is to blame if the other made less than this share of the jump.
+const BLAMELESS_SHARE: f64 = 0.25;
+/// Two beads have parted if their distance has changed by this many usual steps, which is 25 standard deviations.
+const JITTERS_OF_PARTING: f64 = 16.0;
+/// In x and y it must also have changed by this much. Their mean is then off by the tenth of a pixel that flags a row.
+const LEAST_PARTING: [f64; 3] = [0.2, 0.2, 0.0];
 
 /// Follows the mean motion of reference beads frame by frame, with no step when one is lost or returns.
 ///
-/// With three or more, a bead that slips against the others is left out until it is back in its place.
+/// With three or more, a bead that slips against the others is left out until it is back in its place. So is one
+/// of two that jumps while the other goes on as before. If two move apart and neither can be blamed, the drift along that
+/// axis is NaN until they agree again.
 ///
 /// Subtract the result from the positions of the other beads. For a finished recording, see [`drift_by_frame`].
 ///
@@ -35,6 +44,9 @@ const JITTER_MEMORY_FRAMES: f64 = 32.0;
 pub struct Drift {
     axes: [Vec<Reference>; 3],
     is_slipping: Vec<bool>,
+    has_parted: [bool; 3],
+    /// In the frame before the last, and in the last. NaN where it is unknown.
+    recent: [[f64; 3]; 2],
 }
 
 /// One coordinate of a reference bead, which is `anchor + drift + residual`. The residuals of all beads sum to
@@ -44,6 +56,8 @@ struct Reference {
     /// `None` until the bead is first seen.
     anchor: Option<f64>,
     residual: f64,
+    /// The residual when a majority last vouched for it, or 0.
+    agreed_residual: f64,
     /// The usual step from one frame to the next against the other references, and the frames behind that.
     jitter: f64,
     jitter_frames: f64,
@@ -56,6 +70,8 @@ impl Drift {
         Self {
             axes: std::array::from_fn(|_| vec![Reference::default(); references]),
             is_slipping: vec![false; references],
+            has_parted: [false; 3],
+            recent: [[f64::NAN; 3]; 2],
         }
     }
 
@@ -66,15 +82,31 @@ impl Drift {
         let (count, expected) = (positions.len(), self.axes[0].len());
         ensure!(count == expected, Mismatch, "there are {expected} reference beads, but {count} positions");
         let was_slipping = self.is_slipping.clone();
-        let verdicts = [0, 1, 2]
-            .map(|axis| find_slips(&mut self.axes[axis], &was_slipping, |bead| positions[bead][axis]));
+        let verdicts = [0, 1, 2].map(|axis| {
+            let [earlier, last] = self.recent.map(|drift| drift[axis]);
+            let position = |bead: usize| positions[bead][axis];
+            find_slips(&mut self.axes[axis], &was_slipping, 2.0 * last - earlier, position)
+        });
         for (bead, is_slipping) in self.is_slipping.iter_mut().enumerate() {
             *is_slipping =
                 verdicts.iter().filter_map(|axis| axis[bead]).reduce(|a, b| a || b).unwrap_or(*is_slipping);
         }
         let trusted =
             |bead: usize, axis: usize| if self.is_slipping[bead] { f64::NAN } else { positions[bead][axis] };
-        Ok(std::array::from_fn(|axis| update_axis(&mut self.axes[axis], |bead| trusted(bead, axis))))
+        let drift = std::array::from_fn(|axis| {
+            let (references, has_parted) = (&mut self.axes[axis], &mut self.has_parted[axis]);
+            let position = |bead| trusted(bead, axis);
+            *has_parted = have_parted(references, *has_parted, LEAST_PARTING[axis], position);
+            let drift = update_axis(references, *has_parted, position);
+            if *has_parted { f64::NAN } else { drift }
+        });
+        self.recent = [self.recent[1], drift];
+        Ok(drift)
+    }
+
+    /// Whether the last update gave NaN along some axis because two references have moved apart.
+    pub fn has_parted(&self) -> bool {
+        self.has_parted.contains(&true)
     }
 
     /// The references that the last update left out because they slip, by their places in its list.
@@ -83,10 +115,12 @@ impl Drift {
     }
 }
 
-/// For each reference, whether it slips along this axis, or `None` if that cannot be told.
+/// For each reference, whether it slips along this axis, or `None` if that cannot be told. `expected_drift` is what
+/// the drift would be if it went on as before.
 fn find_slips(
     references: &mut [Reference],
     was_slipping: &[bool],
+    expected_drift: f64,
     position: impl Fn(usize) -> f64,
 ) -> Vec<Option<bool>> {
     let mut verdicts = vec![None; references.len()];
@@ -101,6 +135,20 @@ fn find_slips(
         .map(|&(bead, _)| references[bead])
         .filter(|bead| bead.jitter_frames >= LEAST_JITTER_FRAMES);
     let common_jitter = quantile(known.map(|bead| bead.jitter), 0.5);
+    if let [(first, _), (second, _)] = moves[..] {
+        // The drift that each implies, if it is where it was among the references.
+        let implied = [moves[0], moves[1]].map(|(bead, moved)| moved - references[bead].residual);
+        let apart = (implied[0] - implied[1]).abs();
+        let allowed = JITTERS_OF_SLIP * common_jitter + 1e-9 * position(first).abs();
+        for (bead, other, of_other) in [(first, second, implied[1]), (second, first, implied[0])] {
+            let is_other_steady = (of_other - expected_drift).abs() < BLAMELESS_SHARE * apart;
+            verdicts[bead] = match was_slipping[bead] {
+                true => (!was_slipping[other]).then_some(apart > 0.5 * allowed),
+                false => Some(!was_slipping[other] && apart > allowed && is_other_steady),
+            };
+        }
+        return verdicts;
+    }
     if moves.len() < LEAST_VOTERS || common_jitter.is_nan() {
         return verdicts;
     }
@@ -129,7 +177,32 @@ fn find_slips(
     verdicts
 }
 
-fn update_axis(references: &mut [Reference], position: impl Fn(usize) -> f64) -> f64 {
+/// Whether only two references count along this axis, and have moved apart. One alone cannot undo that verdict.
+fn have_parted(
+    references: &[Reference],
+    had_parted: bool,
+    least: f64,
+    position: impl Fn(usize) -> f64,
+) -> bool {
+    let mut voters = references.iter().enumerate().filter_map(|(bead, reference)| {
+        let moved = position(bead) - reference.anchor? - reference.agreed_residual;
+        (reference.seen_last && moved.is_finite()).then_some((reference, moved, position(bead)))
+    });
+    match [voters.next(), voters.next(), voters.next()] {
+        [Some((first, first_moved, at)), Some((second, second_moved, _)), None] => {
+            let jitter = first.jitter.max(second.jitter);
+            let allowed = least.max(JITTERS_OF_PARTING * jitter) + 1e-9 * at.abs();
+            // Two that have parted must come nearer than that, or the drift would come and go with the noise.
+            let share = if had_parted { 0.5 } else { 1.0 };
+            first.jitter_frames.min(second.jitter_frames) >= LEAST_JITTER_FRAMES
+                && (first_moved - second_moved).abs() > share * allowed
+        }
+        [_, _, Some(_)] => false,
+        _ => had_parted,
+    }
+}
+
+fn update_axis(references: &mut [Reference], has_parted: bool, position: impl Fn(usize) -> f64) -> f64 {
     // The mean of the drifts that the chosen references imply if their residuals have not changed.
     let estimate = |references: &[Reference], chosen: fn(&Reference) -> bool| {
         let implied = references.iter().enumerate().filter(|(_, reference)| chosen(reference));
@@ -165,13 +238,16 @@ fn update_axis(references: &mut [Reference], position: impl Fn(usize) -> f64) ->
             .anchor
             .map(|anchor| position(bead) - anchor - drift)
             .filter(|residual| residual.is_finite());
-        if let Some(residual) = residual.filter(|_| reference.seen_last && seen > 1.0) {
+        if let Some(residual) = residual.filter(|_| reference.seen_last && seen > 1.0 && !has_parted) {
             let step = (residual - reference.residual).abs() * seen / (seen - 1.0);
             reference.jitter_frames = JITTER_MEMORY_FRAMES.min(reference.jitter_frames + 1.0);
             reference.jitter += (step - reference.jitter) / reference.jitter_frames;
         }
         reference.seen_last = residual.is_some();
         reference.residual = residual.unwrap_or(reference.residual);
+        if seen >= LEAST_VOTERS as f64 {
+            reference.agreed_residual = reference.residual;
+        }
     }
     drift
 }

@@ -48,7 +48,7 @@ impl Resident {
         let path = Route::new(&gpu, model, PixelFormat::U16)?.path;
         if path == GpuPath::Staged && model.is_qtrk_qi() {
             device
-                .require_fft()
+                .check_fft()
                 .map_err(|error| error.context("the preset qtrk takes the staged path here"))?;
         }
         let stream = device.default_stream();

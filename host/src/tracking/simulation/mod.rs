@@ -16,7 +16,7 @@ mod optics;
 mod scene;
 mod shape;
 
-pub(super) use noise::ShotNoise;
+pub(crate) use noise::ShotNoise;
 pub use optics::Optics;
 pub use scene::Scene;
 pub use shape::BeadShape;

@@ -35,7 +35,7 @@ pub(in crate::tracking) struct Lookup {
     pub beads: Vec<BeadTable>,
     /// For each bead.
     axes: Vec<Axis>,
-    unit: String,
+    pub unit: String,
 }
 
 /// What the planes of one bead mean.

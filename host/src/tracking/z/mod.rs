@@ -14,11 +14,11 @@ pub use builder::ZTableBuilder;
 pub(crate) use images::ImageModel;
 pub use images::{ImageReport, ModelImage};
 pub(super) use lookup::Lookup;
-pub(super) use smoothing::{LEAST_PLANES, Smoother};
+pub(crate) use smoothing::{LEAST_PLANES, Smoother};
 pub use table::{ZTable, ZTableReport};
 
 /// Gives `values` zero mean and unit variance by `weights`. Constant values become NaN. Returns the deviation that they had.
-pub(super) fn normalise(values: &mut [f32], weights: &[f32]) -> f32 {
+pub(crate) fn normalise(values: &mut [f32], weights: &[f32]) -> f32 {
     let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
     let mean_of = |values: &[f32], term: &dyn Fn(f64) -> f64| {
         values

@@ -4,7 +4,7 @@ mod cpu;
 mod gpu;
 mod scalar;
 mod scaling;
-mod workload;
+pub mod workload;
 
 use beadvox::{Device, Result};
 use workload::Workload;

@@ -19,7 +19,7 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::source::Source;
 use crate::io::stored_settings::check_version;
-use crate::io::trace::batch::{Batch, Column, Values};
+use crate::io::trace::batch::{Column, RowBatch, Values};
 use crate::io::trace::input::{Bytes, Decoder, Opened, Wanted, choose_columns};
 use crate::io::trace::precision::Precision;
 use crate::io::trace::records::{MAX_EXACT_WHOLE, whole};
@@ -143,7 +143,7 @@ fn is_text(data_type: &DataType) -> bool {
 }
 
 impl Decoder for Batches {
-    fn append(&mut self, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<bool> {
+    fn append(&mut self, batch: &mut RowBatch, warnings: &mut Vec<String>) -> Result<bool> {
         let (next, is_cut_short) = match &mut self.reader {
             Reader::InOrder(stream) => (stream.next(), stream.get_ref().has_ended),
             Reader::ByFooter(file) => (file.next(), false),
@@ -161,7 +161,7 @@ impl Decoder for Batches {
 }
 
 impl Batches {
-    fn push(&mut self, rows: &RecordBatch, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<()> {
+    fn push(&mut self, rows: &RecordBatch, batch: &mut RowBatch, warnings: &mut Vec<String>) -> Result<()> {
         for (Column { name, values }, &place) in batch.columns.iter_mut().zip(&self.places) {
             let array = rows.column(place).as_ref();
             if matches!(values, Values::Numbers(..)) && is_beyond_f64(array) {

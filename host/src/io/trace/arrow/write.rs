@@ -18,7 +18,7 @@ use super::{SETTINGS_KEY, VERSION, VERSION_KEY, describe};
 use crate::Result;
 use crate::error::ensure;
 use crate::io::TraceSettings;
-use crate::io::trace::batch::{Batch, Column, Values};
+use crate::io::trace::batch::{Column, RowBatch, Values};
 use crate::io::trace::input::{BATCH_ROWS, Input};
 use crate::io::trace::precision::Precision;
 use crate::tracking::Status;
@@ -38,7 +38,7 @@ pub(in crate::io::trace) struct BatchFile {
 
 impl BatchFile {
     /// For the columns of `batch`, which has no rows yet.
-    pub fn new(batch: &Batch, settings: Option<&TraceSettings>) -> Result<Self> {
+    pub fn new(batch: &RowBatch, settings: Option<&TraceSettings>) -> Result<Self> {
         let statuses = Statuses::new();
         let field = |column: &Column| {
             Ok(Field::new(&column.name, array_of(column, &statuses)?.data_type().clone(), false))
@@ -65,12 +65,12 @@ impl BatchFile {
         })
     }
 
-    pub fn is_due(&self, batch: &Batch) -> bool {
+    pub fn is_due(&self, batch: &RowBatch) -> bool {
         batch.len() >= BATCH_ROWS || self.last_write.elapsed() >= LONGEST_WAIT
     }
 
     /// Takes the rows out of `batch`, and writes them.
-    pub fn write(&mut self, batch: &mut Batch, file: &mut dyn Write) -> Result<()> {
+    pub fn write(&mut self, batch: &mut RowBatch, file: &mut dyn Write) -> Result<()> {
         if batch.len() == 0 {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::error::error;
 use crate::io::table::SEPARATORS;
 use crate::io::text::without_formula_guard;
-use crate::io::trace::batch::{Batch, Column, Values};
+use crate::io::trace::batch::{Column, RowBatch, Values};
 use crate::io::trace::input::{Decoder, Opened, Wanted, choose_columns};
 use crate::io::trace::name;
 use crate::io::trace::precision::Precision;
@@ -13,7 +13,7 @@ use crate::tracking::Status;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
-struct Rows {
+struct CsvRows {
     records: Records,
     style: NumberStyle,
     /// The cells in the header.
@@ -53,7 +53,7 @@ pub(in crate::io::trace) fn open(text: Text, wanted: Wanted) -> Result<Opened> {
     }
     Ok(Opened::new(
         batch,
-        Rows { records, style, width, places, previous_last_cell: String::new(), most_decimals: 0 },
+        CsvRows { records, style, width, places, previous_last_cell: String::new(), most_decimals: 0 },
     ))
 }
 
@@ -80,7 +80,7 @@ fn unquoted(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
 }
 
-impl Rows {
+impl CsvRows {
     /// Whether a last line without an end is whole: it has every cell, and the last is no shorter than those above.
     fn seems_whole(&self) -> bool {
         self.records.len() >= self.width && {
@@ -92,7 +92,7 @@ impl Rows {
         }
     }
 
-    fn push_row(&self, batch: &mut Batch) -> Result<()> {
+    fn push_row(&self, batch: &mut RowBatch) -> Result<()> {
         let (count, width) = (self.records.len(), self.width);
         if count < width || count > width && self.records.filled_len() > width {
             return Err(self
@@ -120,8 +120,8 @@ impl Rows {
     }
 }
 
-impl Decoder for Rows {
-    fn append(&mut self, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<bool> {
+impl Decoder for CsvRows {
+    fn append(&mut self, batch: &mut RowBatch, warnings: &mut Vec<String>) -> Result<bool> {
         const ROWS_AT_A_TIME: usize = 256;
         for _ in 0..ROWS_AT_A_TIME {
             if !self.records.advance()? {

@@ -4,12 +4,11 @@ use std::io::Write;
 
 use crate::Result;
 use crate::io::text::FORMULA_STARTS;
-use crate::io::trace::batch::{Batch, Values};
+use crate::io::trace::batch::{RowBatch, Values};
 use crate::io::trace::input::Input;
-use crate::io::trace::name;
 use crate::io::trace::precision::Precision;
 
-pub(super) fn header(batch: &Batch) -> Vec<u8> {
+pub(super) fn header(batch: &RowBatch) -> Vec<u8> {
     let mut line = Vec::new();
     for column in &batch.columns {
         append_text(&column.name, &mut line);
@@ -21,26 +20,20 @@ pub(super) fn header(batch: &Batch) -> Vec<u8> {
 
 /// Formats the rows of a batch.
 pub(super) struct Lines<'a> {
-    batch: &'a Batch,
-    quality: Option<usize>,
+    batch: &'a RowBatch,
     /// For each column, the bits and the text of its last exact number. Such a number is slow to format, and a frame's
     /// rows repeat it.
     repeated: Vec<(Option<u64>, Vec<u8>)>,
 }
 
 impl<'a> Lines<'a> {
-    pub fn of(batch: &'a Batch) -> Self {
-        Self {
-            batch,
-            quality: batch.place_of(name::QUALITY),
-            repeated: vec![Default::default(); batch.columns.len()],
-        }
+    pub fn of(batch: &'a RowBatch) -> Self {
+        Self { batch, repeated: vec![Default::default(); batch.columns.len()] }
     }
 
-    /// Appends a row to `text`, and returns where its quality ends.
+    /// Appends a row to `text`.
     #[inline]
-    pub fn append(&mut self, row: usize, text: &mut Vec<u8>) -> usize {
-        let mut quality_end = 0;
+    pub fn append(&mut self, row: usize, text: &mut Vec<u8>) {
         for (place, column) in self.batch.columns.iter().enumerate() {
             match &column.values {
                 Values::Whole(values) => {
@@ -59,13 +52,9 @@ impl<'a> Lines<'a> {
                 Values::Statuses(values) => write!(text, "{}", values[row]).expect("a vector takes any text"),
                 Values::Texts(values) => append_text(&values[row], text),
             }
-            if Some(place) == self.quality {
-                quality_end = text.len();
-            }
             text.push(b',');
         }
         end_line(text);
-        quality_end
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Record, columns};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::text;
-use crate::io::trace::batch::Batch;
+use crate::io::trace::batch::RowBatch;
 use crate::io::trace::input::{Bytes, Decoder, Input, Opened};
 use crate::io::trace::name;
 use crate::io::trace::precision::Precision;
@@ -113,7 +113,7 @@ impl Records {
 }
 
 impl Decoder for Records {
-    fn append(&mut self, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<bool> {
+    fn append(&mut self, batch: &mut RowBatch, warnings: &mut Vec<String>) -> Result<bool> {
         let size_bytes = self.header.record_bytes();
         self.record_bytes.clear();
         let found_bytes = self.bytes.by_ref().take(size_bytes as u64).read_to_end(&mut self.record_bytes)?;

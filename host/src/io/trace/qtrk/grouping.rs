@@ -3,7 +3,7 @@
 use super::Record;
 use crate::Result;
 use crate::error::{ensure, error};
-use crate::io::trace::batch::{Batch, Values};
+use crate::io::trace::batch::{RowBatch, Values};
 use crate::io::trace::input::Input;
 use crate::io::trace::name;
 
@@ -76,7 +76,7 @@ pub(super) fn for_each_record(
 }
 
 impl Grouping {
-    fn new(batch: &Batch) -> Self {
+    fn new(batch: &RowBatch) -> Self {
         let is_number = |&place: &usize| matches!(batch.columns[place].values, Values::Numbers(..));
         let place = |name| batch.place_of(name);
         let in_seconds = place(name::TIME_S).map(|place| (place, TIME_UNITS_PER_SECOND));
@@ -100,7 +100,7 @@ impl Grouping {
         }
     }
 
-    fn add(&mut self, batch: &Batch, row: usize, frame: u64, bead: u64) -> Result<()> {
+    fn add(&mut self, batch: &RowBatch, row: usize, frame: u64, bead: u64) -> Result<()> {
         let number = |place: Option<usize>| batch.columns[place?].number(row);
         let record = &mut self.record;
         if self.is_first_frame {
@@ -149,7 +149,7 @@ impl Grouping {
     }
 
     /// Warnings of what the records do not keep.
-    fn losses(&self, batch: &Batch, also_kept: &[&str]) -> impl Iterator<Item = String> + use<> {
+    fn losses(&self, batch: &RowBatch, also_kept: &[&str]) -> impl Iterator<Item = String> + use<> {
         let is_kept = |&(place, name): &(usize, &str)| {
             [name::FRAME, name::BEAD, name::STATUS].contains(&name)
                 || also_kept.contains(&name)

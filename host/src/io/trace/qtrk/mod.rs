@@ -7,7 +7,7 @@ mod text;
 pub(super) use binary::{open_binary, write_binary};
 pub(super) use text::{info_path, open_text, recognises_text, write_text};
 
-use super::batch::{Batch, Column};
+use super::batch::{Column, RowBatch};
 use super::name;
 use super::precision::Precision;
 use crate::Result;
@@ -34,7 +34,7 @@ struct Record {
 
 impl Record {
     /// Adds a row for each bead to a batch from [`columns`].
-    fn push_to(&self, batch: &mut Batch) {
+    fn push_to(&self, batch: &mut RowBatch) {
         let beads = self.positions.len();
         let mut columns = batch.columns.iter_mut();
         let mut next = || columns.next().expect("the batch is made for these records");
@@ -61,9 +61,9 @@ impl Record {
 
 /// The columns for records with these names of their info, and with these `last` columns. A name that is empty or
 /// taken gets a number.
-fn columns(beads: usize, info: &[String], last: &[&str], precision: Precision) -> Result<Batch> {
+fn columns(beads: usize, info: &[String], last: &[&str], precision: Precision) -> Result<RowBatch> {
     let first = [name::FRAME, name::BEAD].into_iter().chain(name::POSITION);
-    let mut batch = Batch { columns: first.map(|name| Column::new(name, Some(precision))).collect() };
+    let mut batch = RowBatch { columns: first.map(|name| Column::new(name, Some(precision))).collect() };
     batch.columns.push(Column::new(name::TIME, Some(Precision::Exact)));
     let count = batch.columns.len() + info.len() + last.len();
     ensure!(

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::grouping::for_each_record;
 use super::{Record, columns};
 use crate::error::{ensure, error};
-use crate::io::trace::batch::{Batch, Values};
+use crate::io::trace::batch::{RowBatch, Values};
 use crate::io::trace::input::{Decoder, Input, Opened};
 use crate::io::trace::name;
 use crate::io::trace::precision::Precision;
@@ -79,7 +79,7 @@ impl Lines {
     }
 }
 
-struct Frames {
+struct FrameLines {
     positions: Lines,
     info: Option<Lines>,
     info_path: PathBuf,
@@ -103,10 +103,10 @@ pub(in crate::io::trace) fn open_text(text: Text, path: &Path) -> Result<Opened>
         .map_err(|error| error.context(info_path.display()))?;
     let info_columns = info.as_ref().map_or(0, |info| info.width - LEADING_VALUES);
     let batch = columns(count / 3, &vec![String::new(); info_columns], &[], Precision::Exact)?;
-    Ok(Opened::new(batch, Frames { positions, info, info_path, info_columns }))
+    Ok(Opened::new(batch, FrameLines { positions, info, info_path, info_columns }))
 }
 
-impl Frames {
+impl FrameLines {
     fn info_of(&mut self, frame: u64, warnings: &mut Vec<String>) -> Result<Vec<f64>> {
         if let Some(lines) = &mut self.info {
             if let Some((own_frame, mut numbers)) = lines.next(&mut Vec::new())? {
@@ -124,8 +124,8 @@ impl Frames {
     }
 }
 
-impl Decoder for Frames {
-    fn append(&mut self, batch: &mut Batch, warnings: &mut Vec<String>) -> Result<bool> {
+impl Decoder for FrameLines {
+    fn append(&mut self, batch: &mut RowBatch, warnings: &mut Vec<String>) -> Result<bool> {
         let Some((frame, numbers)) = self.positions.next(warnings)? else { return Ok(false) };
         let info = self.info_of(frame, warnings).map_err(|error| error.context(self.info_path.display()))?;
         let positions = numbers[1..].as_chunks().0.to_vec();

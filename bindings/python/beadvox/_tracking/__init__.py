@@ -1,0 +1,1 @@
+"""Trackers, their tables and their results."""
