@@ -44,4 +44,6 @@ pub use warning::{Warning, WarningKind};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
-struct Readme;
+#[doc = include_str!("../../docs/filters.md")]
+#[doc = include_str!("../../docs/volumes.md")]
+struct Manual;

@@ -33,10 +33,10 @@ fn unsorted_and_gapped_frames_give_the_drift_of_each_frame() {
 fn no_step_when_a_creeping_bead_is_lost_returns_elsewhere_or_joins_late() {
     let drift = follow(300, |frame| {
         let shift = 0.1 * frame as f64;
-        let creeping = 400.0 + shift + 0.02 * frame as f64 + if frame >= 200 { 3.0 } else { 0.0 };
+        let creeping = 400.0 + shift + 0.001 * frame as f64 + if frame >= 200 { 3.0 } else { 0.0 };
         [10.0 + shift, only_if(!(100..200).contains(&frame), creeping), only_if(frame >= 150, 900.0 + shift)]
     });
-    assert!(drift.windows(2).all(|pair| (0.0999..0.1101).contains(&(pair[1] - pair[0]))), "{drift:?}");
+    assert!(drift.windows(2).all(|pair| (0.0999..0.1006).contains(&(pair[1] - pair[0]))), "{drift:?}");
 }
 
 #[test]
@@ -75,4 +75,14 @@ fn two_references_that_part_give_no_drift_until_they_agree_again() {
             );
         }
     }
+}
+
+#[test]
+fn noise_alone_hardly_ever_parts_two_references() {
+    let mut random = fastrand::Rng::with_seed(7);
+    // In nanometres, where no fixed limit helps.
+    let mut noise = || 50.0 * (random.f64() + random.f64() + random.f64());
+    let alarms =
+        (0..1000).filter(|_| follow(200, |_| [noise(), noise()]).iter().any(|drift| drift.is_nan())).count();
+    assert!(alarms <= 5, "{alarms}");
 }

@@ -100,7 +100,7 @@ fn lengths_are_not_pixels() {
         "left_nm,top_nm\n1000,20000\n",
         "left,top\num,um\n1,20\n",
     ] {
-        assert_fails(read(text), ErrorKind::Malformed, "is a length, not pixels; give the pixel size");
+        assert_fails(read(text), ErrorKind::Malformed, "is a length, not pixels, and the pixel size");
         let list = RoiList::read(Scratch::new().file("rois.csv", text), Some([64, 32]), Some([100.0; 2]));
         assert_eq!(list.unwrap().rois, [ListedRoi::new(0, 10, 200)], "{text}");
     }

@@ -16,7 +16,7 @@
 #define BEADVOX_OK 0
 
 /**
- * No error: the pipeline has no result to give yet.
+ * No error: there is no result, room or warning yet.
  */
 #define BEADVOX_NOT_READY 1
 
@@ -71,7 +71,7 @@
 #define BEADVOX_ERROR_OUT_OF_MEMORY -10
 
 /**
- * Every slot of the pipeline is in use. Collect a result first.
+ * Every slot of a pipeline is in use, or an acquisition's buffer is full.
  */
 #define BEADVOX_ERROR_QUEUE_FULL -11
 
@@ -206,13 +206,85 @@
 #define BEADVOX_STATUS_Z_OUTSIDE_TABLE 64
 
 /**
- * Stands for a tracker, a Z table, a builder of one, or a pipeline. It is never 0.
+ * Stands for a tracker, a Z table, a builder of one, an acquisition or a pipeline. It is never 0.
  */
 typedef uint64_t BeadvoxHandle;
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Starts an experiment on threads of its own. It tracks with a copy of the tracker, as that is now.
+ *
+ * The frames' shape and `rois` are as for beadvox_track_frames. `trace_path` is "" for no trace. `settings` is "" for ROIs
+ * that stay in place, or changes such as "follow=1; refind_every_frames=100; references=0,3; frame_columns=time_s,magnet_mm".
+ * The others are buffer_frames, and for the trace pixel_size_nm, frame_rate_hz and diagnostics.
+ */
+int32_t beadvox_acquisition_create(BeadvoxHandle tracker,
+                                   int32_t format,
+                                   int32_t width,
+                                   int32_t height,
+                                   int32_t row_stride_bytes,
+                                   const int32_t *rois,
+                                   uint64_t rois_length,
+                                   const char *settings,
+                                   const char *trace_path,
+                                   BeadvoxHandle *acquisition);
+
+/**
+ * Copies one or more frames, and returns without waiting for them to be tracked.
+ *
+ * `first_frame` is the number of the first, or -1 to count on. Numbers must rise, and may skip frames that were dropped.
+ * `values` has one for each of the frame_columns, frame after frame. If the buffer has no room within `timeout_ms`, the
+ * error is BEADVOX_ERROR_QUEUE_FULL, and no frame is taken. A camera gives 0 there, and -1 waits without limit.
+ */
+int32_t beadvox_acquisition_submit(BeadvoxHandle acquisition,
+                                   const void *pixels,
+                                   uint64_t size_bytes,
+                                   int64_t first_frame,
+                                   const double *values,
+                                   uint64_t values_length,
+                                   int32_t timeout_ms);
+
+/**
+ * Writes the oldest frame that has not been collected: a row for each bead, their number, and the frame's.
+ *
+ * `frame_values` gets the drift's x, y and z, and then the values that the frame was submitted with, as far as it has
+ * room. Subtract the drift from a row to correct it. It is 0 without references, and NaN where they do not tell it.
+ *
+ * It returns BEADVOX_NOT_READY if no frame comes within `timeout_ms`, where -1 sets no limit, and at once after the last
+ * frame of a finished acquisition. If `results` is too short, `row_count` says what is needed and the frame stays.
+ */
+int32_t beadvox_acquisition_collect(BeadvoxHandle acquisition,
+                                    int32_t timeout_ms,
+                                    double *results,
+                                    uint64_t results_length,
+                                    uint64_t *row_count,
+                                    uint64_t *frame,
+                                    double *frame_values,
+                                    uint64_t frame_values_length);
+
+/**
+ * Adds a bead from the next frame that is submitted on. Its number picks the Z table, and must not be in use.
+ */
+int32_t beadvox_acquisition_add_bead(BeadvoxHandle acquisition,
+                                     int32_t left,
+                                     int32_t top,
+                                     int32_t bead);
+
+/**
+ * Drops a bead from the next frame that is submitted on.
+ */
+int32_t beadvox_acquisition_remove_bead(BeadvoxHandle acquisition,
+                                        int32_t bead);
+
+/**
+ * Tracks the frames that wait, and completes the trace. Rows and warnings can still be collected afterwards.
+ *
+ * If an acquisition is freed without this call, its trace is left with ".partial" added to its name.
+ */
+int32_t beadvox_acquisition_finish(BeadvoxHandle acquisition);
 
 /**
  * Writes the library's version, such as "0.2.0". Like all text it is cut to fit, and ends in a zero.
@@ -279,6 +351,20 @@ int32_t beadvox_pipeline_collect(BeadvoxHandle pipeline,
                                  uint64_t *tag);
 
 /**
+ * Tracks a recording with the settings that are stored with an earlier trace, and writes a trace as `beadvox track` does.
+ *
+ * `device` is as for beadvox_tracker_create. `earlier_traces` is "" to start at the first frame, or the paths of the
+ * trace's parts so far, one on each line, to go on after them. `warnings` gets a line for each, also after an error.
+ */
+int32_t beadvox_track_recording(const char *device,
+                                const char *recording_path,
+                                const char *settings_path,
+                                const char *earlier_traces,
+                                const char *trace_path,
+                                char *warnings,
+                                uint64_t size_bytes);
+
+/**
  * Makes a tracker for ROIs of this size.
  *
  * `device` is "auto", "cpu", "cuda" or "cuda:N". `settings` is "" for the defaults, or changes such as
@@ -291,9 +377,9 @@ int32_t beadvox_tracker_create(const char *device,
                                BeadvoxHandle *tracker);
 
 /**
- * Writes the device that the tracker runs on, such as "cpu (8 threads)".
+ * Writes the device that a tracker or an acquisition runs on now, such as "cpu (8 threads)".
  */
-int32_t beadvox_tracker_device(BeadvoxHandle tracker,
+int32_t beadvox_tracker_device(BeadvoxHandle tracker_or_acquisition,
                                char *text,
                                uint64_t size_bytes);
 
@@ -303,7 +389,7 @@ int32_t beadvox_tracker_device(BeadvoxHandle tracker,
  * The images have the size of the frame, or that of the ROI with one for each bead. An array of the length 0 is left
  * out, and two of those end the correction.
  */
-int32_t beadvox_tracker_set_calibration(BeadvoxHandle tracker,
+int32_t beadvox_tracker_set_calibration(BeadvoxHandle tracker_or_acquisition,
                                         int32_t width,
                                         int32_t height,
                                         const float *offsets,
@@ -344,6 +430,9 @@ int32_t beadvox_track_frames(BeadvoxHandle tracker,
 /**
  * Finds the beads in the first frame, leaving out clumps, and writes a ROI for each.
  *
+ * If the tracker has a Z table, each bead gets the number that it has there, also after the stage has moved. One whose
+ * match is in doubt gets a number beyond the table's, and so no z; beadvox_next_warning then says so.
+ *
  * `bead_count` gets their number, also if `rois` has too little room for them, which is an error.
  */
 int32_t beadvox_find_beads(BeadvoxHandle tracker,
@@ -356,6 +445,15 @@ int32_t beadvox_find_beads(BeadvoxHandle tracker,
                            int32_t *rois,
                            uint64_t rois_length,
                            uint64_t *bead_count);
+
+/**
+ * Takes the oldest warning of a tracker or an acquisition, such as that the CPU has taken over or a reference slips.
+ *
+ * It returns BEADVOX_NOT_READY, and empty text, if there is none.
+ */
+int32_t beadvox_next_warning(BeadvoxHandle tracker_or_acquisition,
+                             char *text,
+                             uint64_t size_bytes);
 
 /**
  * Starts a Z table for trackers with the settings and the calibration of `tracker`.
@@ -417,9 +515,17 @@ int32_t beadvox_z_table_report(BeadvoxHandle table,
                                double *error_z);
 
 /**
- * Has a tracker or a pipeline find z from now on, or with the table 0 no longer. It keeps its own copy.
+ * Writes the ROIs in which the table was measured, as beadvox_find_beads does. A table of one cut-out ROI has none.
  */
-int32_t beadvox_set_z_table(BeadvoxHandle tracker_or_pipeline,
+int32_t beadvox_z_table_rois(BeadvoxHandle table,
+                             int32_t *rois,
+                             uint64_t rois_length,
+                             uint64_t *bead_count);
+
+/**
+ * Has a tracker, an acquisition or a pipeline find z from now on, or with the table 0 no longer. It keeps its own copy.
+ */
+int32_t beadvox_set_z_table(BeadvoxHandle user,
                             BeadvoxHandle table);
 
 #ifdef __cplusplus

@@ -5,7 +5,6 @@ The modules `beadvox.volume`, `beadvox.simulation` and `beadvox.magtrack` hold t
 """
 
 from . import _native, magtrack, simulation, volume
-from ._tracking.analysis import Drift, advice, allan_deviation, drift, power_spectrum, subtract_drift
 from ._devices import DeviceInfo, devices
 from ._errors import (
     DeviceError,
@@ -21,9 +20,10 @@ from ._errors import (
 from ._run.acquisition import Acquisition
 from ._run.recording import Recording, track_recording
 from ._run.trace import read_trace, write_trace
-from ._tracking.rows import ROW_TYPE
+from ._tracking.analysis import Drift, advice, allan_deviation, drift, power_spectrum, subtract_drift
 from ._tracking.following import BeadSet
 from ._tracking.pipeline import Collected, Pipeline
+from ._tracking.rows import ROW_TYPE
 from ._tracking.tracker import Tracker
 from ._tracking.z_table import ZTable, ZTableReport
 from ._tracking.z_table_builder import ZTableBuilder, build_z_table, read_radialzlut

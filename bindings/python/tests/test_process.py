@@ -36,7 +36,10 @@ LONG_CALLS = {
         "data = np.random.rand(3000, 64, 64).astype('f4')",
         "beadvox.Tracker(64, device='cpu', preset='qtrk', iterations=20).track_frames(data, [(0, 0)] * 500)",
     ),
-    "finding": ("data = np.random.rand(4000, 4000).astype('f4')", "beadvox.Tracker(256, device='cpu').find_beads(data)"),
+    "finding": (
+        "data = np.random.rand(4000, 4000).astype('f4')",
+        "beadvox.Tracker(256, device='cpu').find_beads(data)",
+    ),
     "building": (
         "data = np.tile(beadvox.simulation.Scene(64, 64).add_bead(32, 32).render(), (3000, 1, 1))",
         "beadvox.ZTableBuilder(beadvox.Tracker(64)).add(data, 0, [(0, 0)] * 500)",

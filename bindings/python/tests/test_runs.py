@@ -150,7 +150,9 @@ MISUSES = {
     "one for each of the 2": lambda movie: acquire(frame_columns=["a"]).submit(movie[:2], {"a": [1, 2, 3]}),
     "must have the shape": lambda movie: acquire().submit(movie[:, 1:]),
     "exceed the buffer": lambda movie: acquire(buffer_frames=2).submit(movie),
-    "no column 'status'": lambda _: beadvox.write_trace("t.csv", pd.DataFrame(columns=["frame", "bead", "x", "y"]), None),
+    "no column 'status'": lambda _: beadvox.write_trace(
+        "t.csv", pd.DataFrame(columns=["frame", "bead", "x", "y"]), None
+    ),
     "comes twice": lambda _: beadvox.write_trace("t.csv", np.zeros(2, beadvox.ROW_TYPE), None),
     "no stretch of 1024": lambda _: beadvox.power_spectrum(np.arange(100)),
 }

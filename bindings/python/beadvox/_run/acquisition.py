@@ -144,7 +144,7 @@ class Acquisition(Changeable):
         Rows wait until they are collected. With a trace only about the last million do, since that has them all.
 
         Args:
-            timeout_s: How long to wait for the first of them. With None there are rows unless the acquisition has ended.
+            timeout_s: How long to wait for the first of them. None waits until some come, or the acquisition ends.
         """
         self._native.issue_warnings()
         return records_of(self._native.collect(timeout_s), self._row_type)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::parting::Parting;
 use crate::Result;
 use crate::error::ensure;
 use crate::tracking::statistics::quantile;
@@ -20,10 +21,9 @@ const LEAST_JITTER_FRAMES: f64 = 4.0;
 const JITTER_MEMORY_FRAMES: f64 = 32.0;
 /// When two beads jump apart, one is to blame if the other made less than this share of the jump.
 const BLAMELESS_SHARE: f64 = 0.25;
-/// Two beads have parted if their distance has changed by this many usual steps, which is 25 standard deviations.
-const JITTERS_OF_PARTING: f64 = 16.0;
-/// In x and y it must also have changed by this much. Their mean is then off by the tenth of a pixel that flags a row.
-const LEAST_PARTING: [f64; 3] = [0.2, 0.2, 0.0];
+/// Two beads have parted only if their gap has changed by this much. In x and y their mean is then a tenth of a pixel off.
+/// z has no known unit, so its limit only allows for rounding.
+const LEAST_PARTING: [f64; 3] = [0.2, 0.2, 1e-6];
 
 /// Follows the mean motion of reference beads frame by frame, with no step when one is lost or returns.
 ///
@@ -44,7 +44,7 @@ const LEAST_PARTING: [f64; 3] = [0.2, 0.2, 0.0];
 pub struct Drift {
     axes: [Vec<Reference>; 3],
     is_slipping: Vec<bool>,
-    has_parted: [bool; 3],
+    partings: [Parting; 3],
     /// In the frame before the last, and in the last. NaN where it is unknown.
     recent: [[f64; 3]; 2],
 }
@@ -70,7 +70,7 @@ impl Drift {
         Self {
             axes: std::array::from_fn(|_| vec![Reference::default(); references]),
             is_slipping: vec![false; references],
-            has_parted: [false; 3],
+            partings: Default::default(),
             recent: [[f64::NAN; 3]; 2],
         }
     }
@@ -94,11 +94,16 @@ impl Drift {
         let trusted =
             |bead: usize, axis: usize| if self.is_slipping[bead] { f64::NAN } else { positions[bead][axis] };
         let drift = std::array::from_fn(|axis| {
-            let (references, has_parted) = (&mut self.axes[axis], &mut self.has_parted[axis]);
+            let references = &mut self.axes[axis];
+            let parting = &mut self.partings[axis];
             let position = |bead| trusted(bead, axis);
-            *has_parted = have_parted(references, *has_parted, LEAST_PARTING[axis], position);
-            let drift = update_axis(references, *has_parted, position);
-            if *has_parted { f64::NAN } else { drift }
+            let moves = references.iter().enumerate().filter_map(|(bead, reference)| {
+                let moved = position(bead) - reference.anchor? - reference.agreed_residual;
+                moved.is_finite().then_some((bead, moved)).filter(|_| reference.seen_last)
+            });
+            parting.update(moves, LEAST_PARTING[axis]);
+            let drift = update_axis(references, parting.has_parted, position);
+            if parting.has_parted { f64::NAN } else { drift }
         });
         self.recent = [self.recent[1], drift];
         Ok(drift)
@@ -106,7 +111,7 @@ impl Drift {
 
     /// Whether the last update gave NaN along some axis because two references have moved apart.
     pub fn has_parted(&self) -> bool {
-        self.has_parted.contains(&true)
+        self.partings.iter().any(|parting| parting.has_parted)
     }
 
     /// The references that the last update left out because they slip, by their places in its list.
@@ -175,31 +180,6 @@ fn find_slips(
         }
     }
     verdicts
-}
-
-/// Whether only two references count along this axis, and have moved apart. One alone cannot undo that verdict.
-fn have_parted(
-    references: &[Reference],
-    had_parted: bool,
-    least: f64,
-    position: impl Fn(usize) -> f64,
-) -> bool {
-    let mut voters = references.iter().enumerate().filter_map(|(bead, reference)| {
-        let moved = position(bead) - reference.anchor? - reference.agreed_residual;
-        (reference.seen_last && moved.is_finite()).then_some((reference, moved, position(bead)))
-    });
-    match [voters.next(), voters.next(), voters.next()] {
-        [Some((first, first_moved, at)), Some((second, second_moved, _)), None] => {
-            let jitter = first.jitter.max(second.jitter);
-            let allowed = least.max(JITTERS_OF_PARTING * jitter) + 1e-9 * at.abs();
-            // Two that have parted must come nearer than that, or the drift would come and go with the noise.
-            let share = if had_parted { 0.5 } else { 1.0 };
-            first.jitter_frames.min(second.jitter_frames) >= LEAST_JITTER_FRAMES
-                && (first_moved - second_moved).abs() > share * allowed
-        }
-        [_, _, Some(_)] => false,
-        _ => had_parted,
-    }
 }
 
 fn update_axis(references: &mut [Reference], has_parted: bool, position: impl Fn(usize) -> f64) -> f64 {

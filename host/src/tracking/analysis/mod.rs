@@ -4,6 +4,7 @@ mod allan;
 mod drift;
 mod finder;
 mod image;
+mod parting;
 mod series;
 mod spectrum;
 mod symmetry;
