@@ -48,7 +48,7 @@ LONG_CALLS = {
     "median": ("data = np.random.rand(250, 250, 250).astype('f4')", "beadvox.volume.median(data, 15, device='cpu')"),
     "aligning": (
         "data = np.random.rand(64, 64, 64).astype('f4')",
-        "beadvox.volume.align(data, data, step_degrees=2, device='cpu')",
+        "beadvox.volume.align(data, data, step_degrees=3, device='cpu')",
     ),
 }
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Device, interrupt};
+use super::Device;
+use super::interrupt::{Helpers, stop_if_asked};
 
 /// The caller's thread and a pool, which starts when it is first needed.
 pub(crate) struct Workers {
@@ -58,19 +59,22 @@ impl Workers {
         let (own_state, other_states) = states.split_first_mut().expect("the caller's thread needs a state");
         let Some(pool) = (threads > 1).then(|| self.pool()).flatten() else {
             return items.for_each(|item| {
-                interrupt::stop_if_asked();
+                stop_if_asked();
                 work(own_state, item);
             });
         };
-        let items = Mutex::new(Some(items));
-        let remaining = || items.lock().unwrap_or_else(PoisonError::into_inner);
-        let next = || remaining().as_mut()?.next();
+        let items = Mutex::new(items);
+        let next = || {
+            stop_if_asked();
+            items.lock().unwrap_or_else(PoisonError::into_inner).next()
+        };
         let drain = &|state: &mut S| {
             while let Some(item) = next() {
                 work(state, item);
             }
         };
         pool.in_place_scope(|scope| {
+            let helpers = Helpers::new();
             let mut helper_states = other_states[..threads - 1].iter_mut();
             // Looking before each item brings in the threads that other callers have finished with.
             loop {
@@ -78,15 +82,19 @@ impl Workers {
                     && let Some(claim) = self.claim()
                     && let Some(state) = helper_states.next()
                 {
+                    let helper = helpers.as_ref().map(Helpers::add);
                     scope.spawn(move |_| {
-                        drain(state);
+                        match helper {
+                            Some(helper) => helper.run(|| drain(state)),
+                            None => drain(state),
+                        }
                         drop(claim);
                     });
                 }
-                interrupt::stop_if_asked_after(|| *remaining() = None);
                 let Some(item) = next() else { break };
                 work(own_state, item);
             }
+            helpers.into_iter().for_each(Helpers::wait);
         });
     }
 
@@ -123,6 +131,25 @@ mod tests {
         assert!(std::ptr::eq(default.workers(), Device::emulated().workers()));
         let private = Device::cpu().with_threads(default.threads()).unwrap();
         assert!(!std::ptr::eq(default.workers(), private.workers()));
+    }
+
+    #[test]
+    fn interrupted_work_stops_on_all_threads_even_within_an_item() {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let workers = Workers::new(3);
+        let endless = |_| {
+            STARTED.fetch_add(1, Ordering::Relaxed);
+            loop {
+                stop_if_asked();
+                std::thread::yield_now();
+            }
+        };
+        let have_all_started = || STARTED.load(Ordering::Relaxed) == 3;
+        assert_eq!(
+            crate::device::interrupt::interruptible(have_all_started, || workers.for_each(0..100, endless)),
+            None
+        );
+        assert_eq!((STARTED.load(Ordering::Relaxed), workers.idle.into_inner()), (3, 2));
     }
 
     #[test]

@@ -7,7 +7,6 @@ use beadvox::tracking::Localization;
 use pyo3::prelude::*;
 
 use crate::array::Array;
-use crate::call::check_signals;
 use crate::failure::{Failure, Outcome, ensure};
 
 /// Room for all the problems that one row can have.
@@ -90,9 +89,9 @@ impl Rows {
         Ok(())
     }
 
-    /// Takes a tracker's results part by part, and stops it on Ctrl-C.
+    /// Takes a tracker's results part by part.
     pub fn sink(&mut self, device: beadvox::Device) -> impl FnMut(&[Localization]) -> ControlFlow<Failure> {
-        move |found| match self.append(&device, found).and_then(|()| Ok(check_signals()?)) {
+        move |found| match self.append(&device, found) {
             Ok(()) => ControlFlow::Continue(()),
             Err(failure) => ControlFlow::Break(failure),
         }

@@ -125,7 +125,7 @@ impl Tracker {
     fn track(&self, py: Python, frames: &Array, rois: Option<&Array>, rows: &mut Rows) -> Outcome {
         let rois = rois.map(Array::rois).transpose()?;
         let written_before = rows.written;
-        detached(py, |warn| {
+        stoppable(py, |warn| {
             self.run_on(frames, warn, |tracker| {
                 rows.written = written_before;
                 let sink = rows.sink(tracker.devices()[0].clone());

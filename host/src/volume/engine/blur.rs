@@ -14,6 +14,7 @@ use super::tuning::{
 };
 use super::{acquire_alike, blocks_in_a_row, for_each_task, host_slice, host_slice_mut, sweep};
 use crate::device::Buffer;
+use crate::device::interrupt::stop_if_asked;
 use crate::driver::Geometry;
 use crate::volume::region::Region;
 use crate::{Result, Stream};
@@ -132,6 +133,7 @@ pub fn convolve_on_cpu(weights: &[Vec<f32>; 3], extension: Extension, source: &R
         let (mut strip, mut line) = (vec![0f32; halo.len() * width], vec![0f32; width + 2 * reach_x]);
         let mut starts = Vec::new();
         for z in front..depth.min(front + CPU_BLUR_SLICES) {
+            stop_if_asked();
             // SAFETY: every start has `width` values after it, apart from the sums. The source is not being
             // written, and the target's rows belong to this task.
             unsafe {

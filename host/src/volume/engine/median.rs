@@ -13,6 +13,7 @@ use super::remap::{Outside, remap};
 use super::tuning::{CPU_LANES, CPU_MEDIAN_BRICK as BRICK};
 use super::{acquire_alike, covering, for_each_task, store_lanes};
 use crate::Result;
+use crate::device::interrupt::stop_if_asked;
 use crate::volume::region::Region;
 
 /// The regions hold `f32`s and are apart, and the source has no NaN. `padded` is scratch space that is kept.
@@ -114,6 +115,7 @@ impl Generator for WindowMedian {
     #[inline(always)]
     unsafe fn fill(&self, [slice, y, left]: [u32; 3], values: &mut [f32]) {
         for (values, x) in values.chunks_mut(CPU_LANES).zip((left..).step_by(CPU_LANES)) {
+            stop_if_asked();
             // SAFETY: on the CPU the padded rows have room for whole vectors of windows.
             let medians = unsafe { self.bisect::<CPU_LANES>(HostMemory, [slice, y, x]) };
             values.copy_from_slice(&medians[..values.len()]);
