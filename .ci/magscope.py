@@ -2,14 +2,25 @@
 # compares what MagScope reports with their true places.
 
 import time
+from pathlib import Path
 
 import magscope
+import magtrack
 import numpy as np
 from magscope.ipc_commands import QuitCommand, UpdateBeadRoisCommand
 
 ROWS = 300
 PATIENCE_S = 200
 RESULT = "tracks.npy"
+track = magtrack.stack_to_xyzp_advanced
+
+
+def track_and_leave_a_mark(*arguments, **options):
+    Path(f"tracked by {track.__module__}").touch()
+    return track(*arguments, **options)
+
+
+magtrack.stack_to_xyzp_advanced = track_and_leave_a_mark
 
 
 def true_centres() -> np.ndarray:
@@ -53,3 +64,6 @@ if __name__ == "__main__":
     _, x, y, z, bead, *_ = np.load(RESULT).T
     errors_px = np.column_stack([x, y]) - true_centres()[bead.astype(int)]
     print(f"{len(x)} rows. Errors: mean {errors_px.mean(0)} px, deviation {errors_px.std(0)} px. z: {np.nanmean(z)} nm.")
+    assert [path.name for path in Path().glob("tracked by *")] == ["tracked by beadvox.magtrack"]
+    # The stuck beads are at z = 0.
+    assert len(x) >= ROWS and np.abs(errors_px).max() < 0.2 and np.abs(z).max() < 100
