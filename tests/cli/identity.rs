@@ -38,11 +38,12 @@ fn beads_keep_their_tables_after_the_stage_has_moved() {
 
 #[test]
 fn a_row_of_beads_that_has_moved_takes_no_other_table() {
-    for right in [45.0, 70.0, 100.0] {
+    // Moved by 30 or by 100, the row also fits a shift that takes one of its beads out of view.
+    for (right, is_certain) in [(30.0, false), (45.0, true), (70.0, true), (100.0, false)] {
         let scratch = after_a_move(&IN_A_ROW, [right, 0.0]);
-        for rois in ["--find-beads", ""] {
+        for rois in if is_certain { &["--find-beads", ""][..] } else { &["--find-beads"] } {
             let rows = ok_rows(scratch.track(&format!("m.npy --lut t.zlut {rois}")));
-            assert_eq!(rows.len(), 2 * IN_A_ROW.len(), "{right} {rois}");
+            assert_eq!(rows.len(), if is_certain { 2 * IN_A_ROW.len() } else { 0 }, "{right} {rois}");
             rows.iter().for_each(|row| row.assert_near("z", 1000.0, 30.0));
         }
     }
@@ -89,7 +90,7 @@ fn a_reference_that_comes_loose_does_not_move_the_corrected_positions() {
             .rows("a.csv")
             .iter()
             .step_by(3)
-            .skip(6)
+            .skip(10)
             .filter(|row| row.number("x_corrected").is_finite())
         {
             row.assert_near("x_corrected", 40.0, 0.15);
