@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use crate::device::Workers;
 use crate::error::ensure;
-use crate::io::images::{FormatHeader, ImageFile, nifti};
+use crate::io::images::{FormatHeader, ImageFile};
 use crate::io::source::zeroed;
 use crate::io::{LengthUnit, SampleType};
 use crate::volume::{Scalar, Volume, VoxelType};
@@ -108,7 +108,7 @@ impl VolumeFile {
     #[cfg(feature = "cli")]
     pub(crate) fn axis_directions(&self) -> Option<[[f64; 3]; 3]> {
         match &self.stack.format_header {
-            Some(FormatHeader::Nifti(header)) => nifti::axis_directions(&header.fields),
+            Some(FormatHeader::Nifti(header)) => crate::io::images::nifti::axis_directions(&header.fields),
             _ => None,
         }
     }

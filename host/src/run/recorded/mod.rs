@@ -73,6 +73,8 @@ pub enum Progress<'a> {
 /// A run that can no longer be refused. Nothing has been written yet.
 pub(crate) struct PreparedRun {
     pub setup: Setup,
+    /// For the program's pictures.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub table: Option<ZTable>,
     frame_values: Option<FrameValues>,
     follower: Follower,
