@@ -4,6 +4,7 @@ mod allan;
 mod drift;
 mod finder;
 mod image;
+mod parting;
 mod row_use;
 mod series;
 mod spectrum;
