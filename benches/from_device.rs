@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     }
     let settings = Settings::new(SIDE, SIDE);
     let whole_frame = [Roi::new(0, 0)];
-    let mut builder = ZTableBuilder::new(&device, &settings)?;
+    let mut builder = ZTableBuilder::new(&device, &settings)?.without_images();
     let mut rois = Vec::new();
     for step in 0..DISTINCT {
         let z = 2.0 + 0.04 * step as f64;

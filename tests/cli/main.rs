@@ -1,5 +1,6 @@
 //! The `beadvox` program, run as a user runs it.
 
+mod background;
 mod faults;
 mod identity;
 #[cfg(target_os = "linux")]

@@ -84,3 +84,40 @@ fn allan_sorts_more_rows_than_it_holds() {
         row.assert_near("pairs", 10_001.0 - 2.0 * window, 0.0);
     }
 }
+
+#[test]
+fn allan_says_when_flags_have_biased_its_rows() {
+    let scratch = Scratch::new();
+    let mut text = String::from("frame,bead,x,y,z,status\n");
+    for frame in 0..2000 {
+        let x = (0.05 * f64::from(frame)).sin();
+        let status = if x > 0.6 {
+            "poor_match"
+        } else if frame % 50 == 7 {
+            "poor_z"
+        } else {
+            "ok"
+        };
+        writeln!(text, "{frame},0,{x},{},{x},{status}", frame % 2).unwrap();
+    }
+    scratch.file("t.csv", text);
+    let first_of =
+        |axis: &str| scratch.rows("a.csv").into_iter().find(|row| row.text("axis") == axis).unwrap();
+    assert!(scratch.run("allan t.csv -o a.csv").err.contains("x of bead 0"));
+    assert_eq!([first_of("x").text("status"), first_of("y").text("status")], ["biased", "ok"]);
+    first_of("x").assert_near("share_used", 0.7, 0.01);
+    first_of("z").assert_near("share_used", 0.69, 0.01);
+    scratch.run("allan t.csv -o a.csv --statuses poor_match,poor_z");
+    assert_eq!((first_of("z").text("status"), first_of("z").number("share_used")), ("ok", 1.0));
+}
+
+#[test]
+fn a_table_that_has_been_built_again_brings_its_own_focal_shift() {
+    let scratch = Scratch::new();
+    scratch.record("s.npy", [11, 48, 48], |plane| vec![[23.4, 24.1, 2.0 + 0.1 * plane]]);
+    scratch.run("lut build s.npy --z-step 100 -o t.zlut");
+    scratch.run("track s.npy --lut t.zlut -o a.csv");
+    scratch.run("lut build s.npy --z-step 100 --focal-shift 0.8 -o t.zlut");
+    scratch.track("s.npy --settings a.csv.settings.json")[5].assert_near("z", 400.0, 5.0);
+    scratch.track("s.npy --settings a.csv.settings.json --focal-shift 2")[5].assert_near("z", 1000.0, 12.0);
+}

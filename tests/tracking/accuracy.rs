@@ -107,7 +107,7 @@ fn huge_errors_are_near_the_bound(device: &Device) {
                 )
             };
             let settings = Settings::new(size, size);
-            let mut builder = ZTableBuilder::new(device, &settings).unwrap();
+            let mut builder = ZTableBuilder::new(device, &settings).unwrap().without_images();
             for plane in 0..30 {
                 let (scene, [.., z]) = scene(2.0 + 0.07 * plane as f64);
                 let pixels: Vec<f32> = scene.with_photons(100_000.0).render(1.0, 1000 + plane);

@@ -237,7 +237,7 @@ fn the_default_method_agrees_with_its_reference(device: &Device) {
             ..Experiment::usual(optics)
         };
         let (size, middle) = (experiment.size, experiment.middle());
-        let mut builder = ZTableBuilder::new(device, &experiment.settings()).unwrap();
+        let mut builder = ZTableBuilder::new(device, &experiment.settings()).unwrap().without_images();
         let mut planes = Vec::new();
         for z in (0..experiment.planes).map(|plane| experiment.z_of(plane as f64)) {
             let pixels: Vec<f32> = experiment.scene([middle, middle, z]).render_noise_free(LEVEL);

@@ -117,6 +117,9 @@ pub struct Sweep {
     pub unevenness_planes: f64,
     /// Whether the stack has a quarter of the light, and the stage misses its positions by up to a tenth of a plane.
     pub is_noisy: bool,
+    /// Whether the stage goes up and comes back, and how far it drifts along x from plane to plane.
+    pub comes_back: bool,
+    pub drift_px: f64,
 }
 
 /// One frame of an experiment.
@@ -262,18 +265,23 @@ impl Experiment {
     }
 
     pub fn image_table(&self, sweep: Sweep, random: &mut Random) -> ZTable {
-        let Sweep { margin_px, jitter_px, unevenness_planes, is_noisy } = sweep;
+        let Sweep { margin_px, jitter_px, unevenness_planes, is_noisy, comes_back, drift_px } = sweep;
         let electrons = self.electrons / if is_noisy { 4.0 } else { 1.0 };
         let frame = Self { size: self.size + 2 * margin_px, electrons, ..*self };
         let home = [(); 2].map(|()| frame.middle() + random.between(-0.5, 0.5));
         let mut builder = ZTableBuilder::new(&Device::cpu(), &self.settings()).unwrap();
-        for plane in 0..self.planes {
+        let way_back = (0..self.planes).rev().filter(|_| comes_back);
+        for (step, plane) in (0..self.planes).chain(way_back).enumerate() {
             let z = self.z_of(plane as f64 + random.between(-unevenness_planes, unevenness_planes));
             let true_z = z + if is_noisy { PLANE_UM * random.between(-0.1, 0.1) } else { 0.0 };
             let mut pixels = Vec::new();
             for _ in 0..self.frames_per_plane {
                 let [x, y] = home.map(|place| place + random.between(-jitter_px, jitter_px));
-                pixels.extend(frame.scene([x, y, true_z]).render::<u16>(LEVEL, random.0.u64(..)));
+                pixels.extend(
+                    frame
+                        .scene([x + drift_px * step as f64, y, true_z])
+                        .render::<u16>(LEVEL, random.0.u64(..)),
+                );
             }
             let frames = Frames::new(&pixels, frame.size, frame.size).unwrap();
             builder.add(&frames, &[Roi::new(margin_px as i32, margin_px as i32)], z).unwrap();

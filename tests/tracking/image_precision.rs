@@ -16,7 +16,14 @@ on_devices!([cpu, cuda](
     huge_jitter_and_uneven_steps_in_the_stack_do_not_spoil_z,
 ));
 
-const ROOMY: Sweep = Sweep { margin_px: 8, jitter_px: 0.0, unevenness_planes: 0.0, is_noisy: false };
+const ROOMY: Sweep = Sweep {
+    margin_px: 8,
+    jitter_px: 0.0,
+    unevenness_planes: 0.0,
+    is_noisy: false,
+    comes_back: false,
+    drift_px: 0.0,
+};
 
 fn position(row: &Localization) -> [f64; 3] {
     [row.x, row.y, row.z]

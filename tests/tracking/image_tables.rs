@@ -1,9 +1,7 @@
 //! Building and using tables with images.
 
 use beadvox::tracking::simulation::{BeadShape, Optics, Scene};
-use beadvox::tracking::{
-    Frames, ImageReport, Preset, Reasons, Roi, Settings, Status, Tracker, ZTable, ZTableBuilder,
-};
+use beadvox::tracking::{Frames, ImageReport, Preset, Roi, Settings, Status, Tracker, ZTable, ZTableBuilder};
 use beadvox::{Device, ErrorKind};
 
 use crate::experiments::{Experiment, LEVEL, Random, Sweep};

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod allocations;
+mod background;
 mod bad_input;
 mod default_reference;
 mod experiments;
@@ -12,6 +13,7 @@ mod goldens;
 mod image_precision;
 mod image_reference;
 mod image_tables;
+mod legs;
 mod live;
 mod optics;
 mod paths;

@@ -40,7 +40,7 @@ fn z_does_not_depend_on_where_the_roi_is(device: &Device) {
             scene.render_noise_free(100.0)
         };
         let settings = Settings::new(64, 64);
-        let mut builder = ZTableBuilder::new(&Device::cpu(), &settings).unwrap();
+        let mut builder = ZTableBuilder::new(&Device::cpu(), &settings).unwrap().without_images();
         for z_um in (50..100).map(|step| 0.1 * f64::from(step)) {
             let pixels = image(z_um);
             builder

@@ -6,7 +6,7 @@ use beadvox::{Device, ErrorKind};
 
 /// A stack with a frame for each `(plane at which the bead is, stated position)`.
 fn stack(shape: BeadShape, photons: f64, frames: impl IntoIterator<Item = (f64, f64)>) -> ZTableBuilder {
-    let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(48, 48)).unwrap();
+    let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(48, 48)).unwrap().without_images();
     for ((plane, position), seed) in frames.into_iter().zip(0..) {
         let place = [23.5 + 0.1 * (seed % 7) as f64, 23.2, 2.0 + 0.1 * plane];
         let pixels: Vec<u16> =

@@ -97,7 +97,7 @@ impl Npy {
 /// A table from one image for each plane, at the positions 0, 1, 2 and so on.
 pub fn table_from_stack<P: Pixel>(settings: &Settings, stack: &[P]) -> ZTable {
     let (width, height) = (settings.roi_width(), settings.roi_height());
-    let mut builder = ZTableBuilder::new(&Device::cpu(), settings).unwrap();
+    let mut builder = ZTableBuilder::new(&Device::cpu(), settings).unwrap().without_images();
     for (plane, image) in stack.chunks(width * height).enumerate() {
         builder.add(&Frames::new(image, width, height).unwrap(), &[Roi::new(0, 0)], plane as f64).unwrap();
     }
@@ -152,4 +152,13 @@ pub fn assert_agree(got: &[Localization], wanted: &[Localization], tolerance: f6
             "ROI {index}:\n{a:?}\n{b:?}"
         );
     }
+}
+
+#[track_caller]
+pub fn assert_fails(result: beadvox::Result<impl std::fmt::Debug>, kind: beadvox::ErrorKind, words: &str) {
+    let error = result.unwrap_err();
+    assert!(
+        error.kind() == kind && error.to_string().contains(words),
+        "expected {kind:?} `{words}`: {error:?}"
+    );
 }

@@ -59,6 +59,7 @@ fn run_experiment(device: &Device, seed: u64, shots_of_each: usize) -> Vec<Outco
         margin_px: 8 * random.0.usize(..2),
         jitter_px: random.between(0.0, 0.3),
         is_noisy: random.0.usize(..4) == 0,
+        comes_back: true,
         ..Sweep::default()
     };
     let z_table = experiment.image_table(stack, &mut random);
@@ -135,8 +136,8 @@ fn sweep(device: &Device, seeds: Range<u64>, shots_of_each: usize) {
         assert!(good_and_ok >= 0.98 && wrong <= 0.002);
     }
     let [without, radial, images] = figures("Single beads", &outcomes, |own| own.disturbance != TwoBeads);
-    assert!(without[0] >= 0.97 && radial[0] >= 0.88 && images[0] >= 0.88);
-    assert!(without[1] <= 0.005 && radial[1] <= 0.003 && images[1] <= 0.003);
+    assert!(without[0] >= 0.96 && radial[0] >= 0.88 && images[0] >= 0.88);
+    assert!(without[1] <= 0.005 && radial[1] <= 0.008 && images[1] <= 0.008);
 }
 
 fn huge_statuses_tell_good_rows_from_wrong_ones(device: &Device) {

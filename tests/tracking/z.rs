@@ -37,7 +37,7 @@ fn rois() -> [Roi; 2] {
 
 /// 30 uneven planes from 2 to about 4, taken downward, with three jittering frames each. `spoil` may change them.
 fn table(spoil: impl Fn(usize, &mut Vec<u16>)) -> ZTable {
-    let mut builder = ZTableBuilder::new(&Device::cpu(), &settings()).unwrap();
+    let mut builder = ZTableBuilder::new(&Device::cpu(), &settings()).unwrap().without_images();
     for (plane, repeat) in (0..30).rev().flat_map(|plane| (0..3).map(move |repeat| (plane, repeat))) {
         let z =
             2.0 + 0.07 * plane as f64 + 0.025 * (plane as f64 * 1.7).sin() + 0.001 * (repeat as f64 - 1.0);
@@ -117,7 +117,7 @@ fn bad_planes_are_reported_and_bridged(device: &Device) {
 fn planes_that_look_like_distant_ones_give_a_poor_z(device: &Device) {
     assert!(table(|_, _| {}).report(1).unwrap().ambiguous_planes.is_empty());
     // The stack turns back at plane 10, so planes 0 to 20 come in pairs.
-    let mut builder = ZTableBuilder::new(&Device::cpu(), &settings()).unwrap();
+    let mut builder = ZTableBuilder::new(&Device::cpu(), &settings()).unwrap().without_images();
     for plane in 0..40 {
         let pixels = frame([2.0 + 0.06 * (f64::from(plane) - 10.2).abs(); 2], plane as u64);
         builder.add(&Frames::new(&pixels, SIZE, 2 * SIZE).unwrap(), &rois(), plane.into()).unwrap();

@@ -292,6 +292,36 @@ int32_t beadvox_acquisition_remove_bead(BeadvoxHandle acquisition,
 int32_t beadvox_acquisition_finish(BeadvoxHandle acquisition);
 
 /**
+ * Starts to learn the background that stays with the camera, for a table with images and for trackers with the settings and the
+ * calibration of `tracker`.
+ */
+int32_t beadvox_background_create(BeadvoxHandle tracker,
+                                  BeadvoxHandle table,
+                                  BeadvoxHandle *learner);
+
+/**
+ * Adds frames in which the beads move as they will in the experiment. About 160 are enough. The other arguments are those of
+ * beadvox_track_frames.
+ */
+int32_t beadvox_background_add(BeadvoxHandle learner,
+                               const void *pixels,
+                               uint64_t size_bytes,
+                               int32_t format,
+                               int32_t width,
+                               int32_t height,
+                               int32_t row_stride_bytes,
+                               const int32_t *rois,
+                               uint64_t rois_length);
+
+/**
+ * Makes a new table that holds the backgrounds, for beadvox_set_z_table and beadvox_z_table_write. It also writes how many beads
+ * have one.
+ */
+int32_t beadvox_background_finish(BeadvoxHandle learner,
+                                  BeadvoxHandle *table,
+                                  int32_t *bead_count);
+
+/**
  * Writes the library's version, such as "0.2.0". Like all text it is cut to fit, and ends in a zero.
  */
 int32_t beadvox_version(char *text,

@@ -158,6 +158,22 @@ static void an_acquisition_hands_out_each_frame_with_its_values(BeadvoxHandle ta
     CHECK(beadvox_track_recording("", "m.npy", "absent.json", "", "t.csv", text, sizeof text) == BEADVOX_ERROR_FILE);
 }
 
+/* Frames that have all been through the same dirt. */
+static void a_background_is_learnt(BeadvoxHandle table) {
+    static uint16_t dirty[ROIS * PIXELS];
+    for (int i = 0; i < ROIS * PIXELS; i++) dirty[i] = (uint16_t)(beads[i] * (1 + 0.05 * sin(0.9 * (i % SIDE))));
+    BeadvoxHandle tracker = tracker_with(""), learner, learnt;
+    int32_t count;
+    CHECK(beadvox_background_create(tracker, table, &learner) == BEADVOX_OK);
+    for (int repeat = 0; repeat < 3; repeat++)
+        CHECK(beadvox_background_add(learner, dirty, sizeof dirty, BEADVOX_PIXELS_U16, SIDE, SIDE, 0, WHOLE_FRAME, 3) == BEADVOX_OK);
+    CHECK(beadvox_background_finish(learner, &learnt, &count) == BEADVOX_OK && count == 1);
+    CHECK(beadvox_set_z_table(tracker, learnt) == BEADVOX_OK);
+    CHECK(beadvox_track_frames(tracker, dirty, sizeof dirty, BEADVOX_PIXELS_U16, SIDE, SIDE, 0, WHOLE_FRAME, 3, rows[0], ROIS * COLUMNS) == BEADVOX_OK);
+    for (int i = 0; i < ROIS; i++) CHECK_NEAR(rows[i][BEADVOX_COLUMN_Z], 50 * goldens[i].true_z, 12);
+    beadvox_free(tracker), beadvox_free(learner), beadvox_free(learnt), beadvox_free(table);
+}
+
 /* Two beads side by side, which the finder would number from the top. */
 static void a_table_knows_its_beads(void) {
     enum { WIDTH = 3 * SIDE, HEIGHT = 2 * SIDE };
@@ -226,11 +242,11 @@ int main(int count, char **arguments) {
 
     rois_are_tracked_by_either_preset();
     beads_are_found_and_tracked_in_a_padded_frame();
-    beadvox_free(a_z_table_is_built_stored_and_used(1));
     BeadvoxHandle table = a_z_table_is_built_stored_and_used(0);
     a_pipeline_keeps_the_order_and_changes_its_table(table);
     an_acquisition_hands_out_each_frame_with_its_values(table);
     a_table_knows_its_beads();
+    a_background_is_learnt(a_z_table_is_built_stored_and_used(1));
     misuse_is_an_error_that_names_its_cause(table);
     return report("beadvox's API");
 }

@@ -20,7 +20,8 @@ from ._errors import (
 from ._run.acquisition import Acquisition
 from ._run.recording import Recording, track_recording
 from ._run.trace import read_trace, write_trace
-from ._tracking.analysis import Drift, advice, allan_deviation, drift, power_spectrum, subtract_drift
+from ._tracking.analysis import Drift, advice, allan_deviation, drift, power_spectrum, subtract_drift, trusted
+from ._tracking.background import BackgroundLearner
 from ._tracking.following import BeadSet
 from ._tracking.pipeline import Collected, Pipeline
 from ._tracking.rows import ROW_TYPE
@@ -32,6 +33,7 @@ __version__: str = _native.VERSION
 
 __all__ = [
     "Acquisition",
+    "BackgroundLearner",
     "BeadSet",
     "Collected",
     "DeviceError",
@@ -64,6 +66,7 @@ __all__ = [
     "simulation",
     "subtract_drift",
     "track_recording",
+    "trusted",
     "volume",
     "write_trace",
 ]

@@ -98,6 +98,11 @@ class Scene:
         self._native.add_fringes(contrast, period_px, direction_rad, phase_rad)
         return self
 
+    def add_dirt(self, texture: float = 0.03, grain: float = 0.01, seed: int = 0) -> "Scene":
+        """Adds a background that stays with the camera. Both are RMS shares of the light. Returns the scene."""
+        self._native.add_dirt(texture, grain, seed)
+        return self
+
     def render(self, level: float = 150.0, *, seed: int | None = 0, dtype: DTypeLike = "uint8") -> NDArray[Any]:
         """The image, of uint8, uint16 or float32. Its background averages `level`. The seed None gives no noise."""
         return np.asarray(self._native.render(np.dtype(dtype).str[1:], level, seed)).reshape(self._shape)

@@ -180,6 +180,36 @@ def test_the_allan_deviation_of_alternating_values():
     assert_near(points["deviation"][:2], [0.5**0.5, 0], 1e-12)
 
 
+def test_an_analysis_says_when_flags_have_biased_its_rows():
+    x = np.sin(0.05 * np.arange(2000))
+    rows = {"status": np.where(x > 0.6, "poor_z", "ok")}
+    assert beadvox.trusted(rows)["x"].all() and beadvox.trusted(rows, ["poor_z"])["z"].all()
+    assert set(beadvox.allan_deviation(x)[["share_used", "status"]].tolist()) == {(1.0, "ok")}
+    with pytest.warns(beadvox.RunWarning, match="variance"):
+        points = beadvox.allan_deviation(x, counts=beadvox.trusted(rows)["z"])
+    assert points["status"][0] == "biased" and abs(points["share_used"][0] - 0.7) < 0.01
+
+
+def test_a_background_is_learnt_and_stored_with_the_table(tmp_path, device):
+    def image(x, y, z, seed):
+        return Scene(48, 48, photons=20000).add_dirt().add_bead(x, y, z).render(2000, seed=seed, dtype="u2")
+
+    tracker = beadvox.Tracker(48, device=device)
+    table = beadvox.build_z_table(tracker, [image(23.5, 23.5, 2 + plane / 10, plane) for plane in range(21)])
+    places = np.random.default_rng(0).uniform((20, 20, 2.5), (27, 27, 3.5), (100, 3))
+    frames = np.array([image(*place, seed) for seed, place in enumerate(places, 100)])
+    learner = beadvox.BackgroundLearner(tracker, table)
+    learner.add(frames)
+    learner.finish().write(tmp_path / "t.zlut")
+    learnt = beadvox.ZTable.read(tmp_path / "t.zlut")
+    assert table.background() is None and learnt.background().shape == (48, 48)
+    scatters = []
+    for used in (table, learnt):
+        tracker.set_z_table(used)
+        scatters.append(np.std(tracker.track_rois(frames)["x"] - places[:, 0]))
+    assert scatters[1] < scatters[0] / 2
+
+
 def test_the_scatter_of_simulated_beads_is_near_their_bound():
     scene = Scene(48, 48, photons=2000).add_bead(23.2, 24.1, 3, BeadShape.bright())
     rows = beadvox.Tracker(48, device="cpu").track_rois([scene.render(seed=seed, dtype="f4") for seed in range(100)])

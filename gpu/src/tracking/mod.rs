@@ -6,30 +6,17 @@
 #![allow(missing_docs)]
 
 mod block;
-pub mod classic;
-mod classic_depth;
-mod defects;
-pub mod depth;
-mod fit;
-pub mod gaussian;
-pub mod image_equations;
-mod image_fit;
-pub mod image_model;
-mod iteration;
+mod centre;
 pub mod kernels;
 pub mod locate;
 mod measurement;
-pub mod mismatch;
-mod peak;
 pub mod pixels;
 mod plan;
-pub mod rings;
-mod shape;
 pub mod staged;
 mod stages;
-pub mod start;
 mod team;
 pub mod verdict;
+mod z;
 
 #[cfg(not(target_arch = "nvptx64"))]
 use core::convert::identity as afresh;
@@ -37,12 +24,16 @@ use core::convert::identity as afresh;
 #[cfg(target_arch = "nvptx64")]
 use crate::hardware::afresh;
 
+pub use centre::{classic, gaussian, rings, start};
+use centre::{defects, fit, iteration, shape};
 pub use measurement::{Measurement, reason, status};
 pub use plan::{
     Arrays, Bead, BeadTable, Depth, Levels, Method, PAD_COLUMNS, Plan, Point, PolarGrid, Preset, Rows,
 };
 pub use stages::{Stages, ZRows};
 pub use team::{Array, ArrayLayout, Pair, Reduce, Sums, Team};
+use z::{classic_depth, image_fit, peak};
+pub use z::{depth, image_equations, image_model, mismatch};
 
 /// Declares `repr(C)` structs of 32-bit fields as plain data.
 macro_rules! plain_data {

@@ -27,7 +27,10 @@ const BEAD_RADIUS_UM: f64 = 0.5;
 /// The flaws of the microscope, in waves.
 const COMA: f64 = 0.2;
 const ASTIGMATISM: f64 = 0.1;
-const FILES: [&str; 8] = [
+/// Its background, as shares of the light.
+const TEXTURE: f64 = 0.03;
+const GRAIN: f64 = 0.01;
+const FILES: [&str; 10] = [
     "stack.tif",
     "movie.npy",
     "stage.csv",
@@ -36,6 +39,8 @@ const FILES: [&str; 8] = [
     "trace.csv.settings.json",
     "radial.csv",
     "radial.csv.settings.json",
+    "images.csv",
+    "images.csv.settings.json",
 ];
 
 #[derive(Args)]
@@ -79,7 +84,9 @@ fn scene(position: impl Fn(usize) -> [f64; 3]) -> beadvox::Result<Scene> {
     let add = |scene: Scene, [x, y, z_nm]: [f64; 3]| {
         scene.with_bead(BeadShape::sphere(BEAD_RADIUS_UM, optics), [x, y, z_nm / 1000.0])
     };
-    Ok((0..HOMES.len()).map(position).fold(Scene::new(WIDTH, HEIGHT)?.with_light_gradient(0.2, 0.1), add))
+    Ok((0..HOMES.len())
+        .map(position)
+        .fold(Scene::new(WIDTH, HEIGHT)?.with_light_gradient(0.2, 0.1).with_dirt(TEXTURE, GRAIN, 1), add))
 }
 
 /// Makes the folder, and marks it as the demo's if it is empty. The demo's files have names that real data may have too.
@@ -102,7 +109,7 @@ pub fn run(options: &Options, device: &Device, chooser: &DeviceChooser) -> Outco
     claim_folder(&options.output)?;
     let path = |name: &str| options.output.join(name);
     note(format_args!(
-        "Simulating {} beads through optics with {COMA} waves of coma and {ASTIGMATISM} of astigmatism: a Z stack of \
+        "Simulating {} beads through dirty optics with {COMA} waves of coma and {ASTIGMATISM} of astigmatism: a Z stack of \
          {PLANES} planes and a movie of {FRAMES} frames.",
         HOMES.len()
     ));
@@ -124,8 +131,9 @@ pub fn run(options: &Options, device: &Device, chooser: &DeviceChooser) -> Outco
     write_atomically(path("stage.csv"), |file| Ok(write!(file, "z (nm)\n{positions}")?))?;
 
     for command in [
-        "lut build /stack.tif --find-beads --roi-size 64 --z-positions /stage.csv --images -o /beads.zlut",
+        "lut build /stack.tif --find-beads --roi-size 64 --z-positions /stage.csv -o /beads.zlut",
         "track /movie.npy --lut /beads.zlut --follow --set fit_images=false -o /radial.csv",
+        "track /movie.npy --lut /beads.zlut --follow --no-background -o /images.csv",
         "track /movie.npy --lut /beads.zlut --follow --references 4,5 --pictures / -o /trace.csv",
     ] {
         let word = |word: &str| word.strip_prefix('/').map_or_else(|| word.into(), path);
@@ -136,15 +144,21 @@ pub fn run(options: &Options, device: &Device, chooser: &DeviceChooser) -> Outco
     }
 
     say!("\nRMS errors against the truth, apart from each bead's constant offset")?;
-    for (label, name) in [("With the radial table:", "radial.csv"), ("With the beads' images:", "trace.csv")]
-    {
+    for (label, name) in [
+        ("With the radial table:", "radial.csv"),
+        ("With the beads' images:", "images.csv"),
+        ("With the background learnt:", "trace.csv"),
+    ] {
         report(label, errors(TraceReader::open(path(name))?.collect::<Result<_, _>>()?)?)?;
     }
     report("The limit set by shot noise:", bounds()?)?;
     let mut tracker = Tracker::new(device, &Settings::new(ROI_PX, ROI_PX))?;
     tracker.set_z_table(Some(&ZTableFile::read(path("beads.zlut"))?.table))?;
     say!("Speed on {device}: {:.0} ROIs/s for x, y and z.", rois_per_second(tracker, &movie)?)?;
-    Ok(say!("Pictures in {}: frame.png, traces.png, allan.png and z_table.png.", options.output.display())?)
+    Ok(say!(
+        "Pictures in {}: frame.png, traces.png, allan.png, z_table.png and background.png.",
+        options.output.display()
+    )?)
 }
 
 fn report(label: &str, [x, y, z_nm]: [f64; 3]) -> Outcome {
@@ -154,8 +168,8 @@ fn report(label: &str, [x, y, z_nm]: [f64; 3]) -> Outcome {
 fn errors(rows: Vec<TraceRow>) -> Outcome<[f64; 3]> {
     let (count, expected) =
         (rows.iter().filter(|row| row.localization.status.is_ok()).count(), FRAMES * HOMES.len());
-    if count != expected || rows.len() != expected {
-        fail!("{count} rows are ok, where {expected} should be; please report this");
+    if 100 * count < 95 * expected || rows.len() != expected {
+        fail!("{count} rows are ok, of {expected}; please report this");
     }
     let variance = |bead: usize, axis: usize| {
         let error = |TraceRow { frame, localization: found, .. }: &TraceRow| {

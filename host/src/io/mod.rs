@@ -25,6 +25,7 @@ mod trace;
 mod volumes;
 mod z_table;
 
+pub use crate::unit::LengthUnit;
 pub use images::Selection;
 pub use lists::{AngleList, EulerConvention, FrameValues, ListedRoi, RoiList, StagePositions};
 pub(crate) use output::{Destination, protect_input, write_atomically};
@@ -34,6 +35,5 @@ pub use trace::{
     ConvertedTrace, TraceConverter, TraceFormat, TraceReader, TraceRow, TraceSettings, TraceWriter,
 };
 pub(crate) use trace::{checksum_of_bytes, checksum_of_file};
-pub use crate::unit::LengthUnit;
 pub use volumes::{VolumeFile, VolumeFormat, VolumeWriter, write_volume};
 pub use z_table::ZTableFile;

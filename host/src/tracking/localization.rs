@@ -70,6 +70,11 @@ impl Status {
         self.0 & problems.0 != 0
     }
 
+    /// Whether it has no other problems than `allowed`.
+    pub fn is_within(self, allowed: Self) -> bool {
+        self.0 & !allowed.0 == 0
+    }
+
     /// Whether a bead was found, even if with problems.
     pub fn is_found(self) -> bool {
         !self.has(Self::LOST | Self::INVALID_PIXELS)
@@ -167,7 +172,7 @@ impl Localization {
     pub fn trusted(&self) -> [bool; 3] {
         // Clipping changes a profile, but leaves it round.
         let of_z_alone = Status::Z_OUTSIDE_TABLE | Status::POOR_Z | Status::SATURATED;
-        let has_good_xy = self.status.0 & !of_z_alone.0 == 0;
+        let has_good_xy = self.status.is_within(of_z_alone);
         [has_good_xy, has_good_xy, self.status.is_ok()]
     }
 

@@ -7,23 +7,16 @@
 //! x grows with the column and y with the row. The centre of a frame's first pixel is (0, 0).
 
 mod analysis;
-mod calibration;
-mod corrections;
+mod beads;
 mod cpu;
-mod following;
-mod foreign;
-mod frames;
 mod gpu;
+mod input;
 mod inspection;
-mod layout;
 mod localization;
-mod lookahead;
-mod lost_beads;
 mod parts;
 mod pipeline;
 mod plan;
 mod reasons;
-mod roi;
 mod settings;
 pub mod simulation;
 pub(crate) mod statistics;
@@ -37,11 +30,13 @@ pub use analysis::{
     AllanPoint, BeadFinder, Drift, FoundBead, PowerSpectrum, RowUse, allan_deviation, drift_by_frame,
     power_spectrum,
 };
+use beads::{following, lookahead, lost_beads};
 pub use calibration::Calibration;
 pub use following::BeadSet;
 pub(crate) use following::distance_px;
 pub use foreign::DeviceFramesView;
 pub use frames::{DeviceFrames, Frames};
+use input::{calibration, corrections, foreign, frames, layout, roi};
 pub use inspection::QiIteration;
 pub use layout::{FrameLayout, Pixel, PixelFormat};
 pub use localization::{Localization, Status};

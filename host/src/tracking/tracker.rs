@@ -115,7 +115,8 @@ impl Tracker {
     }
 
     fn rebuild(&mut self, z: Option<Arc<Lookup>>, calibration: Option<Arc<Calibration>>) -> Result<()> {
-        let rebuilt = Self::with_model(&self.devices, Model::for_tracker(&self.model.settings, z, calibration)?)?;
+        let rebuilt =
+            Self::with_model(&self.devices, Model::for_tracker(&self.model.settings, z, calibration)?)?;
         *self = Self { bead_places: std::mem::take(&mut self.bead_places), ..rebuilt };
         Ok(())
     }
@@ -127,8 +128,8 @@ impl Tracker {
     }
 
     pub(crate) fn clone_to_devices(&self, devices: &[Device]) -> Result<Self> {
-        let model = Model::new(&self.model.settings, self.model.z.clone().map_or(ZUse::None, ZUse::Match))?;
-        let model = Model { calibration: self.model.calibration.clone(), ..model };
+        let model =
+            Model::for_tracker(&self.model.settings, self.model.z.clone(), self.model.calibration.clone())?;
         Ok(Self { bead_places: self.bead_places.clone(), ..Self::with_model(devices, model)? })
     }
 

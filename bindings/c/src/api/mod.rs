@@ -1,6 +1,7 @@
 //! beadvox's own C API. The descriptions of its constants and functions become those of the header.
 
 mod acquisition;
+pub mod background;
 pub mod constants;
 mod general;
 mod input;

@@ -19,7 +19,7 @@ fn builder_of(handle: BeadvoxHandle) -> Outcome<Arc<Mutex<ZTableBuilder>>> {
     handles::get(handle, "builder of a Z table")
 }
 
-fn table_of(handle: BeadvoxHandle) -> Outcome<Arc<ZTableFile>> {
+pub(super) fn table_of(handle: BeadvoxHandle) -> Outcome<Arc<ZTableFile>> {
     handles::get(handle, "Z table")
 }
 
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn beadvox_z_builder_create(
         let tracker = lock(&object.tracker);
         let mut builder = ZTableBuilder::new(&tracker.devices()[0], tracker.settings())?;
         builder.set_calibration(tracker.calibration());
-        Ok(Mutex::new(if with_images != 0 { builder.with_images()? } else { builder }))
+        Ok(Mutex::new(if with_images != 0 { builder.with_images()? } else { builder.without_images() }))
     };
     // SAFETY: `builder` can be written.
     unsafe { create(builder, make) }

@@ -1,5 +1,6 @@
 """What is worked out from a trace."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,12 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from .._arrays import AnyArray, borrow, floats, on_host, whole_numbers
-from .._errors import InputError
+from .._errors import InputError, RunWarning
 from .rows import Records, column_names, distinct_texts
 
 _AXES = ("x", "y", "z")
-_ALLAN_TYPE = np.dtype([("window_frames", "i8"), ("deviation", "f8"), ("pairs", "i8")])
-_SPECTRUM_TYPE = np.dtype([("frequency", "f8"), ("density", "f8")])
+_ROW_USE = [("share_used", "f8"), ("status", "U6")]
+_ALLAN_TYPE = np.dtype([("window_frames", "i8"), ("deviation", "f8"), ("pairs", "i8"), *_ROW_USE])
+_SPECTRUM_TYPE = np.dtype([("frequency", "f8"), ("density", "f8"), *_ROW_USE])
+_TRUSTED_TYPE = np.dtype([(axis, "?") for axis in _AXES])
 _DRIFT_TYPE = np.dtype([("frame", "i8"), ("x", "f8"), ("y", "f8"), ("z", "f8")])
 
 
@@ -20,14 +23,34 @@ def _counts(values: AnyArray, name: str) -> _native.Array:
     return borrow(whole_numbers(values, name, 0, 2**62), ("uint64",))
 
 
-def _series(values: ArrayLike, frames: ArrayLike | None) -> tuple[_native.Array, _native.Array]:
+def _series(
+    values: ArrayLike, frames: ArrayLike | None, counts: ArrayLike | None
+) -> tuple[tuple[_native.Array, _native.Array], tuple[float, str]]:
+    """The frames and the values that count; and their share, with the status of what is worked out from them."""
     samples = on_host(values, "values")
     if samples.ndim != 1:
         raise InputError(f"values must have one axis, and has the shape {samples.shape}")
     numbers = np.arange(len(samples)) if frames is None else on_host(frames, "frames")
-    if numbers.shape != samples.shape:
-        raise InputError(f"there are {len(samples)} values, but frames has the shape {numbers.shape}")
-    return _counts(numbers, "frames"), floats(samples)
+    mask = np.ones(len(samples), bool) if counts is None else np.asarray(counts, bool)
+    for name, given in (("frames", numbers), ("counts", mask)):
+        if given.shape != samples.shape:
+            raise InputError(f"there are {len(samples)} values, but {name} has the shape {given.shape}")
+    used, order = np.where(mask, samples, np.nan), np.argsort(numbers)
+    share, is_biased = _native.row_use(floats(samples[order]), floats(used[order]))
+    if is_biased:
+        warnings.warn("the rows that are left out change the variance by over 10%", RunWarning, stacklevel=3)
+    return (_counts(numbers, "frames"), floats(used)), (share, "biased" if is_biased else "ok")
+
+
+def trusted(rows: AnyArray, statuses: Sequence[str] | None = None) -> Records:
+    """Whether each row's coordinates count in an analysis, in the fields `x`, `y` and `z`.
+
+    By default x and y count unless the status casts doubt on them, and z if it is "ok". With `statuses`, such as
+    `["poor_z", "near_edge"]`, a row counts if it is "ok" or has no problems but those.
+    """
+    allowed = statuses if statuses is None or isinstance(statuses, str) else "+".join(["ok", *statuses])
+    names, places = distinct_texts(np.asarray(rows["status"]), "ok")
+    return np.array([tuple(_native.trusted_axes(name, allowed)) for name in names], _TRUSTED_TYPE)[places]
 
 
 def advice(reasons: str) -> list[str]:
@@ -35,40 +58,51 @@ def advice(reasons: str) -> list[str]:
     return _native.advice(reasons)
 
 
-def allan_deviation(values: ArrayLike, frames: ArrayLike | None = None) -> Records:
+def allan_deviation(values: ArrayLike, frames: ArrayLike | None = None, *, counts: ArrayLike | None = None) -> Records:
     """The overlapping Allan deviation of one coordinate of one bead, for windows of 1, 2, 4, ... frames.
 
-    The result has the fields `window_frames`, `deviation` and `pairs`. NaN and absent frames are gaps.
+    The result has the fields `window_frames`, `deviation`, `pairs`, `share_used` and `status`. NaN and absent frames
+    are gaps. The status is "biased", with a warning, if leaving rows out changes the variance by over 10%.
 
     Args:
         values: The coordinate in each frame.
         frames: The number of each value's frame. By default they are consecutive.
+        counts: Whether each value is used, such as `trusted(rows)["x"]`. By default all are.
     """
-    return np.array(_native.allan_deviation(*_series(values, frames)), _ALLAN_TYPE)
+    series, row_use = _series(values, frames, counts)
+    return np.array([(*point, *row_use) for point in _native.allan_deviation(*series)], _ALLAN_TYPE)
 
 
 def power_spectrum(
-    values: ArrayLike, frames: ArrayLike | None = None, *, segment_samples: int = 1024, frame_rate_hz: float = 1.0
+    values: ArrayLike,
+    frames: ArrayLike | None = None,
+    *,
+    counts: ArrayLike | None = None,
+    segment_samples: int = 1024,
+    frame_rate_hz: float = 1.0,
 ) -> Records:
     """The one-sided power spectral density of one coordinate of one bead, by Welch's method.
 
-    The result has the fields `frequency` and `density`. NaN and absent frames are gaps, and a segment that lacks more
-    than 1% of its samples is left out.
+    The result has the fields `frequency` and `density`, and `share_used` and `status` as in `allan_deviation`. NaN
+    and absent frames are gaps, and a segment that lacks more than a fifth of its samples is left out.
 
     Args:
         values: The coordinate in each frame.
         frames: The number of each value's frame. By default they are consecutive.
+        counts: As for `allan_deviation`.
         segment_samples: Longer segments reach lower frequencies, and leave fewer to average.
         frame_rate_hz: With it the frequency is in hertz, and the density in the values' unit squared per hertz.
     """
     if not 0 < frame_rate_hz < np.inf:
         raise InputError(f"frame_rate_hz must be positive, not {frame_rate_hz}")
-    step_per_frame, densities = _native.power_spectrum(*_series(values, frames), segment_samples)
+    series, row_use = _series(values, frames, counts)
+    step_per_frame, densities = _native.power_spectrum(*series, segment_samples)
     if len(densities) == 0:
-        raise InputError(f"values has no stretch of {segment_samples} samples without gaps; lower segment_samples")
+        raise InputError(f"values has no stretch of {segment_samples} samples with few gaps; lower segment_samples")
     spectrum = np.empty(len(densities), _SPECTRUM_TYPE)
     spectrum["frequency"] = step_per_frame * frame_rate_hz * np.arange(1, len(densities) + 1)
     spectrum["density"] = densities / frame_rate_hz
+    spectrum["share_used"], spectrum["status"] = row_use
     return spectrum
 
 
@@ -84,9 +118,8 @@ def drift(rows: AnyArray, references: Sequence[int]) -> Records:
     if absent := np.setdiff1d(wanted, beads).tolist():
         raise InputError(f"there are no rows of the reference beads {absent}")
     chosen = np.isin(beads, wanted)
-    positions = np.column_stack([np.asarray(rows[axis], np.float64)[chosen] for axis in _AXES])
-    statuses, places = distinct_texts(np.asarray(rows["status"])[chosen], "ok")
-    positions[~np.array([_native.trusted_axes(status) for status in statuses])[places]] = np.nan
+    counts = trusted(rows)
+    positions = np.column_stack([np.where(counts[axis], np.asarray(rows[axis]), np.nan)[chosen] for axis in _AXES])
     frames, shifts = _native.drift_by_frame(
         _counts(np.asarray(rows["frame"])[chosen], "frames"), _counts(beads[chosen], "beads"), floats(positions)
     )

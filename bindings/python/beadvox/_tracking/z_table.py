@@ -66,6 +66,16 @@ class ZTable:
         """How good this bead's table is."""
         return ZTableReport(*self._native.report(bead))
 
+    def background(self, bead: int = 0) -> NDArray[np.float32] | None:
+        """What a `BackgroundLearner` has found around this bead, as a factor on the light."""
+        found = self._native.background(bead)
+        return None if found is None else found[1].reshape(found[0], -1)
+
+    @property
+    def hysteresis(self) -> float | None:
+        """If the sweep went up and came back: how much higher the stage was on its way down."""
+        return self._native.hysteresis
+
     @property
     def beads(self) -> int:
         """The number of beads."""

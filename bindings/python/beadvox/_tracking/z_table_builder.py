@@ -20,13 +20,13 @@ class ZTableBuilder:
     Args:
         tracker: Gives the settings and the calibration.
         images: Whether to model each bead's whole image, and not only its radial profile. That is more precise through
-            imperfect optics, and slower.
+            imperfect optics, and slower. It is the default, except for the preset "qtrk".
         references: With `images`, the beads that are stuck to the glass. Their sideways motion is taken for drift.
     """
 
-    def __init__(self, tracker: Tracker, *, images: bool = False, references: Sequence[int] = ()) -> None:
-        if len(references) > 0 and not images:
-            raise InputError("references serve only a table with images=True")
+    def __init__(self, tracker: Tracker, *, images: bool | None = None, references: Sequence[int] = ()) -> None:
+        if len(references) > 0 and images is False:
+            raise InputError("references serve only a table with images")
         self._roi_shape = tracker.roi_shape
         self._native = _native.ZTableBuilder(tracker._native, images, [int(bead) for bead in references])
 
@@ -46,7 +46,8 @@ class ZTableBuilder:
         """The table of what has been added.
 
         Args:
-            unit: That of the stage positions, such as "um". It is a label, and changes no number.
+            unit: That of the stage positions, such as "um". It changes no position, but a length sets the
+                tolerance of z to 100 nm.
             focal_shift: The bead's travel per travel of the stage, such as 0.88 for oil immersion into water.
             check: Whether to refuse frames that do not fit their positions, as when the stage never moved.
         """
@@ -59,7 +60,7 @@ def build_z_table(
     stage_positions: ArrayLike | None = None,
     rois: AnyArray = None,
     *,
-    images: bool = False,
+    images: bool | None = None,
     references: Sequence[int] = (),
     unit: str = "",
     focal_shift: float = 1.0,

@@ -1,6 +1,6 @@
 //! What is worked out from a trace.
 
-use beadvox::tracking::{Localization, Reasons};
+use beadvox::tracking::{Localization, Reasons, RowUse, Status};
 use pyo3::prelude::*;
 
 use crate::array::{Array, NewArray};
@@ -12,6 +12,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(advice, module)?)?;
     module.add_function(wrap_pyfunction!(allan_deviation, module)?)?;
     module.add_function(wrap_pyfunction!(power_spectrum, module)?)?;
+    module.add_function(wrap_pyfunction!(row_use, module)?)?;
     module.add_function(wrap_pyfunction!(trusted_axes, module)?)?;
     module.add_function(wrap_pyfunction!(drift_by_frame, module)?)
 }
@@ -44,10 +45,21 @@ fn power_spectrum(
     Ok((spectrum.step_per_frame, NewArray(spectrum.densities)))
 }
 
-/// Whether x, y and z of a row with this status count.
+/// Whether x, y and z of a row with this status count: if it has no problems but the `allowed` ones, or by default as far as it is
+/// trusted.
 #[pyfunction]
-fn trusted_axes(status: &str) -> Outcome<[bool; 3]> {
-    Ok(Localization::new(0, [0.0; 3], status.parse()?).trusted())
+fn trusted_axes(status: &str, allowed: Option<&str>) -> Outcome<[bool; 3]> {
+    let (status, allowed): (Status, _) = (status.parse()?, allowed.map(str::parse).transpose()?);
+    Ok(allowed
+        .map_or(Localization::new(0, [0.0; 3], status).trusted(), |allowed| [status.is_within(allowed); 3]))
+}
+
+/// The share of the values that are `used`, and whether those are a biased sample. Both are in order of time.
+#[pyfunction]
+fn row_use(values: &Array, used: &Array) -> Outcome<(f64, bool)> {
+    let rows = values.values::<f64>()?.iter().zip(used.values::<f64>()?);
+    let row_use = RowUse::of(rows.map(|(&value, used)| (value, used.is_finite())));
+    Ok((row_use.share, row_use.is_biased()))
 }
 
 /// The frames, rising, and the x, y and z of each.

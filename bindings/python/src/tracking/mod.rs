@@ -1,6 +1,7 @@
 //! Trackers, their tables and their results.
 
 mod analysis;
+mod background;
 mod following;
 mod pipeline;
 mod rows;
@@ -15,6 +16,7 @@ pub use tracker::{Tracker, TrackerChange};
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("STATUS_CHARACTERS", rows::STATUS_CHARACTERS)?;
     module.add("REASON_CHARACTERS", rows::REASON_CHARACTERS)?;
+    module.add_class::<background::BackgroundLearner>()?;
     module.add_class::<following::BeadSet>()?;
     module.add_class::<pipeline::Pipeline>()?;
     module.add_class::<Rows>()?;

@@ -78,6 +78,10 @@ impl Scene {
         self.0 = self.0.clone().with_fringes(contrast, period_px, direction_rad, phase_rad);
     }
 
+    fn add_dirt(&mut self, texture: f64, grain: f64, seed: u64) {
+        self.0 = self.0.clone().with_dirt(texture, grain, seed);
+    }
+
     /// Without a seed there is no noise.
     fn render(&self, py: Python, element: &str, level: f64, seed: Option<u64>) -> Outcome<Py<PyAny>> {
         let render = match pixel_format(element)? {

@@ -75,6 +75,19 @@ impl ZTable {
         Ok((range, report.held_out_error, report.sensitivity, report.bad_planes, report.ambiguous_planes))
     }
 
+    /// The height and the pixels.
+    fn background(&self, bead: usize) -> Option<(usize, NewArray<f32>)> {
+        self.0
+            .table
+            .background(bead)
+            .map(|background| (background.size[1], NewArray(background.light.clone())))
+    }
+
+    #[getter]
+    fn hysteresis(&self) -> Option<f64> {
+        self.0.table.hysteresis()
+    }
+
     fn profiles(&self) -> NewArray<f32> {
         NewArray(self.0.table.profiles().into())
     }
@@ -114,16 +127,18 @@ pub struct ZTableBuilder {
 #[pymethods]
 impl ZTableBuilder {
     #[new]
-    fn new(py: Python, tracker: &Tracker, images: bool, references: Vec<u32>) -> Outcome<Self> {
+    fn new(py: Python, tracker: &Tracker, images: Option<bool>, references: Vec<u32>) -> Outcome<Self> {
         py.detach(|| {
             let Tracker { settings, tracker } = tracker;
             let tracker = lock(tracker);
             let mut builder = beadvox::tracking::ZTableBuilder::new(&tracker.devices()[0], settings)?;
             builder.set_calibration(tracker.calibration());
-            if images {
+            if images == Some(true) || !references.is_empty() {
                 builder = builder.with_images()?;
-                builder.set_references(&references);
+            } else if images == Some(false) {
+                builder = builder.without_images();
             }
+            builder.set_references(&references);
             Ok(Self {
                 builder: Arc::new(Mutex::new(builder)),
                 roi_pixels: settings.roi_width() * settings.roi_height(),

@@ -112,6 +112,16 @@ impl Levels {
     }
 
     #[inline(always)]
+    fn of_group([a, b, c, d]: [f32; 4]) -> Self {
+        Self {
+            mean: (a + b) + (c + d),
+            min: a.min(b).min(c.min(d)),
+            max: a.max(b).max(c.max(d)),
+            saturated_pixels: 0.0,
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn averaged(self, plan: &Plan) -> Self {
         Self { mean: self.mean / (plan.width * plan.height) as f32, ..self }
     }
@@ -173,8 +183,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
         let start =
             source.first_byte.wrapping_add(u64::from(frame) * source.frame_stride_bytes + job.offset_bytes);
         let region = Region { source, job, start };
-        let is_plain =
-            plan.width.is_multiple_of(4) && plan.blank_pixels == 0 && source.calibration.is_empty();
+        let is_plain = plan.width.is_multiple_of(4) && plan.blank_pixels == 0;
         let raster = |first, stride| Raster::new(first, stride, plan.width.div_ceil(4));
         let loaded = if is_plain {
             let share = |first, stride| {
@@ -208,6 +217,14 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
             if max >= source.saturation_level {
                 [levels.saturated_pixels] =
                     self.sum_pixels(|_, _, value| [if value >= source.saturation_level { 1.0 } else { 0.0 }]);
+            }
+            if !M::IS_NARROW && !source.calibration.is_empty() {
+                // SAFETY: the ROI lies in the calibration.
+                let share = |first, stride| unsafe { self.correct(region, raster(first, stride)) };
+                levels = Levels {
+                    saturated_pixels: levels.saturated_pixels,
+                    ..self.reduce_items(share, Levels::joined)
+                };
             }
             Loaded { threads_at_highest, ..Loaded::of_thread(levels, [min, max]) }
         } else {
@@ -293,13 +310,37 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     unsafe fn load_floats(&self, region: Region, at: Raster) -> Levels {
         let mut levels = Levels::EMPTY;
         let take = |group: u32, bits: [u32; 4]| {
-            let values @ [a, b, c, d] = bits.map(f32::from_bits);
+            let values = bits.map(f32::from_bits);
             self.block.set_group(self.plan, group, values);
-            let (min, max) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
-            levels = levels.joined(Levels { mean: (a + b) + (c + d), min, max, saturated_pixels: 0.0 });
+            levels = levels.joined(Levels::of_group(values));
         };
         // SAFETY: passed on to the caller.
         unsafe { self.for_each_group::<3>(region, Format::F32, at, take) };
+        levels
+    }
+
+    /// Calibrates one thread's whole groups in the image. It has four in flight, which hides the latency of memory.
+    #[inline(always)]
+    unsafe fn correct(&self, Region { source, job, .. }: Region, mut at: Raster) -> Levels {
+        let (plan, mut levels) = (self.plan, Levels::EMPTY);
+        while at.y < plan.height {
+            let mut groups = [(at, [Pair::default(); 4]); 4];
+            crate::unrolled!(slot in [0, 1, 2, 3] {
+                let first = job.calibration_index + at.y.min(plan.height - 1) * source.calibration_stride + 4 * at.x;
+                // SAFETY: the pixels lie in the ROI. Past the end they are some of the last row, which are not used.
+                groups[slot] = (at, [0, 1, 2, 3].map(|k| unsafe { source.calibration.get(self.block.thread, first + k) }));
+                at.advance();
+            });
+            crate::unrolled!(slot in [0, 1, 2, 3] {
+                let (at, pairs) = groups[slot];
+                if at.y < plan.height {
+                    let raw = self.block.group(plan, self.group_index(at));
+                    let values = [0, 1, 2, 3].map(|k| (raw[k] + pairs[k].first) * pairs[k].second);
+                    self.block.set_group(plan, self.group_index(at), values);
+                    levels = levels.joined(Levels::of_group(values));
+                }
+            });
+        }
         levels
     }
 

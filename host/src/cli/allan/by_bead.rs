@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
+use beadvox::tracking::RowUse;
+
 /// All beads together keep so many words in memory.
 const HELD_WORDS: usize = 1 << 20;
 const WORD_BYTES: usize = size_of::<u64>();
@@ -19,7 +21,7 @@ struct Stretch {
 
 #[derive(Default)]
 pub struct Bead {
-    /// The latest row, which may still be taken back: its frame, and the bits of its values.
+    /// The latest row, which may still be taken back: its frame, a bit for each axis that counts, and the bits of its values.
     last_row: Vec<u64>,
     /// The rows before that, since the last stretch.
     held: Vec<u64>,
@@ -59,13 +61,14 @@ impl RowsByBead {
         self.beads.entry(bead).or_default()
     }
 
-    pub fn push(&mut self, bead: u32, frame: u64, values: &[f64]) -> io::Result<()> {
+    pub fn push(&mut self, bead: u32, frame: u64, counts: [bool; 3], values: &[f64]) -> io::Result<()> {
         let Bead { last_row, held, rows, .. } = self.bead(bead);
         *rows += 1;
         held.append(last_row);
-        last_row.extend([frame].into_iter().chain(values.iter().map(|value| value.to_bits())));
+        let counting_axes = (0..).zip(counts).map(|(axis, counts)| u64::from(counts) << axis).sum();
+        last_row.extend([frame, counting_axes].into_iter().chain(values.iter().map(|value| value.to_bits())));
         self.values_per_row = values.len();
-        self.held_words += 1 + values.len();
+        self.held_words += 2 + values.len();
         if self.held_words < HELD_WORDS {
             return Ok(());
         }
@@ -117,7 +120,7 @@ impl RowsByBead {
             stretches.push(words);
         }
         stretches.reverse();
-        Ok(Rows { stretches, row_words: 1 + self.values_per_row })
+        Ok(Rows { stretches, row_words: 2 + self.values_per_row })
     }
 }
 
@@ -128,9 +131,18 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// Each frame with the value at `place` in its row.
-    pub fn series(&self, place: usize) -> impl Iterator<Item = (u64, f64)> {
+    /// Each frame with the value at `place` in its row, and whether that counts.
+    fn all(&self, place: usize) -> impl Iterator<Item = (u64, f64, bool)> {
         let rows = self.stretches.iter().flat_map(|words| words.chunks_exact(self.row_words));
-        rows.map(move |row| (row[0], f64::from_bits(row[1 + place])))
+        rows.map(move |row| (row[0], f64::from_bits(row[2 + place]), row[1] >> (place % 3) & 1 == 1))
+    }
+
+    /// Likewise, with NaN for the values that do not count.
+    pub fn series(&self, place: usize) -> impl Iterator<Item = (u64, f64)> {
+        self.all(place).map(|(frame, value, counts)| (frame, if counts { value } else { f64::NAN }))
+    }
+
+    pub fn row_use(&self, axis: usize) -> RowUse {
+        RowUse::of(self.all(axis).map(|(_, value, counts)| (value, counts)))
     }
 }

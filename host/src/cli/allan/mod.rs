@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use beadvox::io::{Destination, write_atomically};
-use beadvox::tracking::{Localization, Status, allan_deviation, power_spectrum};
+use beadvox::tracking::{Status, allan_deviation, power_spectrum};
 use by_bead::Rows;
 use clap::Args;
 use parts::Trace;
@@ -23,11 +23,11 @@ const LEAST_SEGMENT_FRAMES: u32 = 4;
 
 #[derive(Args)]
 pub struct Options {
-    /// A trace in any format, or its parts in order. Corrected columns are used if there are any, and flagged rows are gaps
+    /// A trace in any format, or its parts in order. Corrected columns are used if there are any, and rows that do not count are gaps
     #[arg(value_name = "TRACE", required = true)]
     traces: Vec<PathBuf>,
-    /// The CSV file to write, with the columns bead, axis, window_frames, deviation and pairs; and window_s and
-    /// deviation_nm if the trace has seconds and nanometres
+    /// The CSV file to write, with the columns bead, axis, window_frames, deviation and pairs; window_s and
+    /// deviation_nm if the trace has seconds and nanometres; share_used; and status, which is ok or biased
     #[arg(short, long, value_name = "OUT.csv")]
     output: PathBuf,
     /// Also write the power spectral density, by Welch's method
@@ -39,16 +39,9 @@ pub struct Options {
     /// The frame rate, in place of the trace's times
     #[arg(long, value_name = "HZ", value_parser = values::positive)]
     frame_rate: Option<f64>,
-}
-
-/// A bead's x, y and z, or its `corrected` ones, with NaN for each that its status puts in doubt.
-pub fn trusted(row: &Localization, corrected: Option<[f64; 3]>) -> [f64; 3] {
-    let [x, y, z] = corrected.unwrap_or([row.x, row.y, row.z]);
-    match row.status {
-        Status::OK => [x, y, z],
-        Status::Z_OUTSIDE_TABLE => [x, y, f64::NAN],
-        _ => [f64::NAN; 3],
-    }
+    /// The statuses whose rows count beside ok [default: for x and y, those that concern z alone]
+    #[arg(long, value_name = "STATUS,...", value_delimiter = ',')]
+    statuses: Vec<Status>,
 }
 
 pub fn run(options: &Options) -> Outcome {
@@ -59,7 +52,8 @@ pub fn run(options: &Options) -> Outcome {
         Destination::File(file) => std::path::absolute(file)?.with_file_name(""),
         _ => std::env::temp_dir(),
     };
-    let mut trace = parts::read(&options.traces, scratch_folder)?;
+    let mut trace =
+        parts::read(&options.traces, options.statuses.iter().copied().reduce(|a, b| a | b), scratch_folder)?;
     trace.frame_interval_s = options.frame_rate.map(f64::recip).or(trace.frame_interval_s);
 
     let header = trace.header("bead,axis,window_frames,deviation,pairs", ",window_s", ",deviation_nm");
@@ -81,7 +75,7 @@ pub fn run(options: &Options) -> Outcome {
             in_nanometres,
         );
         let too_few =
-            format!("no {segment_frames} rows of which 99% are not flagged; try a shorter --segment");
+            format!("no {segment_frames} rows of which 80% are not flagged; try a shorter --segment");
         write_table(options, path, &header, &too_few, &trace, |rows, axis| {
             trace.densities(rows, axis, segment_frames)
         })?;
@@ -100,20 +94,34 @@ fn write_table(
 ) -> Outcome {
     let name = listed(options.traces.iter().map(|trace| trace.display()));
     let write = |file: &mut dyn Write| -> Outcome {
-        writeln!(file, "{header}")?;
-        let mut left_out = Vec::new();
+        writeln!(file, "{header},share_used,status")?;
+        let (mut left_out, mut biased) = (Vec::new(), Vec::new());
         for bead in trace.rows.beads() {
             let rows = trace.rows.rows_of(bead)?;
             let mut count = 0;
             for (axis, letter) in AXES.into_iter().enumerate() {
                 let lines = compute(&rows, axis).map_err(|error| format!("{name}: bead {bead}: {error}"))?;
-                lines.iter().try_for_each(|line| writeln!(file, "{bead},{letter},{line}"))?;
+                let used = rows.row_use(axis);
+                let (share, status) = (used.share as f32, if used.is_biased() { "biased" } else { "ok" });
+                lines
+                    .iter()
+                    .try_for_each(|line| writeln!(file, "{bead},{letter},{line},{share:?},{status}"))?;
+                biased.extend(
+                    (used.is_biased() && !lines.is_empty()).then(|| format!("{letter} of bead {bead}")),
+                );
                 count += lines.len();
             }
             left_out.extend((count == 0).then_some(bead));
         }
         if left_out.len() == trace.rows.beads().count() {
             fail!("every bead in {name} has {too_few}");
+        }
+        if !biased.is_empty() {
+            warn(format_args!(
+                "{} marks {} as biased: the rows that are left out change the variance by over 10%; see --statuses",
+                path.display(),
+                listed(biased)
+            ));
         }
         if !left_out.is_empty() {
             warn(format_args!("the beads {} are left out, since they have {too_few}", listed(left_out)));

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use beadvox::io::{TraceReader, TraceRow};
 use beadvox::run::recorded::provenance;
+use beadvox::tracking::Status;
 
 use super::by_bead::RowsByBead;
-use super::trusted;
 use crate::cli::Outcome;
 use crate::cli::console::{fail, listed, warn, warn_about};
 
@@ -38,8 +38,9 @@ fn check_settings(traces: &[PathBuf]) -> Outcome {
     Ok(())
 }
 
-/// What does not fit in memory is kept in `scratch_folder`.
-pub fn read(parts: &[PathBuf], scratch_folder: PathBuf) -> Outcome<Trace> {
+/// Rows count if they have no problems but the `allowed` ones, or by default as far as they are trusted. What does not fit in
+/// memory is kept in `scratch_folder`.
+pub fn read(parts: &[PathBuf], allowed: Option<Status>, scratch_folder: PathBuf) -> Outcome<Trace> {
     if parts.len() > 1 {
         check_settings(parts)?;
     }
@@ -60,8 +61,16 @@ pub fn read(parts: &[PathBuf], scratch_folder: PathBuf) -> Outcome<Trace> {
                 fail!("only some of {names} have {kind}, so they are not parts of one trace");
             }
             join_part(&mut rows, part, path, frame, localization.bead)?;
-            let values = [trusted(&localization, corrected), trusted(&localization, in_nanometres)];
-            rows.push(localization.bead, frame, values[..if has_nanometres { 2 } else { 1 }].as_flattened())?;
+            let counts =
+                allowed.map_or(localization.trusted(), |allowed| [localization.status.is_within(allowed); 3]);
+            let position = corrected.unwrap_or([localization.x, localization.y, localization.z]);
+            let values = [position, in_nanometres.unwrap_or_default()];
+            rows.push(
+                localization.bead,
+                frame,
+                counts,
+                values[..if has_nanometres { 2 } else { 1 }].as_flattened(),
+            )?;
             if let Some(time_s) = time_s.filter(|time_s| time_s.is_finite()) {
                 clock.tick(frame, time_s);
             }

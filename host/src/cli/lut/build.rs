@@ -27,11 +27,14 @@ pub struct Options {
     /// The frames taken at each position [default: what the number of positions implies, or 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     frames_per_plane: Option<u32>,
-    /// Also store a model of each bead's whole image, which `track` then fits: more precise through imperfect optics
+    /// Store only the radial table, which is smaller and faster, but less precise through imperfect optics
     #[arg(long)]
+    radial: bool,
+    /// Store a model of each bead's whole image too. That is the default, except for the preset qtrk
+    #[arg(long, conflicts_with = "radial")]
     images: bool,
     /// Beads stuck to the glass, whose sideways motion during the sweep is taken for the stage's drift
-    #[arg(long, value_name = "BEADS", value_delimiter = ',', requires = "images")]
+    #[arg(long, value_name = "BEADS", value_delimiter = ',', conflicts_with = "radial")]
     references: Vec<u32>,
     /// Build the table even if the frames do not seem to fit their stage positions
     #[arg(long)]
@@ -57,10 +60,12 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let (positions, unit) = positions(options, frames.clone(), setup.recording.frame_count())?;
 
     let mut builder = ZTableBuilder::new(device, &setup.settings.tracker)?;
-    if options.images {
+    if options.images || !options.references.is_empty() {
         builder = builder.with_images()?;
-        builder.set_references(&options.references);
+    } else if options.radial {
+        builder = builder.without_images();
     }
+    builder.set_references(&options.references);
     builder.set_calibration(setup.calibration()?.as_ref());
     let (rois, bar) = (setup.rois(), progress_bar("Measuring", frames.len() as u64));
     let is_listed = |bead: &&u32| (0..).zip(&rois).any(|(index, roi)| roi.bead().unwrap_or(index) == **bead);

@@ -7,6 +7,8 @@ use serde_json::json;
 use crate::cli::Outcome;
 use crate::cli::console::{counted, listed, say, warn};
 
+const NOTABLE_DRIFT_PX: f64 = 0.02;
+
 /// The report on each bead that was measured.
 pub fn reports(file: &ZTableFile) -> beadvox::Result<Vec<(usize, ZTableReport)>> {
     let beads: Vec<_> = match file.rois.is_empty() {
@@ -29,7 +31,14 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         settings.preset(),
         table.focal_shift()
     )?;
-    let (mut any_ambiguous, mut restless) = (false, 0);
+    if let Some(lag) = table.hysteresis() {
+        let side = if lag < 0.0 { "lower" } else { "higher" };
+        say!(
+            "The sweep came back. The stage was {} {unit} {side} on its way down; the table lies between.",
+            two_digits(lag.abs())
+        )?;
+    }
+    let (mut any_ambiguous, mut restless, mut most_drift_px) = (false, 0, 0.0);
     for (bead, report) in reports {
         let ZTableReport {
             bad_planes,
@@ -58,6 +67,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         say!("  bead {bead}: {}{flaws}", range.as_deref().unwrap_or("not usable"))?;
         figures.map_or(Ok(()), |figures| say!("    {figures}"))?;
         restless += usize::from(images.as_ref().is_some_and(|model| model.jitter_px > ImageReport::STILL_PX));
+        most_drift_px = images.as_ref().map_or(0.0, |model| model.assumed_drift_px).max(most_drift_px);
         match images {
             Some(ImageReport { images, residual, held_out_error, shift_px: [x, y], .. }) => say!(
                 "    a model of {images} images: residual {}%, z error {} {unit}; the image shifts by {x:.3} px in x and {y:.3} px in y",
@@ -68,6 +78,11 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
             None => {}
         }
     }
+    if most_drift_px > NOTABLE_DRIFT_PX {
+        say!(
+            "Round patterns moved sideways by up to {most_drift_px:.2} px, which is taken for drift of the stage. If it comes from tilted light, sweep up and back."
+        )?;
+    }
     if restless > 0 {
         warn(format_args!(
             "{} moved sideways during the stack, so a shift of the image with z is taken out only in part; hold the beads still by a high force",
@@ -75,9 +90,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         ));
     }
     if any_ambiguous {
-        warn(
-            "ambiguous planes look like distant ones, and give poor_z; does the stack cross the focus, or turn back?",
-        );
+        warn("ambiguous planes look like distant ones, and give poor_z; does the stack cross the focus?");
     }
     Ok(())
 }
@@ -104,6 +117,7 @@ pub fn as_json(file: &ZTableFile) -> Outcome {
                 "held_out_error": model.held_out_error,
                 "shift_px": model.shift_px,
                 "jitter_px": model.jitter_px,
+                "assumed_drift_px": model.assumed_drift_px,
             })),
         })
     });
@@ -115,6 +129,7 @@ pub fn as_json(file: &ZTableFile) -> Outcome {
         "stage_positions": table.stage_positions(),
         "unit": table.unit(),
         "focal_shift": table.focal_shift(),
+        "hysteresis": table.hysteresis(),
         "beads": beads.collect::<Vec<_>>(),
     });
     Ok(say!("{description:#}")?)

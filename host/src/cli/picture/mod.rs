@@ -1,5 +1,6 @@
 //! Pictures as PNG, drawn by `plotters` with a built-in font.
 
+pub mod backgrounds;
 pub mod curves;
 pub mod frame;
 pub mod fsc;

@@ -58,7 +58,7 @@ pub struct Options {
     /// Add the columns error_px, z_mismatch, iterations, error_z and reason
     #[arg(long, help_heading = "More output")]
     diagnostics: bool,
-    /// Draw the first frame, the traces, their Allan deviation and the Z table into this folder
+    /// Draw the first frame, the traces, their Allan deviation, the Z table and the background into this folder
     #[arg(long, value_name = "FOLDER", help_heading = "More output")]
     pictures: Option<PathBuf>,
     /// The beads to draw or to debug, at most 6 [default: the first]
@@ -180,6 +180,13 @@ impl Options {
         if setup.settings.z_table_bead != run.settings.z_table_bead {
             note("The Z table has one bead, whose table serves all.");
         }
+        let with_background = prepared.table.iter().flat_map(|table| table.backgrounds()).flatten().count();
+        if with_background > 0 {
+            note(format_args!(
+                "The camera's background is taken out around {}.",
+                counted(with_background, "bead")
+            ));
+        }
         if !run.after.is_empty() {
             note(format_args!("Going on from frame {}.", setup.frames.start));
         }
@@ -188,7 +195,7 @@ impl Options {
     }
 
     /// Returns the paths of the pictures.
-    fn check_outputs(&self, settings: &TraceSettings) -> Outcome<Option<[PathBuf; 4]>> {
+    fn check_outputs(&self, settings: &TraceSettings) -> Outcome<Option<[PathBuf; 5]>> {
         self.pictures.as_deref().map_or(Ok(()), outputs::make_folder)?;
         let pictures = self.pictures.as_ref().map(|folder| PICTURES.map(|name| folder.join(name)));
         let mut tables = Kind::Csv.at(self.debug_csv.iter().chain(self.setup.outputs()));

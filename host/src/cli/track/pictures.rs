@@ -9,9 +9,9 @@ use beadvox::tracking::{Localization, ZTable};
 use crate::cli::Outcome;
 use crate::cli::console::file_name;
 use crate::cli::picture::curves::{Curves, MAX_BEADS, Series};
-use crate::cli::picture::{frame, z_table};
+use crate::cli::picture::{backgrounds, frame, z_table};
 
-pub const PICTURES: [&str; 4] = ["frame.png", "traces.png", "allan.png", "z_table.png"];
+pub const PICTURES: [&str; 5] = ["frame.png", "traces.png", "allan.png", "z_table.png", "background.png"];
 /// Pictures keep no more frames than this, so that memory stays bounded.
 const MAX_PLOTTED_FRAMES: usize = 1 << 20;
 
@@ -23,7 +23,7 @@ pub fn shown_beads(setup: &Setup, wanted: &[u32]) -> Vec<u32> {
 }
 
 pub struct Pictures {
-    paths: [PathBuf; 4],
+    paths: [PathBuf; 5],
     beads: Vec<u32>,
     /// One for each of those.
     series: Vec<Series>,
@@ -32,7 +32,7 @@ pub struct Pictures {
 }
 
 impl Pictures {
-    pub fn new(paths: [PathBuf; 4], setup: &Setup, beads: Vec<u32>, table: Option<ZTable>) -> Self {
+    pub fn new(paths: [PathBuf; 5], setup: &Setup, beads: Vec<u32>, table: Option<ZTable>) -> Self {
         let series = |bead: &u32| {
             let name = setup.settings.rois.iter().find(|roi| roi.bead == *bead).map_or("", |roi| &roi.name);
             let role = if setup.settings.references.contains(bead) { " (reference)" } else { "" };
@@ -77,6 +77,11 @@ impl Pictures {
         let curves = Curves { caption: &caption, beads: &self.series, z_unit };
         curves.traces()?.save(&self.paths[1])?;
         curves.allan_deviations(setup.settings.frame_rate_hz)?.save(&self.paths[2])?;
+        let background_of = |&bead: &u32| Some((bead, self.table.as_ref()?.background(bead as usize)?));
+        let learnt: Vec<_> = self.beads.iter().filter_map(background_of).collect();
+        if !learnt.is_empty() {
+            backgrounds::draw(&learnt)?.save(&self.paths[4])?;
+        }
         let bead = self.beads[0] as usize;
         self.table
             .filter(|table| bead < table.beads())

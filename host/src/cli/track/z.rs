@@ -25,6 +25,9 @@ pub struct Options {
     /// The factor from stage position to z, in place of the table's
     #[arg(long, value_name = "FACTOR", allow_hyphen_values = true)]
     focal_shift: Option<f64>,
+    /// Do not learn the camera's background from the moving beads
+    #[arg(long)]
+    no_background: bool,
 }
 
 impl Options {
@@ -44,6 +47,11 @@ impl Options {
         settings.z_table_bead = self.lut_bead.or(settings.z_table_bead);
         settings.z_unit = self.z_unit.map(|unit| unit.to_string()).or(settings.z_unit.take());
         settings.focal_shift = self.focal_shift.or(settings.focal_shift);
+        if self.focal_shift.is_some() {
+            // This focal shift holds even if the table has been built again.
+            settings.checksums.remove("z_table");
+        }
+        settings.learn_background &= !self.no_background;
         if settings.z_table.is_none()
             && (self.lut_bead.is_some() || self.z_unit.is_some() || self.focal_shift.is_some())
         {

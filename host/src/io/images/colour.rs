@@ -1,5 +1,6 @@
 //! From colour images to planes of one sample a pixel.
 
+use super::selection::Request;
 use crate::Result;
 use crate::error::ensure;
 use crate::io::SampleType;
@@ -14,18 +15,20 @@ pub(super) struct Colours {
     pub samples_per_pixel: usize,
     /// The sample to keep, or else the grey value is computed.
     channel: Option<usize>,
+    /// Whether a pixel with one clipped colour becomes the highest value. Mixed to grey, it would look sound to a tracker.
+    keeps_clipping: bool,
 }
 
 impl Colours {
-    /// `channel` counts only if the image is in colour.
-    pub fn new(samples_per_pixel: usize, channel: Option<usize>) -> Result<Self> {
-        let channel = if samples_per_pixel < 3 { Some(0) } else { channel };
+    /// The request's channel counts only if the image is in colour.
+    pub fn new(samples_per_pixel: usize, request: Request) -> Result<Self> {
+        let channel = if samples_per_pixel < 3 { Some(0) } else { request.selection.channel };
         ensure!(
             channel.is_none_or(|channel| channel < samples_per_pixel),
             InvalidSetting,
             "the channels of a colour image are 0 for red, 1 for green and 2 for blue"
         );
-        Ok(Self { samples_per_pixel, channel })
+        Ok(Self { samples_per_pixel, channel, keeps_clipping: request.is_movie })
     }
 
     pub fn is_in_colour(self) -> bool {
@@ -42,6 +45,14 @@ impl Colours {
             let is_grey = || pixel[..2 * size] == pixel[size..3 * size];
             if let Some(channel) = self.channel.or_else(|| is_grey().then_some(0)) {
                 sample.copy_from_slice(&pixel[channel * size..][..size]);
+                continue;
+            }
+            let is_full = |colour: &[u8]| colour.iter().all(|&byte| byte == u8::MAX);
+            if self.keeps_clipping
+                && sample_type.kind() == 'u'
+                && pixel.chunks_exact(size).take(3).any(is_full)
+            {
+                sample.fill(u8::MAX);
                 continue;
             }
             let mut colour = [0.0; 3];

@@ -7,6 +7,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::colour::Colours;
+use super::selection::Request;
 use super::{ImageFile, MAX_COMPRESSION_RATIO, Plane, Storage};
 use crate::error::{ensure, error};
 use crate::io::SampleType;
@@ -22,7 +23,7 @@ struct Jpeg {
     colours: Colours,
 }
 
-pub(super) fn open(mut source: Source, channel: Option<usize>) -> Result<ImageFile> {
+pub(super) fn open(mut source: Source, request: Request) -> Result<ImageFile> {
     let bytes = source.start(MAX_PLANE_BYTES)?;
     // A decoder makes up the rows that are missing.
     let last_marker = bytes.windows(2).rfind(|&pair| pair == START_OF_SCAN || pair == END_OF_IMAGE);
@@ -39,9 +40,9 @@ pub(super) fn open(mut source: Source, channel: Option<usize>) -> Result<ImageFi
     );
     let is_in_colour = info.components >= 3;
     // Most colour images store their grey values apart, and more finely than the colours.
-    let is_grey_stored =
-        !is_in_colour || channel.is_none() && header.input_colorspace() == Some(ColorSpace::YCbCr);
-    let colours = Colours::new(if is_grey_stored { 1 } else { 3 }, channel)?;
+    let is_grey_stored = !is_in_colour
+        || request.selection.channel.is_none() && header.input_colorspace() == Some(ColorSpace::YCbCr);
+    let colours = Colours::new(if is_grey_stored { 1 } else { 3 }, request)?;
     drop(header);
     let mut stack = ImageFile::new(plane, 1, Jpeg { bytes, colours });
     stack.acquisition.is_in_colour = is_in_colour;

@@ -171,8 +171,8 @@ impl ImageFile {
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => {
                 tiff::open(source, request, with_ome.then_some(path))
             }
-            [0x89, b'P', b'N', b'G', ..] => png::open(source, request.selection.channel),
-            [0xff, 0xd8, 0xff, ..] => jpeg::open(source, request.selection.channel),
+            [0x89, b'P', b'N', b'G', ..] => png::open(source, request),
+            [0xff, 0xd8, 0xff, ..] => jpeg::open(source, request),
             _ if nifti::recognises(&start) => nifti::open(source),
             _ if mrc::recognises(path, &start) => mrc::open(source),
             _ => Err(foreign::refusal(&start).unwrap_or_else(|| {

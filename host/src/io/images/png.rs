@@ -5,6 +5,7 @@ use std::io::Cursor;
 use ::png::{BitDepth, Decoder, DecodingError, Reader, Transformations};
 
 use super::colour::Colours;
+use super::selection::Request;
 use super::{ImageFile, MAX_COMPRESSION_RATIO, Plane, Storage};
 use crate::error::{ensure, error};
 use crate::io::SampleType;
@@ -18,7 +19,7 @@ struct Png {
     colours: Colours,
 }
 
-pub(super) fn open(mut source: Source, channel: Option<usize>) -> Result<ImageFile> {
+pub(super) fn open(mut source: Source, request: Request) -> Result<ImageFile> {
     let bytes = source.start(2 * MAX_PLANE_BYTES)?;
     let reader = reader(&bytes)?;
     let (width, height) = reader.info().size();
@@ -33,7 +34,7 @@ pub(super) fn open(mut source: Source, channel: Option<usize>) -> Result<ImageFi
         bytes.len()
     );
     ensure!(!reader.info().is_animated(), Unsupported, "this is an animated PNG; save one file per frame");
-    let colours = Colours::new(reader.output_color_type().0.samples(), channel)?;
+    let colours = Colours::new(reader.output_color_type().0.samples(), request)?;
     drop(reader);
     let mut stack = ImageFile::new(plane, 1, Png { bytes, colours });
     stack.acquisition.is_in_colour = colours.is_in_colour();

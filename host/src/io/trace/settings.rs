@@ -69,6 +69,13 @@ pub struct TraceSettings {
     pub z_unit: Option<String>,
     /// The factor from stage position to z.
     pub focal_shift: Option<f64>,
+    /// Whether the camera's background is learnt from the recording, if the Z table has images.
+    #[serde(default)]
+    pub learn_background: bool,
+    /// The frames over which it is learnt: the first, and the one after the last. They serve again for the same recording, even if
+    /// that has grown, and so give the same background.
+    #[serde(default)]
+    pub background_frames: Option<[usize; 2]>,
     /// Whether the ROIs follow their beads.
     #[serde(default)]
     pub follow: bool,
@@ -117,6 +124,8 @@ impl TraceSettings {
             z_table_bead: None,
             z_unit: None,
             focal_shift: None,
+            learn_background: true,
+            background_frames: None,
             follow: false,
             refind_every_frames: None,
             references: Vec::new(),

@@ -2,9 +2,11 @@
 //!
 //! docs/formats-and-limits.md describes ours.
 
+mod backgrounds;
 mod images;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,7 @@ use super::{ListedRoi, SampleType, write_atomically};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::tracking::{Notes, Settings, ZTable};
+use backgrounds::StoredBackground;
 use images::StoredModel;
 
 const MAGIC: &[u8; 8] = b"BEADVOXZ";
@@ -37,6 +40,12 @@ struct Header {
     /// For each bead, or empty if none has a model.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     images: Vec<Option<StoredModel>>,
+    /// For each bead, or empty if none has a background.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    backgrounds: Vec<Option<StoredBackground>>,
+    /// In the unit of the stage positions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hysteresis: Option<f64>,
 }
 
 /// A Z table as a file holds it: with its geometry, so that a tracker with other settings refuses it, and with a
@@ -90,6 +99,13 @@ impl ZTableFile {
                 }
                 false => Vec::new(),
             },
+            backgrounds: match table.backgrounds().iter().any(Option::is_some) {
+                true => {
+                    table.backgrounds().iter().map(|own| own.as_deref().map(StoredBackground::of)).collect()
+                }
+                false => Vec::new(),
+            },
+            hysteresis: table.hysteresis().map(|lag| lag / table.focal_shift().abs()),
         };
         let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
         ensure!(
@@ -99,7 +115,8 @@ impl ZTableFile {
         );
         let prefix = [&MAGIC[..], &VERSION.to_le_bytes(), &(header.len() as u32).to_le_bytes()].concat();
         let numbers = [table.ring_coverage(), table.profiles(), table.notes().as_flattened()];
-        let numbers = numbers.into_iter().flat_map(|numbers| numbers.chunks(1 << 16));
+        let backgrounds = table.backgrounds().iter().flatten().map(|background| &background.light[..]);
+        let numbers = numbers.into_iter().chain(backgrounds).flat_map(|numbers| numbers.chunks(1 << 16));
         let numbers = numbers.map(|run| run.iter().flat_map(|number| number.to_le_bytes()).collect());
         let models = table.image_models().iter().flatten().map(|model| StoredModel::bytes_of(model));
         let mut checksum = crc32fast::Hasher::new();
@@ -148,6 +165,13 @@ impl ZTableFile {
             notes_per_plane as u64 * u64::from(header.beads) * header.stage_positions.len() as u64;
         let notes = floats(&source, end, note_values)?;
         end += 4 * note_values;
+        let mut backgrounds = Vec::new();
+        for stored in &header.backgrounds {
+            let pixels = stored.as_ref().map_or(0, StoredBackground::pixels);
+            let light = floats(&source, end, pixels)?;
+            backgrounds.push(stored.as_ref().map(|stored| Arc::new(stored.restore(light))));
+            end += 4 * pixels;
+        }
         let models_offset = end;
         end = header.images.iter().flatten().fold(end, |end, model| end.saturating_add(model.size_bytes()));
         ensure!(end <= source.known_bytes(), Truncated, "the file is truncated: it ends within the images");
@@ -179,9 +203,13 @@ impl ZTableFile {
                 models_offset,
             )?)?;
         }
+        if !backgrounds.is_empty() {
+            table = table.with_backgrounds(backgrounds)?;
+        }
         let places = if version >= 3 { header.bead_places } else { middles_of(&header.rois, &table) };
         Ok(Self {
             table: table
+                .with_hysteresis(header.hysteresis)
                 .with_bead_places(places)?
                 .with_focal_shift(header.focal_shift)?
                 .with_unit(&header.unit),

@@ -41,6 +41,7 @@ impl AcquisitionSettings {
         let mut stored = TraceSettings::new(tracker.settings().clone());
         stored.device = tracker.devices()[0].to_string();
         stored.z_unit = tracker.z_unit().map(String::from);
+        stored.learn_background = false;
         stored.follow = self.follow || self.refind_every_frames.is_some();
         stored.refind_every_frames = self.refind_every_frames;
         stored.references = self.references.clone();

@@ -1,5 +1,6 @@
 //! A run on a recording: from settings to a trace.
 
+mod background;
 mod feed;
 pub(crate) mod provenance;
 mod resume;
@@ -136,6 +137,7 @@ impl Run {
         settings.follow |= settings.refind_every_frames.is_some();
         settings.references.sort_unstable();
         settings.references.dedup();
+        provenance::forget_replaced_table(&mut settings)?;
         let frame_values = read_frame_values(&mut settings, warn)?;
         let table_file = settings.z_table.as_deref().map(read_table).transpose()?;
 
@@ -143,6 +145,8 @@ impl Run {
         setup.place_rois(&self.rois, table_file.as_ref(), 0.0, warn)?;
         check_beads(&setup.settings.references, &setup.beads())?;
         let table = table_file.map(|file| z::fit_to_run(file, &mut setup.settings)).transpose()?;
+        let table = table.map(|table| background::usable(table, &setup));
+        self.choose_background_frames(&mut setup, table.as_ref())?;
 
         let mut tracker = Tracker::new(chooser.cpu(), &setup.settings.tracker)?;
         if let Some((table, path)) = table.as_ref().zip(setup.settings.z_table.as_ref()) {
@@ -154,6 +158,12 @@ impl Run {
         let TraceSettings { follow, refind_every_frames, .. } = setup.settings;
         check_fit(&mut tracker, setup.recording.layout(), &setup.rois(), follow)?;
         let mut follower = Follower::new(tracker, &setup.rois(), follow, refind_every_frames)?;
+        let table = table
+            .map(|table| background::learn(table, &follower.tracker, follower.beads.clone(), &mut setup))
+            .transpose()?;
+        if let Some(table) = table.as_ref().filter(|table| table.backgrounds().iter().any(Option::is_some)) {
+            follower.tracker.set_z_table(Some(table))?;
+        }
         let mut references = References::new(&setup.settings.references);
         resume::replay(&self.after, &mut setup, &mut follower, &mut references, warn)?;
         frame_values.iter().for_each(|values| setup.check_frame_values(values, warn));
@@ -161,6 +171,23 @@ impl Run {
         follower.tracker = self.on_best_devices(follower.tracker, &chooser, setup.workload(), warn)?;
         setup.settings.device = follower.tracker.devices()[0].to_string();
         Ok(PreparedRun { setup, table, frame_values, follower, references })
+    }
+
+    /// Those of the trace that is continued or repeated, or else all from the first chosen one on. So where a run ends does not
+    /// change its rows.
+    fn choose_background_frames(&self, setup: &mut Setup, table: Option<&ZTable>) -> Result<()> {
+        let onward = [setup.frames.start, setup.recording.frame_count()];
+        let settings = &mut setup.settings;
+        let earlier = self.after.first().map(TraceSettings::of_trace).transpose()?.flatten();
+        let frames = match earlier {
+            Some(earlier) => earlier.background_frames,
+            None => {
+                Some(settings.background_frames.filter(|[first, _]| *first == onward[0]).unwrap_or(onward))
+            }
+        };
+        settings.background_frames =
+            frames.filter(|_| settings.learn_background && table.is_some_and(ZTable::has_images));
+        Ok(())
     }
 
     fn on_best_devices(

@@ -22,16 +22,28 @@ pub(super) fn refresh_checksums(settings: &mut TraceSettings, warn: Warn) -> Res
         }
         checksums.insert(name.into(), checksum);
     }
+    checksums.extend(settings.checksums.remove_entry(RECORDING));
     settings.checksums = checksums;
+    Ok(())
+}
+
+/// Forgets the focal shift of the settings if their table has been built again since.
+pub(crate) fn forget_replaced_table(settings: &mut TraceSettings) -> Result<()> {
+    let stored = settings.z_table.as_ref().zip(settings.checksums.get("z_table"));
+    if stored.map_or(Ok(false), |(path, then)| checksum_of_file(path).map(|now| now != *then))? {
+        settings.focal_shift = None;
+    }
     Ok(())
 }
 
 /// A recording is known by the pixels of its first frame. So it may be renamed, converted, or completed after a cut.
 pub(super) fn enter_recording(setup: &mut Setup) {
     // A damaged first frame need not keep later ones from being tracked.
-    if let Ok(checksum) = setup.with_frame(0, |frame| frame.host_bytes().map(checksum_of_bytes)) {
-        setup.settings.checksums.insert(RECORDING.into(), checksum);
+    let checksum = setup.with_frame(0, |frame| frame.host_bytes().map(checksum_of_bytes)).ok();
+    if setup.settings.checksums.remove(RECORDING) != checksum {
+        setup.settings.background_frames = None;
     }
+    setup.settings.checksums.extend(checksum.map(|checksum| (RECORDING.into(), checksum)));
 }
 
 /// Whether `given` is the `stored` file, for want of a checksum. If that has been moved, its name must do.
@@ -95,6 +107,7 @@ pub(crate) fn differences(then: &TraceSettings, now: &TraceSettings) -> Option<S
         // A scale that only one of them has adds columns, and changes none.
         ("pixel_size_nm", then.pixel_size_nm.zip(now.pixel_size_nm).is_none_or(|(then, now)| then == now)),
         ("frame_rate_hz", then.frame_rate_hz.zip(now.frame_rate_hz).is_none_or(|(then, now)| then == now)),
+        ("learn_background", then.background_frames == now.background_frames),
         ("follow", then.follow == now.follow),
         ("refind_every_frames", then.refind_every_frames == now.refind_every_frames),
         ("references", then.references == now.references),

@@ -4,6 +4,8 @@ use super::series::Moments;
 
 /// Leaving rows out may change a variance by this share.
 const MOST_CHANGE: f64 = 0.1;
+/// A bead that has left its table or its ROI is about where it left. So its last value stands in for so many missing ones.
+const STAND_IN_ROWS: usize = 16;
 
 /// What leaving out the flagged rows does to one coordinate of one bead.
 ///
@@ -21,7 +23,7 @@ const MOST_CHANGE: f64 = 0.1;
 pub struct RowUse {
     /// The share of the rows that are used.
     pub share: f64,
-    /// Their variance over that of all rows with a value. Drift can hide a change of it, so this is the same ratio for the
+    /// Their variance over that of all rows. Drift can hide a change of it, so this is the same ratio for the
     /// steps from row to row if that is farther from 1.
     pub variance_ratio: f64,
 }
@@ -31,10 +33,12 @@ impl RowUse {
     pub fn of(rows: impl IntoIterator<Item = (f64, bool)>) -> Self {
         let [mut all, mut used, mut all_steps, mut used_steps] = [Moments::default(); 4];
         let (mut count, mut previous) = (0.0, (f64::NAN, false));
+        let mut stand_ins = std::iter::repeat_n(0.0, 0);
         for (value, counts) in rows {
             let [own, step] =
                 [value, value - previous.0].map(|value| Some(value).filter(|value| value.is_finite()));
-            all.extend(own);
+            stand_ins = own.map_or(stand_ins, |own| std::iter::repeat_n(own, STAND_IN_ROWS));
+            all.extend(own.or_else(|| stand_ins.next()));
             used.extend(own.filter(|_| counts));
             all_steps.extend(step);
             used_steps.extend(step.filter(|_| counts && previous.1));

@@ -108,6 +108,10 @@ pub fn run_images(
         UNIT,
         ("the radial table", rate(&mut radial.tracker(device)?, radial, &resident.frames())?),
     );
+    let dirty = with_images.with_background(device, report)?;
+    let resident = DeviceFrames::upload(device, &dirty.frames(&dirty.pixels)?)?;
+    let name = format!("tracking.gpu.background.on_device.{}", radial.size);
+    report.add(name, rate(&mut dirty.tracker(device)?, &dirty, &resident.frames())?, UNIT);
     report_latencies(report, "tracking.gpu.images.latency", &mut tracker, with_images, quick)
 }
 

@@ -1,7 +1,11 @@
 //! A hundred unlike beads, each with its Z table, and many noisy frames of them.
 
+use std::time::Instant;
+
 use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{Frames, Pixel, Preset, Roi, Settings, Tracker, ZTable, ZTableBuilder};
+use beadvox::tracking::{
+    BackgroundLearner, Frames, Pixel, Preset, Roi, Settings, Tracker, ZTable, ZTableBuilder,
+};
 use beadvox::{Device, Result};
 
 use super::super::report::Report;
@@ -58,8 +62,9 @@ fn draw_all<P: Pixel>(
 }
 
 /// For images the beads hold still, since a sideways jitter would be taken for a shift by the optics.
-fn measure_table(size: usize, with_images: bool) -> Result<ZTable> {
-    let stack = draw_all(size, PLANES * BEADS, |index| {
+/// `light` multiplies each frame of all beads.
+fn measure_table(size: usize, with_images: bool, light: &[f32]) -> Result<ZTable> {
+    let mut stack = draw_all(size, PLANES * BEADS, |index| {
         let place = if with_images { index % BEADS } else { index };
         Ok(scene(size, place, (index / BEADS) as f64)?
             .0
@@ -67,8 +72,12 @@ fn measure_table(size: usize, with_images: bool) -> Result<ZTable> {
             .render::<u16>(2000.0, !index as u64))
     })?;
     let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(size, size))?;
-    if with_images {
-        builder = builder.with_images()?;
+    stack
+        .iter_mut()
+        .zip(light.iter().cycle())
+        .for_each(|(pixel, light)| *pixel = (f32::from(*pixel) * light + 0.5) as u16);
+    if !with_images {
+        builder = builder.without_images();
     }
     for (plane, frame) in stack.chunks(BEADS * size * size).enumerate() {
         builder.add(&Frames::new(frame, size, BEADS * size)?, &stacked_rois(size, BEADS), plane as f64)?;
@@ -82,12 +91,43 @@ impl Workload {
         let count = pixels.div_ceil(size * size).next_multiple_of(BEADS).max(10 * BEADS);
         let pixels =
             draw_all(size, count, |index| Ok(measured_scene(size, index)?.0.render(LEVEL, index as u64)))?;
-        Ok(Self { size, pixels, table: measure_table(size, false)? })
+        Ok(Self { size, pixels, table: measure_table(size, false, &[])? })
     }
 
     /// The same frames, and a table with each bead's images.
     pub fn with_images(&self) -> Result<Self> {
-        Ok(Self { size: self.size, pixels: self.pixels.clone(), table: measure_table(self.size, true)? })
+        Ok(Self { size: self.size, pixels: self.pixels.clone(), table: measure_table(self.size, true, &[])? })
+    }
+
+    /// Likewise through a dirty microscope, with the background that is learnt from the frames. Reports how long that takes.
+    pub fn with_background(&self, device: &Device, report: &mut Report) -> Result<Self> {
+        let (size, rois) = (self.size, self.rois());
+        let light: Vec<f32> = Scene::new(size, BEADS * size)?.with_dirt(0.03, 0.01, 1).render_noise_free(1.0);
+        let pixels = self
+            .pixels
+            .iter()
+            .zip(light.iter().cycle())
+            .map(|(&pixel, light)| (f32::from(pixel) * light + 0.5) as u8);
+        let dirty = Self { size, pixels: pixels.collect(), table: measure_table(size, true, &light)? };
+        let frames = (self.count() / BEADS).min(BackgroundLearner::FRAMES);
+        let (frames, mut tracker) =
+            (self.frames(&dirty.pixels[..frames * light.len()])?, dirty.tracker(&device.host())?);
+
+        let started = Instant::now();
+        let mut learner = BackgroundLearner::new(&tracker, &dirty.table)?;
+        learner.add(&frames, &rois)?;
+        let table = learner.finish()?;
+        let learnt = Instant::now();
+        tracker.track_frames(&frames, &rois, &mut Vec::new())?;
+        let tracking_s = learnt.elapsed().as_secs_f64() * 2000.0 / frames.len() as f64;
+        let name = format!("tracking.background.learning.{size}");
+        report.add_beside(
+            name,
+            (learnt - started).as_secs_f64(),
+            "s",
+            ("tracking 2,000 frames on the CPU", tracking_s),
+        );
+        Ok(Self { table, ..dirty })
     }
 
     pub fn roi_pixels(&self) -> usize {

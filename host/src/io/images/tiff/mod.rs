@@ -122,7 +122,7 @@ impl Walk {
             if is_thumbnail && self.first.is_some() {
                 continue;
             }
-            let (plane, pages) = Page::describe(reader, &directory, request.selection.channel)?;
+            let (plane, pages) = Page::describe(reader, &directory, request)?;
             match &self.first {
                 None => {
                     let position = request.selection.position.unwrap_or(0);

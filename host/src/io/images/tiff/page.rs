@@ -6,6 +6,7 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::SampleType;
 use crate::io::images::colour::Colours;
+use crate::io::images::selection::Request;
 use crate::io::images::{MAX_COMPRESSION_RATIO, Plane};
 use crate::io::limits::MAX_PLANE_BYTES;
 use crate::io::sample::ByteOrder;
@@ -30,7 +31,7 @@ impl Page {
     pub fn describe(
         reader: &mut DirectoryReader,
         directory: &Directory,
-        channel: Option<usize>,
+        request: Request,
     ) -> Result<(Plane, Vec<Self>)> {
         let mut number = |tag, default| reader.number(directory, tag).map(|number| number.unwrap_or(default));
         let (bits, format) = (number(tag::BITS_PER_SAMPLE, 1)?, number(tag::SAMPLE_FORMAT, 1)?);
@@ -95,7 +96,7 @@ impl Page {
                 tiled,
                 width: chunk_width,
                 height: chunk_height,
-                colours: Colours::new(channels as usize, channel)?,
+                colours: Colours::new(channels as usize, request)?,
                 packed_bits,
                 compression: compression as u16,
                 predictor: predictor as u16,

@@ -69,7 +69,7 @@ impl BackgroundLearner {
     /// A learner for a tracker with the settings and the calibration of `tracker`.
     pub fn new(tracker: &Tracker, table: &ZTable) -> Result<Self> {
         let (device, settings) = (tracker.devices()[0].clone(), tracker.settings());
-        let lookup = Lookup::new(&table.clone().without_backgrounds(), settings, &device)?;
+        let lookup = Lookup::new(&table.clone().without_backgrounds(), settings, &device.host())?;
         Ok(Self {
             model: Model::for_tracker(settings, Some(Arc::new(lookup)), tracker.model.calibration.clone())?,
             engine: CpuEngine::new(&device),
@@ -114,16 +114,17 @@ impl BackgroundLearner {
     }
 
     /// The table with the backgrounds that have been learnt. A bead that gets none keeps what it had.
-    pub fn finish(self) -> Result<ZTable> {
-        let Some(frame_size) = self.frame_size else { return Ok(self.table) };
+    pub fn finish(&self) -> Result<ZTable> {
+        let Some(frame_size) = self.frame_size else { return Ok(self.table.clone()) };
         let roi_size = [self.model.settings.roi_width, self.model.settings.roi_height];
         let mut learnt: Vec<_> = self.kept.iter().map(|_| None).collect();
-        let beads = learnt.iter_mut().zip(self.kept).zip(self.table.image_models());
+        let beads = learnt.iter_mut().zip(&self.kept).zip(self.table.image_models());
         self.device.workers().for_each(beads, |((learnt, kept), model)| {
-            *learnt =
-                model.as_ref().and_then(|model| solver::learn(model, kept.samples, roi_size, frame_size));
+            *learnt = model
+                .as_ref()
+                .and_then(|model| solver::learn(model, kept.samples.clone(), roi_size, frame_size));
         });
-        let mut table = self.table;
+        let mut table = self.table.clone();
         for (bead, learnt) in learnt.into_iter().enumerate() {
             if let Some(solver::Learnt { background, model, stack_gains }) = learnt {
                 table.set_background(bead, background, model, &stack_gains)?;

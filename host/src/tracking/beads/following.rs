@@ -1,9 +1,9 @@
 //! ROIs that follow their beads.
 
-use super::statistics::quantile_of;
-use super::{Localization, Reasons, Roi, Settings, Status};
 use crate::Result;
 use crate::error::error;
+use crate::tracking::statistics::quantile_of;
+use crate::tracking::{Localization, Reasons, Roi, Settings, Status};
 
 /// Two results this close are one bead.
 const SAME_BEAD_PX: f64 = 2.0;
@@ -99,13 +99,13 @@ enum Judged {
 }
 
 /// Whether a result is the centre of a single bead, even if its z or its pixels are flagged.
-pub(super) fn is_clear_bead(result: &Localization) -> bool {
+pub(in crate::tracking) fn is_clear_bead(result: &Localization) -> bool {
     result.trusted()[0]
         || result.status.is_found() && !result.status.has(Status::NOT_CONVERGED | Status::POOR_MATCH)
 }
 
 /// Whether a result may be that of a neighbour which overlaps the bead.
-pub(super) fn is_crowded(result: &Localization) -> bool {
+pub(in crate::tracking) fn is_crowded(result: &Localization) -> bool {
     result.has_company && !is_clear_bead(result)
 }
 
@@ -251,7 +251,7 @@ impl BeadSet {
 
     /// Gives each lost bead the nearest of its candidates that no other bead holds. Returns the ids of those that
     /// got one.
-    pub(super) fn take_nearest(&mut self, candidates: Vec<(u32, [f64; 2])>) -> Vec<u32> {
+    pub(in crate::tracking) fn take_nearest(&mut self, candidates: Vec<(u32, [f64; 2])>) -> Vec<u32> {
         let mut pairs: Vec<_> = (candidates.into_iter())
             .filter_map(|(bead, candidate)| Some((self.place_of(bead).ok()?, candidate)))
             .map(|(place, candidate)| (distance_px(self.last_seen(place), candidate), place, candidate))
@@ -350,14 +350,14 @@ impl BeadSet {
     }
 
     /// Whether a bead at `place` may be the neighbour that was in view when the bead `id` was last seen.
-    pub(super) fn may_be_company_of(&self, id: u32, place: [f64; 2]) -> bool {
+    pub(in crate::tracking) fn may_be_company_of(&self, id: u32, place: [f64; 2]) -> bool {
         self.place_of(id).is_ok_and(|own| {
             let share = distance_px(self.last_seen(own), place) / self.settings.smaller_side_px() as f64;
             self.histories[own].had_company && (WARY_JUMP_SHARE..COMPANY_REACH_SHARE).contains(&share)
         })
     }
 
-    pub(super) fn last_seen_of(&self, id: u32) -> Option<[f64; 2]> {
+    pub(in crate::tracking) fn last_seen_of(&self, id: u32) -> Option<[f64; 2]> {
         self.place_of(id).ok().map(|place| self.last_seen(place))
     }
 

@@ -2,8 +2,8 @@
 
 use core::f32::consts::{FRAC_1_SQRT_2, TAU};
 
-use super::{Levels, Plan, Point, Stages, Team};
 use crate::math::{exp, fast_recip, limit, sqrt};
+use crate::tracking::{Levels, Plan, Point, Stages, Team};
 
 /// The model is `background + photons * Ex * Ey`, where E is the Gaussian's integral over a pixel.
 #[derive(Clone, Copy)]
@@ -63,7 +63,12 @@ fn pixel_integrals(offset_px: f32, sigma_px: f32) -> [f32; 3] {
 
 /// The default preset's fit. The spot may be dark, and the steps are limited.
 #[inline(always)]
-pub(super) fn fit(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Point {
+pub(in crate::tracking) fn fit(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    centre: Point,
+) -> Point {
     let sigma_px = plan.gaussian_sigma_px;
     let (above, below) = (levels.max - levels.mean, levels.min - levels.mean);
     let photons = TAU * sigma_px * sigma_px * if above >= -below { above } else { 0.5 * below };
@@ -74,7 +79,12 @@ pub(super) fn fit(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre
 
 /// qtrk's fit, whose steps have no limit.
 #[inline(always)]
-pub(super) fn fit_as_qtrk(stages: &mut impl Stages, plan: &Plan, levels: &Levels, centre: Point) -> Point {
+pub(in crate::tracking) fn fit_as_qtrk(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    centre: Point,
+) -> Point {
     let background = 0.5 * levels.mean;
     let photons = background * (plan.width * plan.height) as f32;
     let spot = Spot { centre, photons, background, newton: 1.0, least_model: f32::NEG_INFINITY };

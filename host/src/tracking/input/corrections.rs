@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use beadvox_gpu::tracking::Pair;
 
-use super::{Background, Calibration, FrameLayout, Settings};
 use crate::Result;
 use crate::error::ensure;
+use crate::tracking::{Background, Calibration, FrameLayout, Settings};
 
 const NEUTRAL: Pair = Pair { first: 0.0, second: 1.0 };
 
 /// One image, which holds the calibration or else a ROI that changes nothing, and below that a tile for each background.
-pub(super) struct Corrections {
+pub(in crate::tracking) struct Corrections {
     pub width: usize,
     pub pixels: Arc<Vec<Pair>>,
     /// By bead.

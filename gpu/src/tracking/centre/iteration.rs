@@ -1,9 +1,9 @@
 //! Stepping to the bead's centre by the default method.
 
-use super::fit::{self, Fit};
-use super::shape::{self, Shape};
-use super::{Levels, Plan, Point, Stages, Team};
 use crate::math::{fast_recip, fast_sqrt, limit};
+use crate::tracking::fit::{self, Fit};
+use crate::tracking::shape::{self, Shape};
+use crate::tracking::{Levels, Plan, Point, Stages, Team};
 
 /// The iteration stops when it expects the next step to be shorter than this.
 const TOLERANCE_PX: f32 = 5e-4;
@@ -18,7 +18,7 @@ const PROMISING_SIGNIFICANCE: f32 = 4.0;
 /// The mean roughness of normal noise is 6 * sqrt(2 / π) times its deviation.
 const ROUGHNESS_PER_DEVIATION: f32 = 4.787;
 
-super::plain_data! {
+crate::tracking::plain_data! {
     /// Where and how a method has ended.
     #[repr(align(16))]
     pub struct Ending {
@@ -31,7 +31,7 @@ super::plain_data! {
 }
 
 /// What lies where a method has ended.
-pub(super) struct Pattern {
+pub(in crate::tracking) struct Pattern {
     pub centre: Point,
     pub fit: Fit,
     pub shape: Shape,
@@ -49,13 +49,13 @@ impl Pattern {
 }
 
 #[inline(always)]
-pub(super) fn length([x, y]: Point) -> f32 {
+pub(in crate::tracking) fn length([x, y]: Point) -> f32 {
     fast_sqrt(x * x + y * y)
 }
 
 /// Steps from `start` until the next step would not matter.
 #[inline(always)]
-pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Point, window_px: f32) {
+pub(in crate::tracking) fn refine(stages: &mut impl Stages, plan: &Plan, start: Point, window_px: f32) {
     let mut centre = plan.afresh().keep_inside(start, LEAST_ROOM_PX);
     let mut last_step = [0.0f32; 2];
     let mut passes = 0;
@@ -82,7 +82,7 @@ pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Point, window
 
 /// Fits the rings at a centre that another method has found, and leaves the centre as it is.
 #[inline(always)]
-pub(super) fn examine(stages: &mut impl Stages, plan: &Plan, centre: Point) {
+pub(in crate::tracking) fn examine(stages: &mut impl Stages, plan: &Plan, centre: Point) {
     let fit = fit_at(stages, plan, plan.keep_inside(centre, LEAST_ROOM_PX), plan.rings.window_px);
     end(stages, plan, Ending { fit, centre, iterations: plan.iterations, last_step_px: length(fit.step) });
 }

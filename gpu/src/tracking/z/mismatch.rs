@@ -1,7 +1,7 @@
 //! How unlike a plane of a Z table a radial profile is.
 
-use super::Pair;
 use crate::math::{fast_recip, fma};
+use crate::tracking::Pair;
 
 #[derive(Clone, Copy)]
 pub enum Measure {

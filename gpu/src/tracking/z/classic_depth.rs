@@ -1,20 +1,20 @@
 //! qtrk's z: a radial profile sampled along rays, and a parabola through its distances from the table's planes.
 
-use super::classic::Rays;
-use super::depth::{Match, lacks_table, ring_weight};
-use super::iteration::Pattern;
-use super::mismatch::Measure;
-use super::peak::{Z_END_WEIGHT, parabola_peak};
-use super::verdict::axial;
-use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, reason, status};
 use crate::math::{fast_recip, fast_rsqrt};
+use crate::tracking::classic::Rays;
+use crate::tracking::depth::{Match, lacks_table, ring_weight};
+use crate::tracking::iteration::Pattern;
+use crate::tracking::mismatch::Measure;
+use crate::tracking::peak::{Z_END_WEIGHT, parabola_peak};
+use crate::tracking::verdict::axial;
+use crate::tracking::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, reason, status};
 
 /// A mean over fewer samples inside the ROI than this is replaced by the ROI's mean.
 const LEAST_SAMPLES: f32 = 5.0;
 
 /// Fills `z_profile` if the plan wants it, and matches it with the bead's table if there is one.
 #[inline(always)]
-pub(super) fn add_z(
+pub(in crate::tracking) fn add_z(
     stages: &mut impl Stages,
     plan: &Plan,
     levels: &Levels,

@@ -1,7 +1,7 @@
 //! Hot and dead pixels. Each is a perfectly round pattern, which can pass for the bead or hide it.
 
-use super::{Levels, Plan, Stages, Team};
 use crate::math::{fast_recip, fast_sqrt};
+use crate::tracking::{Levels, Plan, Stages, Team};
 
 /// A defect that is alone or one of a pair lies the first of these times the range of its sound neighbours beyond them, and one
 /// of three or four the second. The peak of a spot whose deviation is 0.65 px or more does neither.
@@ -83,7 +83,7 @@ fn lies_on_pattern(stages: &impl Stages, plan: &Plan, [x, y]: [u32; 2], height: 
 
 /// Replaces the defects that are among the ROI's extremes. Returns whether there were any, and updates the plan's `levels`.
 #[inline(always)]
-pub(super) fn mend(stages: &mut impl Stages, plan: &Plan) -> bool {
+pub(in crate::tracking) fn mend(stages: &mut impl Stages, plan: &Plan) -> bool {
     let (mut levels, mut rounds) = (Levels::current(stages.all(), plan), 0);
     while rounds < MOST_ROUNDS {
         let least_height = SHARE_OF_EXTREME * (levels.max - levels.mean).max(levels.mean - levels.min);

@@ -2,20 +2,20 @@
 
 use core::mem::offset_of;
 
-use super::rings::{Ring, RingNote, window_weight};
-use super::{Levels, Plan, Point, Reduce};
 use crate::math::{fast_recip, fast_sqrt, limit};
+use crate::tracking::rings::{Ring, RingNote, window_weight};
+use crate::tracking::{Levels, Plan, Point, Reduce};
 
 /// A ring counts half if its variance is this many times the noise...
 const CLUTTER_PER_NOISE: f32 = 3.0;
 /// ...plus this share of the squared amplitude, so that bright light does not make every flaw of the optics clutter.
 const CLUTTER_PER_SQUARED_AMPLITUDE: f32 = 0.003;
 /// Interpolation lowers the variance of single values more than that of sums over many.
-pub(super) const PIXEL_PER_POINT_VARIANCE: f32 = 2.0;
+pub(in crate::tracking) const PIXEL_PER_POINT_VARIANCE: f32 = 2.0;
 /// A variance from few points may be small by chance. With this many, the significance is halved.
 const FEW_POINTS: f32 = 20.0;
 
-super::plain_data! {
+crate::tracking::plain_data! {
     /// What one pass tells the iteration.
     pub struct Fit {
         /// From the centre to the bead.
@@ -45,7 +45,7 @@ super::plain_data! {
     }
 }
 
-super::sums! {
+crate::tracking::sums! {
     /// Sums over the points of the window, before any ring is distrusted. The powers are those of the ring's mean.
     struct Overview { points, first_power, second_power, fourth_power, steepness, steepness_by_variance }
 
@@ -66,7 +66,7 @@ super::sums! {
 /// Fits the step to the rings within `window_px`, and fills `ring_notes` and `fit_details`. Each member of the team
 /// keeps to its own rings, so no barrier is needed.
 #[inline(always)]
-pub(super) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels, window_px: f32) -> Fit {
+pub(in crate::tracking) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels, window_px: f32) -> Fit {
     // 1. Find each ring's slope, and how high and how noisy the pattern is.
     let overview = note_slopes(team, plan, window_px);
     let level = overview.first_power * fast_recip(overview.points);

@@ -5,8 +5,8 @@
 //! and from the winner the gradients' lines are intersected. Unlike a centre of symmetry, this never picks
 //! the point between two beads.
 
-use super::{Array, Levels, Pair, Plan, Point, Reduce, Stages, Team};
 use crate::math::{fast_recip, fast_rsqrt, fast_sqrt, limit};
+use crate::tracking::{Array, Levels, Pair, Plan, Point, Reduce, Stages, Team};
 
 const REFINEMENTS: u32 = 3;
 
@@ -38,7 +38,7 @@ impl CellGrid {
     }
 }
 
-super::plain_data! {
+crate::tracking::plain_data! {
     /// Sums over a cell of products of the gradient (gx, gy) and its torque about the cell's centre,
     /// `t = x * gy - y * gx`.
     pub struct Cell {
@@ -62,7 +62,7 @@ impl Cell {
 
 /// The point that the gradients of the ROI's most likely bead point at.
 #[inline(always)]
-pub(super) fn from_gradients(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
+pub(in crate::tracking) fn from_gradients(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Point {
     stages.sum_gradients(levels.scale());
     stages.count_votes();
     stages.lead(
@@ -116,7 +116,7 @@ fn intersect_gradients(team: impl Reduce, plan: &Plan) -> Point {
 /// A spot is compared with the pixels this far from it along each axis.
 const AROUND_PX: u32 = 4;
 
-pub(super) struct Spot {
+pub(in crate::tracking) struct Spot {
     /// To within a pixel.
     pub centre: Point,
     /// How far its nine pixels differ from those around them.
@@ -134,7 +134,7 @@ impl Spot {
 /// The spot that stands out most from the pixels around it. A small, faint one has too few gradients to win the vote in a
 /// roomy ROI.
 #[inline(always)]
-pub(super) fn strongest_spot(stages: &mut impl Stages, plan: &Plan) -> Spot {
+pub(in crate::tracking) fn strongest_spot(stages: &mut impl Stages, plan: &Plan) -> Spot {
     #[inline(always)]
     fn contrast_at(stages: &impl Stages, x: u32, y: u32) -> f32 {
         let (mut inner, mut outer) = (0.0, 0.0);

@@ -1,8 +1,8 @@
 //! The normal equations of one pass of the image fit.
 
-use super::Point;
-use super::image_model::SPAN;
 use crate::math::{between, fast_recip};
+use crate::tracking::Point;
+use crate::tracking::image_model::SPAN;
 
 /// The shapes by which the residual is fitted, and the residual itself, in the order in which they are eliminated.
 pub mod shape {

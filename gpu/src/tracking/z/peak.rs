@@ -1,15 +1,15 @@
 //! Positions of peaks between samples.
 
-use super::Reduce;
 use crate::math::{fast_recip, limit};
+use crate::tracking::Reduce;
 
 /// qtrk's weights of the outermost points of a fit.
-pub(super) const XY_END_WEIGHT: f32 = 0.14;
-pub(super) const Z_END_WEIGHT: f32 = 0.15;
+pub(in crate::tracking) const XY_END_WEIGHT: f32 = 0.14;
+pub(in crate::tracking) const Z_END_WEIGHT: f32 = 0.15;
 
 /// qtrk's peak: the vertex of a weighted parabola through up to seven points about the first maximum.
 #[inline(always)]
-pub(super) fn parabola_peak(
+pub(in crate::tracking) fn parabola_peak(
     team: impl Reduce,
     count: u32,
     end_weight: f32,
@@ -42,9 +42,9 @@ fn parabola_vertex(before: u32, after: u32, end_weight: f32, value: impl Fn(u32)
         let (t, height) = (index as f32 - before as f32, value(index) - top_value);
         let weight = if point < points { weight } else { 0.0 };
         let weighted = [weight, weight * t, weight * t * t, weight * t * t * t, weight * t * t * t * t];
-        powers = super::team::add(powers, weighted);
+        powers = crate::tracking::team::add(powers, weighted);
         moments =
-            super::team::add(moments, [weighted[0] * height, weighted[1] * height, weighted[2] * height]);
+            crate::tracking::team::add(moments, [weighted[0] * height, weighted[1] * height, weighted[2] * height]);
     });
     let [s0, s1, s2, s3, s4] = powers;
     let (tt, tq, qq) = (s2 - s1 * s1 / s0, s3 - s1 * s2 / s0, s4 - s2 * s2 / s0);
@@ -54,7 +54,7 @@ fn parabola_vertex(before: u32, after: u32, end_weight: f32, value: impl Fn(u32)
     if flat { 0.0 } else { -0.5 * linear / quadratic }
 }
 
-pub(super) struct Trough {
+pub(in crate::tracking) struct Trough {
     /// From the middle sample.
     pub offset: f32,
     pub value: f32,
@@ -62,7 +62,7 @@ pub(super) struct Trough {
 
 /// The minimum nearest to `start` of the quartic through five equally spaced values.
 #[inline(always)]
-pub(super) fn quartic_trough([a, b, c, d, e]: [f32; 5], start: f32) -> Trough {
+pub(in crate::tracking) fn quartic_trough([a, b, c, d, e]: [f32; 5], start: f32) -> Trough {
     let (odd_near, odd_far) = (d - b, e - a);
     let (even_near, even_far) = ((b - c) + (d - c), (a - c) + (e - c));
     let (k1, k3) = ((8.0 * odd_near - odd_far) * (1.0 / 12.0), (odd_far - 2.0 * odd_near) * (1.0 / 12.0));

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::frames::{DeviceFrames, Storage};
-use super::{FrameLayout, Frames};
+use crate::tracking::frames::{DeviceFrames, Storage};
+use crate::tracking::{FrameLayout, Frames};
 use crate::{Result, Stream};
 
 /// Frames that a frame grabber, CuPy, PyTorch or your own kernel has put in a GPU's memory. They are tracked where
@@ -68,13 +68,13 @@ impl<'a> DeviceFramesView<'a> {
     /// As for [`from_raw_parts`](Self::from_raw_parts), and `Mismatch` if the layout has another format than `P`.
     /// Bytes can hold any format.
     #[cfg(feature = "cust")]
-    pub fn from_cust<P: super::Pixel + cust::memory::DeviceCopy>(
+    pub fn from_cust<P: crate::tracking::Pixel + cust::memory::DeviceCopy>(
         on: impl Into<Stream>,
         layout: FrameLayout,
         buffer: &'a cust::memory::DeviceBuffer<P>,
     ) -> Result<Self> {
         let format = layout.format();
-        let suits = P::FORMAT == format || P::FORMAT == super::PixelFormat::U8;
+        let suits = P::FORMAT == format || P::FORMAT == crate::tracking::PixelFormat::U8;
         crate::error::ensure!(suits, Mismatch, "the layout's pixels are {format:?}, not {:?}", P::FORMAT);
         let start = buffer.as_device_ptr().as_raw() as *const u8;
         // SAFETY: the borrow keeps the buffer allocated. Writing it takes `&mut` or an unsafe launch.

@@ -1,10 +1,10 @@
 //! What the rings say about the pattern at their centre: how much of it is round, and what the rest is like.
 
-use super::fit::PIXEL_PER_POINT_VARIANCE;
-use super::rings::{POINT_NOISE_SHARE, window_weight};
-use super::verdict::limits::{CLUTTER_RADIANS, ERRORS_PER_TOLERANCE, LOPSIDED_PER_PX};
-use super::{Levels, Plan, Reduce};
 use crate::math::{fast_recip, fast_rsqrt, fast_sqrt};
+use crate::tracking::fit::PIXEL_PER_POINT_VARIANCE;
+use crate::tracking::rings::{POINT_NOISE_SHARE, window_weight};
+use crate::tracking::verdict::limits::{CLUTTER_RADIANS, ERRORS_PER_TOLERANCE, LOPSIDED_PER_PX};
+use crate::tracking::{Levels, Plan, Reduce};
 
 /// The outer rings, which tell what those that the ROI cuts are like, lie beyond this share of the window.
 const OUTER_SHARE: f32 = 0.7;
@@ -19,7 +19,7 @@ const OUTER_ROUNDNESS_MARGIN: f32 = 5.0 * ROUNDNESS_SCATTER;
 /// Variances below this share of the squared amplitude come from the grid of points, and say nothing.
 const NEGLIGIBLE_VARIANCE_SHARE: f32 = 1e-5;
 
-super::plain_data! {
+crate::tracking::plain_data! {
     #[repr(align(16))]
     pub struct Shape {
         /// The share of the pattern's variance that is round.
@@ -49,7 +49,7 @@ super::plain_data! {
     }
 }
 
-super::sums! {
+crate::tracking::sums! {
     /// Sums over the trusted points of the window. The `signal` is the squared contrast of a ring's mean, and the
     /// `excess` is that of its even over its odd variance.
     struct Window {
@@ -67,7 +67,7 @@ super::sums! {
 
 /// Describes the pattern of the last fit.
 #[inline(always)]
-pub(super) fn describe(team: impl Reduce, plan: &Plan, fine_variance: f32) -> Shape {
+pub(in crate::tracking) fn describe(team: impl Reduce, plan: &Plan, fine_variance: f32) -> Shape {
     let (details, levels) = (team.get(plan.arrays.fit_details, 0), Levels::current(team, plan));
     // Shot noise grows with the light. The fine variance is that at the ROI's mean, which is zero in the rings.
     let per_brightness = fast_recip((levels.mean * levels.scale()).max(1e-3));

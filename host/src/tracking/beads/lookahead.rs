@@ -1,8 +1,8 @@
 //! Following beads through many frames at once.
 
-use super::{BeadSet, Frames, Localization, Roi, Status, Tracker};
 use crate::Result;
 use crate::error::ensure;
+use crate::tracking::{BeadSet, Frames, Localization, Roi, Status, Tracker};
 
 /// A ROI is trusted to stay for this share of the frames for which it, or the one before it, has stayed.
 const TRUSTED_SHARE: usize = 4;

@@ -1,6 +1,6 @@
 //! Where to look for a bead.
 
-use super::Settings;
+use crate::tracking::Settings;
 
 /// A bead is at the middle of its ROI within this share of the ROI, and within at least `LEAST_SLACK_PX`.
 const SLACK_SHARE: f64 = 1.0 / 24.0;
@@ -66,15 +66,15 @@ impl Roi {
     }
 
     /// Whether a bead at this point needs no other ROI.
-    pub(super) fn is_centred_on(&self, [x, y]: [f64; 2], settings: &Settings) -> bool {
+    pub(in crate::tracking) fn is_centred_on(&self, [x, y]: [f64; 2], settings: &Settings) -> bool {
         let slack_px = (SLACK_SHARE * settings.smaller_side_px() as f64).max(LEAST_SLACK_PX);
         let [middle_x, middle_y] = self.middle(settings);
         (x - middle_x).powi(2) + (y - middle_y).powi(2) <= slack_px * slack_px
     }
 
     /// All that a result depends on. A bead that is expected near the middle is looked for at the middle, so that a
-    /// [`Lookahead`](super::Lookahead) need not wait for each frame's result before it tracks the next.
-    pub(super) fn as_tracked(&self, settings: &Settings) -> Self {
+    /// [`Lookahead`](crate::tracking::Lookahead) need not wait for each frame's result before it tracks the next.
+    pub(in crate::tracking) fn as_tracked(&self, settings: &Settings) -> Self {
         let settled = |point| if self.is_centred_on(point, settings) { self.middle(settings) } else { point };
         Self { expected: self.expected.map(settled), ..*self }
     }

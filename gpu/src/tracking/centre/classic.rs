@@ -2,9 +2,9 @@
 
 use core::f32::consts::FRAC_PI_4;
 
-use super::peak::{XY_END_WEIGHT, parabola_peak};
-use super::{Array, Levels, Pair, Plan, Point, Reduce, Stages, Team};
 use crate::math::limit;
+use crate::tracking::peak::{XY_END_WEIGHT, parabola_peak};
+use crate::tracking::{Array, Levels, Pair, Plan, Point, Reduce, Stages, Team};
 
 /// A mean over fewer samples inside the ROI than this is replaced by the ROI's mean.
 pub const LEAST_QUADRANT_SAMPLES: f32 = 4.0;
@@ -36,7 +36,12 @@ pub struct Rays {
 impl Rays {
     /// From `centre` along every direction of `grid`.
     #[inline(always)]
-    pub fn polar(grid: &super::PolarGrid, centre: Point, least_samples: f32, fallback: f32) -> Self {
+    pub fn polar(
+        grid: &crate::tracking::PolarGrid,
+        centre: Point,
+        least_samples: f32,
+        fallback: f32,
+    ) -> Self {
         Self {
             origin: centre,
             origin_step: [0.0; 2],
@@ -111,7 +116,12 @@ pub fn after_qi_step(plan: &Plan, centre: Point, lags: Point) -> Point {
 
 /// All iterations of qtrk's QI.
 #[inline(always)]
-pub(super) fn qi(stages: &mut impl Stages, plan: &Plan, levels: &Levels, mut centre: Point) -> Point {
+pub(in crate::tracking) fn qi(
+    stages: &mut impl Stages,
+    plan: &Plan,
+    levels: &Levels,
+    mut centre: Point,
+) -> Point {
     for iteration in 0..plan.iterations {
         centre = qi_iteration(stages, plan, levels, centre, iteration);
     }
@@ -140,7 +150,7 @@ pub fn qi_iteration<S: Stages>(
 
 /// How the cross-correlation treats its bands, and how far it may step.
 #[derive(Clone, Copy)]
-pub(super) struct Bands {
+pub(in crate::tracking) struct Bands {
     background: f32,
     gain: f32,
     longest_step_px: f32,
@@ -157,7 +167,7 @@ impl Bands {
 
 /// All iterations of the cross-correlation. There are none if its bands do not fit the ROI.
 #[inline(always)]
-pub(super) fn cross_correlate(
+pub(in crate::tracking) fn cross_correlate(
     stages: &mut impl Stages,
     plan: &Plan,
     bands: Bands,

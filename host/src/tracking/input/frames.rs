@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::{FrameLayout, Pixel};
 use crate::device::Buffer;
 use crate::error::{ensure, error};
+use crate::tracking::{FrameLayout, Pixel};
 use crate::{Device, Result, Stream};
 
 /// Any number of frames, one after the other. Pixels in a [`PinnedBuffer`](crate::PinnedBuffer) reach a GPU
@@ -56,7 +56,7 @@ impl<'a> Frames<'a> {
     }
 
     /// The number of frames in `len` bytes.
-    pub(super) fn count_in(layout: FrameLayout, len: usize) -> Result<usize> {
+    pub(in crate::tracking) fn count_in(layout: FrameLayout, len: usize) -> Result<usize> {
         let frame_bytes = layout.frame_bytes();
         let missing_bytes = (frame_bytes - len % frame_bytes) % frame_bytes;
         let whole = missing_bytes <= layout.row_stride_bytes() - layout.row_bytes();
@@ -119,13 +119,13 @@ impl fmt::Debug for Frames<'_> {
 
 /// Frames kept in a GPU's memory, to be tracked more than once.
 pub struct DeviceFrames {
-    pub(super) layout: FrameLayout,
-    pub(super) count: usize,
+    pub(in crate::tracking) layout: FrameLayout,
+    pub(in crate::tracking) count: usize,
     pub(crate) device: Device,
-    pub(super) storage: Storage,
+    pub(in crate::tracking) storage: Storage,
 }
 
-pub(super) enum Storage {
+pub(in crate::tracking) enum Storage {
     /// In whole words.
     Own(Buffer),
     /// The host program's, which work on `writer` may have changed since the last call.

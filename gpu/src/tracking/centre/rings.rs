@@ -10,15 +10,15 @@
 
 use core::mem::offset_of;
 
-use super::{Array, Team};
 use crate::math::{fast_recip, floor};
+use crate::tracking::{Array, Team};
 
 /// Pixels that one interpolated value draws on, along each axis.
 pub const TAPS: usize = 8;
 /// See [`RingGrid::points`].
 pub const SPARE_POINTS: usize = 2;
 /// The share of a white noise's variance that an interpolated point keeps.
-pub(super) const POINT_NOISE_SHARE: f32 = 0.33;
+pub(in crate::tracking) const POINT_NOISE_SHARE: f32 = 0.33;
 /// Rings that the slope at one ring draws on.
 pub const SLOPE_RINGS: usize = 5;
 
@@ -60,7 +60,7 @@ impl RingGrid {
     }
 }
 
-super::plain_data! {
+crate::tracking::plain_data! {
     #[repr(align(16))]
     pub struct RingShape {
         pub first_point: u32,
@@ -155,11 +155,11 @@ pub fn edge_fade(room_px: f32, offset_px: f32) -> f32 {
 
 /// The weight of a ring in a window, which fades over its last pixel.
 #[inline(always)]
-pub(super) fn window_weight(window_px: f32, radius_px: f32) -> f32 {
+pub(in crate::tracking) fn window_weight(window_px: f32, radius_px: f32) -> f32 {
     (window_px - radius_px).clamp(0.0, 1.0)
 }
 
-super::plain_data! {
+crate::tracking::plain_data! {
     /// Sums over the points (x, y) of a ring, each weighted by its fade. The four mirror images of a point are two
     /// pairs of opposite values.
     pub struct RingSums {

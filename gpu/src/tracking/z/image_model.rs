@@ -1,10 +1,10 @@
 //! A bead's image at any z, as the backends read it.
 //!
 //! The model is a cubic B-spline along z whose coefficients are images, one for each *knot*. They lie on the grid of
-//! points that the [`Interpolator`](super::rings::Interpolator) gives about the bead, with one more point on each
+//! points that the [`Interpolator`](crate::tracking::rings::Interpolator) gives about the bead, with one more point on each
 //! side. So the frame is interpolated onto the model, and the model itself never is.
 
-use super::{Array, Team};
+use crate::tracking::{Array, Team};
 
 /// The knots that one z draws on.
 pub const SPAN: usize = 4;
@@ -32,7 +32,7 @@ pub const fn image_pitch(radius_px: u32) -> u32 {
     (2 * radius_px).next_multiple_of(4) + 4
 }
 
-super::plain_data! {
+crate::tracking::plain_data! {
     #[repr(align(16))]
     pub struct BeadModel {
         /// How far from the centre the stack showed the bead: left, right, up and down.
@@ -111,7 +111,7 @@ impl ImageModels {
         let mut sums = [0.0f32; 8];
         crate::unrolled!(k in [0, 1, 2, 3] {
             let knot: [f32; 8] = bytemuck::cast(team.constant(self.knots, first + k as u32));
-            sums = super::team::add(sums, knot.map(|value| value * weights[k]));
+            sums = crate::tracking::team::add(sums, knot.map(|value| value * weights[k]));
         });
         bytemuck::cast(sums)
     }

@@ -1,12 +1,12 @@
 //! z, from the best match of the radial profile with the planes of a table.
 
-use super::fit::PIXEL_PER_POINT_VARIANCE;
-use super::mismatch::Measure;
-use super::peak::quartic_trough;
-use super::rings::{POINT_NOISE_SHARE, window_weight};
-use super::verdict::axial::{self, Trough};
-use super::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status};
 use crate::math::{between, fast_recip, fast_rsqrt, fast_sqrt};
+use crate::tracking::fit::PIXEL_PER_POINT_VARIANCE;
+use crate::tracking::mismatch::Measure;
+use crate::tracking::peak::quartic_trough;
+use crate::tracking::rings::{POINT_NOISE_SHARE, window_weight};
+use crate::tracking::verdict::axial::{self, Trough};
+use crate::tracking::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRows, reason, status};
 
 /// The share of a white noise's variance that the mean of a ring keeps.
 const RING_NOISE_SHARE: f32 = 0.42;
@@ -22,7 +22,7 @@ const MOST_NOISE_RATIO: f32 = 3.0;
 
 /// The rows of a bead's table that follow those of its rings.
 pub mod note {
-    /// The [`ProfileScale`](super::ProfileScale) of the plane. Any note is NaN if the table does not record it.
+    /// The [`ProfileScale`](crate::tracking::ProfileScale) of the plane. Any note is NaN if the table does not record it.
     pub const CONTRAST: u32 = 0;
     pub const BRIGHTNESS: u32 = 1;
     /// The doubt from clutter, in px², and the elongation that the bead's own frames had.
@@ -31,7 +31,7 @@ pub mod note {
     pub const COUNT: u32 = 4;
 }
 
-super::plain_data! {
+crate::tracking::plain_data! {
     /// What normalising has taken from a profile, in pixel values.
     #[repr(align(8))]
     pub struct ProfileScale {
@@ -56,14 +56,14 @@ super::plain_data! {
     }
 }
 
-super::sums! {
+crate::tracking::sums! {
     /// Sums over the rings. A ring's `factor` is its weight for each point.
     struct Weights { factor, weight, weight_by_factor, weight_by_mean }
 }
 
 /// Fills `z_profile` if the plan wants it, and matches it with the bead's table if there is one.
 #[inline(always)]
-pub(super) fn add_z(stages: &mut impl Stages, plan: &Plan, result: Measurement) -> Measurement {
+pub(in crate::tracking) fn add_z(stages: &mut impl Stages, plan: &Plan, result: Measurement) -> Measurement {
     if plan.depth.rings == 0 {
         return result;
     }
@@ -96,14 +96,14 @@ impl Match {
 
 /// Whether there is a Z table, but none of its planes serves this bead.
 #[inline(always)]
-pub(super) fn lacks_table(team: impl Team, plan: &Plan, bead_index: u32) -> bool {
+pub(in crate::tracking) fn lacks_table(team: impl Team, plan: &Plan, bead_index: u32) -> bool {
     let beads = plan.depth.beads;
     plan.depth.planes > 0 && (bead_index >= beads.count() || team.constant(beads, bead_index).last_plane == 0)
 }
 
 /// What a ring counts for in the bead's table.
 #[inline(always)]
-pub(super) fn ring_weight(team: impl Team, plan: &Plan, bead_index: u32, ring: u32) -> f32 {
+pub(in crate::tracking) fn ring_weight(team: impl Team, plan: &Plan, bead_index: u32, ring: u32) -> f32 {
     if plan.depth.planes == 0 {
         1.0
     } else {

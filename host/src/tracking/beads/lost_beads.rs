@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::following::{distance_px, is_clear_bead, is_crowded};
-use super::{BeadSet, FrameLayout, Frames, Localization, Roi, Tracker};
 use crate::Result;
 use crate::error::ensure;
+use crate::tracking::following::{distance_px, is_clear_bead, is_crowded};
+use crate::tracking::{BeadSet, FrameLayout, Frames, Localization, Roi, Tracker};
 
 /// ROIs half a ROI apart, this many to each side, cover the reach of one ROI.
 const STEPS_EACH_WAY: i32 = 2;

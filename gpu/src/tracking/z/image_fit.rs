@@ -1,12 +1,12 @@
 //! x, y and z, from a fit of the bead's own images. It starts where QI and the radial table have ended.
 
-use super::image_equations::{PRODUCTS, Probe, Solved, shape};
-use super::image_model::{BeadModel, Knot};
-use super::iteration::length;
-use super::rings::POINT_NOISE_SHARE;
-use super::verdict::images::{self, Fitted};
-use super::{BeadTable, Levels, Measurement, Plan, Point, Stages, Team, status};
 use crate::math::{fast_recip, fast_sqrt, limit};
+use crate::tracking::image_equations::{PRODUCTS, Probe, Solved, shape};
+use crate::tracking::image_model::{BeadModel, Knot};
+use crate::tracking::iteration::length;
+use crate::tracking::rings::POINT_NOISE_SHARE;
+use crate::tracking::verdict::images::{self, Fitted};
+use crate::tracking::{BeadTable, Levels, Measurement, Plan, Point, Stages, Team, status};
 
 const MOST_PASSES: u32 = 8;
 /// A step leaves a fiftieth of itself undone, so one that is shorter than these is the last. The second is the angle
@@ -42,7 +42,7 @@ struct Estimate {
 
 /// Improves the result of the default method, if the bead has a model and a z.
 #[inline(always)]
-pub(super) fn refine(stages: &mut impl Stages, plan: &Plan, start: Measurement) -> Measurement {
+pub(in crate::tracking) fn refine(stages: &mut impl Stages, plan: &Plan, start: Measurement) -> Measurement {
     let team = stages.all();
     let bead_index = team.get(plan.arrays.bead, 0).index;
     let has_model =

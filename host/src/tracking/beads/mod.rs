@@ -1,0 +1,5 @@
+//! Keeping hold of beads from frame to frame.
+
+pub(super) mod following;
+pub(super) mod lookahead;
+pub(super) mod lost_beads;
