@@ -82,7 +82,7 @@ fn signed_pixels_saturate_at_their_own_largest_value() {
     write_volume(scratch.path("i16.npy"), &Volume::from_vec([5, 40, 48], clipped).unwrap(), None).unwrap();
     assert!(scratch.run("track i16.npy -o t.csv").err.contains("saturation_level=inf"));
     assert_eq!(scratch.rows("t.csv")[0].text("status"), "saturated");
-    scratch.fails("allan t.csv -o allan.csv", 1, "not flagged");
+    scratch.fails("allan t.csv -o allan.csv --statuses ok", 1, "not flagged");
     assert_eq!(scratch.track("i16.npy --set saturation_level=inf")[0].text("status"), "ok");
 }
 

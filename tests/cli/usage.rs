@@ -14,8 +14,13 @@ fn the_demo_goes_from_simulated_frames_to_z_and_pictures() {
             .filter_map(|word| word.parse().ok())
             .collect()
     };
-    let (errors, bounds) = (numbers("With the beads' images"), numbers("The limit"));
-    assert!(numbers("With the radial table")[0] > 2.0 * errors[0], "{out}");
+    let (errors, bounds) = (numbers("With the background"), numbers("The limit"));
+    assert!(
+        ["With the radial table", "With the beads' images"]
+            .iter()
+            .all(|start| numbers(start)[0] > 2.0 * errors[0]),
+        "{out}"
+    );
     assert!(
         errors.len() == 3
             && errors.iter().zip(bounds).all(|(error, bound)| (0.7..1.5).contains(&(error / bound))),

@@ -61,7 +61,7 @@ fn a_table_with_images_is_described_drawn_and_fitted() {
     scratch.file("z.csv", (0..20).map(|plane| format!("{}\n", defocus(plane.into()))).collect::<String>());
     let build = "lut build stack.npy --find-beads --roi-size 64 --z-positions z.csv --z-unit um";
     assert!(scratch.run(&format!("{build} --images --references 1 -o t.zlut")).out.contains("a model of"));
-    scratch.run(&format!("{build} -o radial.zlut --picture radial.png"));
+    scratch.run(&format!("{build} --radial -o radial.zlut --picture radial.png"));
     let model = &scratch.json("lut info t.zlut --json --picture t.png")["beads"][0]["images"];
     assert!(model["images"].as_u64().unwrap() > 3 && model["residual"].as_f64().unwrap() < 0.2, "{model}");
     assert!(scratch.bytes("t.png").len() > scratch.bytes("radial.png").len());

@@ -32,8 +32,8 @@ fn fit(frame: &Image, table: &ZTable, [x, y, mut z]: [f64; 3]) -> [f64; 3] {
                     (value(index - 1) - value(index + 1)) / 2.0,
                     (value(index - side) - value(index + side)) / 2.0,
                     f64::from(above.values[index] - below.values[index]) / (2.0 * Z_STEP),
-                    x - centre[0],
-                    y - centre[1],
+                    (x - centre[0]) * (1.0 + model.noise_slope * value(index)),
+                    (y - centre[1]) * (1.0 + model.noise_slope * value(index)),
                 ],
                 value: frame.at(x, y),
             });

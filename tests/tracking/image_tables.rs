@@ -93,7 +93,7 @@ fn z_beyond_the_table_is_flagged(device: &Device) {
 /// The stage drifts by 0.6 px in x while it sweeps, and the optics are perfect.
 #[test]
 fn references_tell_the_drift_of_the_stage_from_a_shift_by_the_optics() {
-    let shift_px = |references: &[u32]| {
+    let report = |references: &[u32]| {
         let mut builder =
             ZTableBuilder::new(&Device::cpu(), &Settings::new(40, 40)).unwrap().with_images().unwrap();
         builder.set_references(references);
@@ -106,11 +106,12 @@ fn references_tell_the_drift_of_the_stage_from_a_shift_by_the_optics() {
                 .add(&Frames::new(&pixels, 40, 90).unwrap(), &[Roi::new(0, 0), Roi::new(0, 50)], z)
                 .unwrap();
         }
-        builder.finish().map(|table| table.report(0).unwrap().images.unwrap().shift_px[0])
+        builder.finish().map(|table| table.report(0).unwrap().images.unwrap())
     };
-    assert!((shift_px(&[]).unwrap() - 0.6).abs() < 0.02);
-    assert!(shift_px(&[1]).unwrap() < 0.02);
-    assert!(shift_px(&[2]).unwrap_err().to_string().contains("reference bead 2 was found in no frame"));
+    let [assumed, measured] = [&[][..], &[1]].map(|references| report(references).unwrap());
+    assert!((assumed.assumed_drift_px - 0.6).abs() < 0.02 && assumed.shift_px[0] < 0.02);
+    assert!(measured.assumed_drift_px == 0.0 && measured.shift_px[0] < 0.02);
+    assert!(report(&[2]).unwrap_err().to_string().contains("reference bead 2 was found in no frame"));
 }
 
 /// The model of a round bead from 41 planes, each of which `scene` draws from its number and its z.
@@ -154,7 +155,7 @@ fn the_beads_own_motion_in_the_stack_is_not_taken_for_a_shift_by_the_optics() {
         "of a curve like that of coma, a part is believed: {believed_px}"
     );
     let slanted = table_from(|_, z| round_bead(29.0 + 0.6 * z + random.between(-0.1, 0.1), z));
-    assert!((slanted.report(0).unwrap().images.unwrap().shift_px[0] - 2.4).abs() < 0.1);
+    assert!((slanted.report(0).unwrap().images.unwrap().assumed_drift_px - 2.4).abs() < 0.1);
 }
 
 #[test]

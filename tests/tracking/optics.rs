@@ -195,7 +195,7 @@ fn a_flag_says_why(device: &Device) {
     };
     assert!(reasons_for(spots(&[spot(0.7, [31.0, 32.0])]), None).has(Reasons::TINY));
     assert_eq!(
-        reasons_for(spots(&[spot(2.0, [27.5, 32.0]), spot(2.0, [34.5, 32.0])]), None),
+        reasons_for(spots(&[spot(2.0, [31.0, 32.0])]).with_motion_blur(16.0, 0.0), None),
         Reasons::NOT_ROUND
     );
     let on_a_glow = spots(&[spot(13.0, [36.0, 29.0])])

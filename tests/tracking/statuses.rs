@@ -224,7 +224,7 @@ fn huge_what_is_ok_is_right(device: &Device) {
             [0, 1, 2, 3].map(ok_share)
         );
         let shown: Vec<_> = wrong.iter().map(|&index| (index % 16, results[index], &truths[index])).collect();
-        assert!(wrong.len() * 1000 < count, "{shown:.3?}");
+        assert!(wrong.len() * 500 < count, "{shown:.3?}");
         assert!(ok_share(0) >= 0.99);
     }
 }

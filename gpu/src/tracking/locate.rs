@@ -2,7 +2,7 @@
 
 use super::classic::{self, Bands};
 use super::iteration::{self, Pattern, length};
-use super::verdict::limits::RIVAL_RATIO;
+use super::verdict::limits::{LEAST_SIGNIFICANCE, RIVAL_RATIO};
 use super::verdict::{self, lateral};
 use super::{Levels, Measurement, Method, Plan, Point, Preset, Stages, Team};
 use super::{classic_depth, defects, depth, gaussian, image_fit, start, status};
@@ -117,6 +117,11 @@ fn second_look(stages: &mut impl Stages, plan: &Plan) -> Look {
     if is_found && shape.fineness_per_px >= BROAD_PER_PX {
         let is_faint_spot = shape.area_px2 < SMALL_AREA_PX2 && fit.error_px > PRECISE_ERROR_PX;
         return if is_faint_spot { on_spot(centre) } else { Look::Clear };
+    }
+    let is_diluted = fit.significance >= 0.5 * LEAST_SIGNIFICANCE && shape.area_px2 >= SMALL_AREA_PX2;
+    if !is_found && is_diluted {
+        // The outer rings of a roomy ROI hold only noise.
+        return Look::Again { start: centre, window_px: 0.5 * plan.rings.window_px };
     }
     let spot = start::strongest_spot(stages, &plan.afresh());
     if !is_found {

@@ -12,7 +12,10 @@ const PATTERN_REACH_PX: u32 = 3;
 /// The pixels there then differ by this share of the peak, and by so many deviations of the noise more.
 const LEAST_PATTERN_SHARE: f32 = 0.05;
 const NOISE_RANGE: f32 = 5.0;
-/// A bead's core near the focus can be as sharp as a cluster, but lies in a moat whose depth is at least this share of it.
+/// A fine fringe can be as sharp as a cluster, but is less than this many times as high as the pattern around it. The second
+/// is for a bead's core near the focus, which lies in a moat that is at least the third share of it deep.
+const MOST_FRINGE_RATIO: f32 = 1.5;
+const MOST_CORE_RATIO: f32 = 3.0;
 const LEAST_MOAT_SHARE: f32 = 0.1;
 /// A round mends the defects that lie at least this share as far from the mean as the ROI's extreme.
 const SHARE_OF_EXTREME: f32 = 0.5;
@@ -52,8 +55,21 @@ fn replacement(
     if !exceeds(highest[1], LEAST_EXCESS_ON_PATTERN[0]) && !exceeds(highest[3], LEAST_EXCESS_ON_PATTERN[1]) {
         return None;
     }
-    let is_in_moat = sign * mean - lowest > LEAST_MOAT_SHARE * (own - lowest);
-    let is_on_pattern = !is_in_moat && lies_on_pattern(stages, plan, [x, y], own - lowest);
+    let (height, around) = (own - lowest, range_around(stages, plan, [x, y]));
+    if height
+        < around
+            * if sign * mean - lowest > LEAST_MOAT_SHARE * height {
+                MOST_CORE_RATIO
+            } else {
+                MOST_FRINGE_RATIO
+            }
+    {
+        return None;
+    }
+    let team = stages.all();
+    let noise = fast_sqrt(team.get(plan.arrays.shape, 0).fine_variance)
+        * fast_recip(Levels::current(team, plan).scale());
+    let is_on_pattern = around > LEAST_PATTERN_SHARE * height + NOISE_RANGE * noise;
     let [of_pair, of_cluster] = if is_on_pattern { LEAST_EXCESS_ON_PATTERN } else { LEAST_EXCESS };
     if exceeds(highest[1], of_pair) {
         return Some(sign * (sum - highest[0]) * (1.0 / 7.0));
@@ -61,9 +77,9 @@ fn replacement(
     exceeds(highest[3], of_cluster).then_some(sign * (sum - highest[0] - highest[1] - highest[2]) * 0.2)
 }
 
-/// Whether the surroundings of a peak of this height are uneven.
+/// By how much the pixels differ at which a narrow peak has died away.
 #[inline(always)]
-fn lies_on_pattern(stages: &impl Stages, plan: &Plan, [x, y]: [u32; 2], height: f32) -> bool {
+fn range_around(stages: &impl Stages, plan: &Plan, [x, y]: [u32; 2]) -> f32 {
     // The opposite pixel stands in for one beyond the edge. None of them is changing.
     let around = |own: u32, size: u32| {
         let before = if own >= PATTERN_REACH_PX { own - PATTERN_REACH_PX } else { own + PATTERN_REACH_PX };
@@ -75,10 +91,7 @@ fn lies_on_pattern(stages: &impl Stages, plan: &Plan, [x, y]: [u32; 2], height: 
         let value = stages.pixel(columns[place % 3], rows[place / 3]);
         (lowest, highest) = (lowest.min(value), highest.max(value));
     });
-    let team = stages.all();
-    let noise = fast_sqrt(team.get(plan.arrays.shape, 0).fine_variance)
-        * fast_recip(Levels::current(team, plan).scale());
-    highest - lowest > LEAST_PATTERN_SHARE * height + NOISE_RANGE * noise
+    highest - lowest
 }
 
 /// Replaces the defects that are among the ROI's extremes. Returns whether there were any, and updates the plan's `levels`.

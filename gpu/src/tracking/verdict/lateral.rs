@@ -83,9 +83,9 @@ pub fn judge(stages: &mut impl Stages, plan: &Plan, rival_px: f32) -> Measuremen
 /// What counts of a pattern's clutter if no table says how much of it is the bead's own.
 #[inline(always)]
 pub(super) fn unvouched_clutter_px2(shape: &Shape) -> f32 {
-    let squared_share =
-        (shape.company * (1.0 / NOTABLE_COMPANY)).max(COMPACT_AREA_PX2 * fast_recip(shape.area_px2));
-    shape.clutter_px2 * between(squared_share, UNVOUCHED_SHARE * UNVOUCHED_SHARE, 1.0)
+    let for_company =
+        between(shape.company * (1.0 / NOTABLE_COMPANY), UNVOUCHED_SHARE * UNVOUCHED_SHARE, 1.0);
+    shape.clutter_px2 * for_company.max(COMPACT_AREA_PX2 * fast_recip(shape.area_px2))
 }
 
 /// The squared error of a pattern that is more elongated than its bead may be by itself.

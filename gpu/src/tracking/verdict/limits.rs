@@ -18,13 +18,13 @@ pub const TINY_AREA_PX2: f32 = 5.6;
 /// The share of a ROI's pixels that may be saturated, which lets a few hot pixels pass.
 pub const SATURATED_SHARE: f32 = 0.005;
 /// Pixels are clipped if the highest value is this many times as common as those just below. Unclipped, it is rarer.
-pub const PILE_UP_RATIO: f32 = 4.0;
+pub const PILE_UP_RATIO: f32 = 2.0;
 
 /// Neighbours and dust do not average out from pixel to pixel, but only from one of the pattern's fringes to the next. This is
 /// the length over which they hold together, in radians of a fringe.
 pub const CLUTTER_RADIANS: f32 = 1.5;
 /// Without a table clutter cannot be told from the bead's own aberrations, which do no harm. So only this share of its error
-/// counts, unless a neighbour is in view or the pattern has less than the area below. Aberrations show in wide patterns.
+/// counts, unless a neighbour is in view. Aberrations show in wide patterns, so a compact one gets more: all at the area below.
 pub const UNVOUCHED_SHARE: f32 = 0.3;
 pub const COMPACT_AREA_PX2: f32 = 80.0;
 /// Nor does elongation count up to this. Real beads in the corner of a field reach 0.25; the point between two has more.

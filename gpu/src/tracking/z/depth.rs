@@ -213,7 +213,6 @@ fn best_match(
             (plane, mismatch) = (nearest as f32, mismatch_at(nearest).max(0.0));
         }
     }
-    let steepness = axial::steepness_at_tolerance(team, plan, &table, plane, mismatch);
 
     // 2. Estimate the noise. Aberrations and clutter add to the variance within the rings, a camera that smooths its
     // pixels lowers the fine variance, and a wrong table adds to the mismatch, so the middle one of the three counts.
@@ -225,6 +224,9 @@ fn best_match(
     // 3. The table has noise too, but seldom more than a frame.
     let noise_mismatch = ring_variance.min(1.5 * fine_variance) * sensitivity.mismatch;
     let of_table = (TABLE_NOISE_SHARE * table.own_mismatch * fast_recip(noise_mismatch)).min(1.0);
+    // That noise alone sets its planes a little apart.
+    let steepness =
+        axial::steepness_at_tolerance(team, plan, &table, plane, mismatch + 0.5 * of_table * noise_mismatch);
     let noise_variance = (1.0 + of_table) * variance * sensitivity.variance;
     axial::judge(
         team,

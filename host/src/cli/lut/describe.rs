@@ -80,7 +80,7 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
     }
     if most_drift_px > NOTABLE_DRIFT_PX {
         say!(
-            "Round patterns moved sideways by up to {most_drift_px:.2} px, which is taken for drift of the stage. If it comes from tilted light, sweep up and back."
+            "The beads moved sideways by up to {most_drift_px:.2} px, more than their shapes explain. That is taken for drift of the stage. If it comes from tilted light, sweep up and back."
         )?;
     }
     if restless > 0 {

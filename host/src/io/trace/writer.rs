@@ -81,7 +81,12 @@ impl TraceWriter {
         self.partial.paths().map(|(partial, _)| partial)
     }
 
-    /// Adds the rows of one frame. `drift` counts only if the settings have references. `values` has one for each of their
+    /// Adds the rows of one frame. `drift` counts only if the settings have references.
+    pub fn push(&mut self, frame: u64, localizations: &[Localization], drift: Option<[f64; 3]>) {
+        self.push_with_values(frame, localizations, drift, &[]);
+    }
+
+    /// Like [`push`](Self::push). `values` has one for each of the settings'
     /// [`frame_columns`](TraceSettings::frame_columns), and one that is lacking is NaN.
     pub fn push_with_values(
         &mut self,

@@ -20,6 +20,8 @@ const LEAST_JUMP_PX: f64 = 3.0;
 /// It may also jump this many of its usual steps, which are a mean over about so many frames.
 const STEPS_OF_A_JUMP: f64 = 4.0;
 const STEP_MEMORY_FRAMES: f64 = 16.0;
+/// A neighbour that causes so large an error overlaps the bead.
+const CROWDED_ERROR_PX: f32 = 0.06;
 
 /// The beads of a run. Their ROIs follow them, and their ids stay fixed as others come and go.
 ///
@@ -106,7 +108,7 @@ pub(in crate::tracking) fn is_clear_bead(result: &Localization) -> bool {
 
 /// Whether a result may be that of a neighbour which overlaps the bead.
 pub(in crate::tracking) fn is_crowded(result: &Localization) -> bool {
-    result.has_company && !is_clear_bead(result)
+    result.has_company && (!is_clear_bead(result) || result.error_px > CROWDED_ERROR_PX)
 }
 
 pub(crate) fn distance_px(a: [f64; 2], b: [f64; 2]) -> f64 {

@@ -95,7 +95,7 @@ impl Model {
             com_background: settings.com_background,
             edge_margin_px: settings.edge_margin_px(),
             tolerance_px: settings.xy_tolerance_px,
-            detects_clipping: settings.saturation_level.is_none().into(),
+            detects_clipping: settings.saturation_level.is_none_or(f32::is_finite).into(),
             blank_pixels: settings.blank_pixels as u32,
             blanks_are_zero: settings.is_qtrk().into(),
             cells: cells::grid(width, height, &mut tables),

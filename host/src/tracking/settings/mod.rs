@@ -199,7 +199,7 @@ impl Settings {
         /// qtrk zeroes them; the default preset uses the pixels below.
         with_blank_pixels(blank_pixels: usize);
         /// The raw value from which a pixel is saturated. By default it is the format's largest, or the ROI's highest
-        /// if pixels pile up there.
+        /// if pixels pile up there. Only infinity turns that off.
         with_saturation_level(saturation_level: f32);
         /// How near its ROI's edge a bead is flagged. By default a sixth of the ROI, and 6.5 px for small ones.
         with_edge_margin_px(edge_margin_px: f32);

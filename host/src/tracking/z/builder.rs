@@ -20,6 +20,9 @@ use crate::{Device, Result};
 /// A ring that some good plane saw less of than this is not used.
 const LEAST_COVERAGE: f32 = 1e-3;
 
+/// The room that a table may keep for bead numbers that are not in use.
+const MOST_ABSENT_VALUES: usize = 1 << 25;
+
 /// Collects frames at known stage positions, and makes a [`ZTable`] of them. It runs on the host's threads.
 ///
 /// ```
@@ -168,7 +171,15 @@ impl ZTableBuilder {
         ensure!(
             fits,
             LimitExceeded,
-            "a Z table of {beads} beads, {planes} planes and {rings} rings is too large; number the beads from 0"
+            "a Z table of {beads} beads, {planes} planes and {rings} rings is too large"
+        );
+
+        let most_seen = self.planes.last().map_or(0, |plane| plane.beads.len()).max(rois.len());
+        ensure!(
+            beads.saturating_sub(most_seen) * planes * rings <= MOST_ABSENT_VALUES,
+            LimitExceeded,
+            "a Z table has room for every bead up to number {}, which is too much for {most_seen} of them; number the beads from 0",
+            beads.saturating_sub(1)
         );
 
         let jobs = &self.placement.jobs;

@@ -8,6 +8,8 @@ use crate::tracking::statistics::quantile;
 pub const LEAST_PLANES: usize = 5;
 /// The planes on each side that a fit may draw on.
 const REACHES: [usize; 7] = [2, 3, 5, 8, 12, 18, 27];
+/// A wider fit must lower the miss to this share. It also smooths away the stage's uneven steps, which the miss hardly shows.
+const WORTH_MORE_REACH: f64 = 0.9;
 const TERMS: usize = 5;
 /// A plane is an outlier if its miss is this many times the median, and this share of a profile's variance.
 const OUTLIER_RATIO: f64 = 25.0;
@@ -41,7 +43,7 @@ impl<'a> Smoother<'a> {
         let mut best = (REACHES[0], score(REACHES[0]));
         for reach in REACHES.into_iter().skip(1).filter(|reach| 2 * reach < planes.len()) {
             match score(reach) {
-                better if better < best.1 => best = (reach, better),
+                better if better < WORTH_MORE_REACH * best.1 => best = (reach, better),
                 far_worse if far_worse > 2.0 * best.1 => break,
                 _ => {}
             }

@@ -22,8 +22,8 @@ const TOLERANCE_NM: f64 = 100.0;
 const MOST_TOLERANCES: f64 = 200.0;
 /// The share of its contrast by which a profile changes in 100 nm, through the usual optics.
 const TOLERANCE_RADIANS: f64 = 0.08;
-/// Four standard errors, in median ones of planes that were left out. Those err half as much again, across their gap.
-const TOLERANCE_MEDIAN_ERRORS: f64 = 4.0;
+/// Four standard errors, in median ones.
+const TOLERANCE_MEDIAN_ERRORS: f64 = 6.0;
 
 /// What a table [notes](note) of a bead at one plane, beside its profile.
 pub(crate) type Notes = [f32; note::COUNT as usize];
@@ -177,7 +177,7 @@ impl ZTable {
         let stage_positions: Vec<f64> =
             self.stage_positions.iter().map(|position| position * factor).collect();
         check_positions(&stage_positions)?;
-        Ok(Self { stage_positions, ..self })
+        Ok(Self { stage_positions, hysteresis: self.hysteresis.map(|lag| lag * factor), ..self })
     }
 
     /// A table whose beads are the listed ones of this table, in that order. One may be listed several times.

@@ -6,6 +6,7 @@
 
 mod evidence;
 mod learner;
+mod search;
 mod solver;
 
 pub use learner::BackgroundLearner;

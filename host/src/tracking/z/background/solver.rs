@@ -1,25 +1,20 @@
 //! The two backgrounds of one bead that explain its frames best.
 //!
-//! Both are kept as logarithms on one grid of pixels, on which the stack's lies where the bead is on average. Were every frame to
-//! see the whole grid, each spatial frequency would be a problem of two unknowns. A round takes the step that solves those.
+//! Both are kept as logarithms on one grid of pixels, on which the stack's lies where the bead is on average. Each
+//! round fits the frames anew, and takes a step of the [`Search`].
 
-use std::f32::consts::TAU;
-use std::sync::Arc;
-
-use beadvox_gpu::tracking::rings::Interpolator;
 use fearless_simd::{Level, dispatch};
-use num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
 
 use super::Background;
 use super::evidence::Sample;
+use super::search::Search;
 use crate::tracking::statistics::quantile;
 use crate::tracking::z::ImageModel;
 use crate::tracking::z::images::{Patch, add_scaled};
 
-const ROUNDS: usize = 7;
-/// The share of a step that the next one repeats. That speeds up the rim, which few frames see.
-const MOMENTUM: f32 = 0.3;
+const MOST_ROUNDS: usize = 16;
+/// A step is the last if it promises to remove less than this share of the residual variance.
+const LEAST_PROMISED_SHARE: f64 = 2e-4;
 /// The pixels around the ROIs that keep opposite edges of the grid apart.
 const MARGIN_PX: usize = 6;
 /// One sample in so many only tests the result.
@@ -27,15 +22,11 @@ const TEST_EVERY: usize = 8;
 const LEAST_SAMPLES: usize = 3 * TEST_EVERY;
 /// A background is kept if it leaves at most this share of the test frames' residual variance.
 const MOST_RESIDUAL_SHARE: f64 = 0.97;
-/// That a background is even counts as much as so many frames: where it is smooth, and from pixel to pixel. Dirt is blurred,
-/// so the first is less. The two meet at the frequency below, in radians a pixel.
-const PRIOR_FRAMES: [f32; 2] = [0.5, 4.0];
-const TEXTURE_PER_PX: f32 = 0.8;
 /// A frame with over this multiple of the usual residual variance has something passing through it, and counts less.
 const OUTLIER_RATIO: f64 = 2.0;
 
 /// The logarithms of the camera's background and of the stack's.
-type Backgrounds = [Patch; 2];
+pub(super) type Backgrounds = [Patch; 2];
 
 pub(super) struct Learnt {
     pub background: Background,
@@ -81,17 +72,18 @@ pub(super) fn learn(
     let mut test_samples = tests(&samples);
     let mut index = 0..;
     samples.retain(|_| index.next().is_some_and(|index| index % TEST_EVERY != 0));
-    let stepper = Stepper::new(&problem, &samples);
+    let offset = |sample: &Sample| [0, 1].map(|axis| problem.place_of(sample)[axis] - problem.home[axis]);
+    let mut search = Search::new(size, &samples.iter().map(offset).collect::<Vec<_>>());
     let mut backgrounds = [(); 2].map(|()| Patch::zeros(size));
     let (before, _) = problem.compare(&backgrounds, &mut test_samples, f64::INFINITY);
     let most_variance = OUTLIER_RATIO * quantile(before.iter().copied(), 0.75);
-    let mut steps = backgrounds.clone();
-    for _ in 0..ROUNDS {
-        let (_, evidence) = problem.compare(&backgrounds, &mut samples, most_variance);
-        let own_steps = stepper.steps(&evidence, &backgrounds);
-        for ((background, step), own) in backgrounds.iter_mut().zip(&mut steps).zip(own_steps) {
-            step.values.iter_mut().zip(own).for_each(|(step, own)| *step = own + MOMENTUM * *step);
-            add_scaled(&mut background.values, &step.values, 1.0);
+    for _ in 0..MOST_ROUNDS {
+        let (variances, evidence) = problem.compare(&backgrounds, &mut samples, most_variance);
+        let promised_squares = search.step(&evidence);
+        backgrounds = search.backgrounds();
+        let squares = quantile(variances, 0.5) * (samples.len() * roi_size[0] * roi_size[1]) as f64;
+        if promised_squares < LEAST_PROMISED_SHARE * squares {
+            break;
         }
     }
     let (after, _) = problem.compare(&backgrounds, &mut test_samples, f64::INFINITY);
@@ -194,88 +186,5 @@ impl Problem<'_> {
             for_stack.spread(self.centre_of_knot(knot), side, points);
         }
         (variances, [for_camera, for_stack])
-    }
-}
-
-/// The equations of one spatial frequency.
-struct Frequency {
-    /// How many frames' worth each background is seen, and believed to be even.
-    seen: f32,
-    prior: f32,
-    /// The mean phase by which the frames are shifted against the stack. Its size is 1 if the bead has not moved.
-    coherence: Complex32,
-}
-
-/// Turns evidence into a step.
-struct Stepper {
-    ffts: [Arc<dyn Fft<f32>>; 2],
-    /// Column by column.
-    frequencies: Vec<Frequency>,
-}
-
-impl Stepper {
-    fn new(problem: &Problem, samples: &[Sample]) -> Self {
-        let [across, down] = problem.size.map(|size| {
-            let radians =
-                |wave: usize| TAU * (wave as f32 / size as f32 - if 2 * wave > size { 1.0 } else { 0.0 });
-            (0..size).map(radians).collect::<Vec<_>>()
-        });
-        let mut phases = vec![Complex32::ZERO; across.len() * down.len()];
-        for place in samples.iter().map(|sample| problem.place_of(sample)) {
-            let by_row: Vec<_> =
-                down.iter().map(|radians| Complex32::cis(radians * (place[1] - problem.home[1]))).collect();
-            for (sums, radians) in phases.chunks_exact_mut(down.len()).zip(&across) {
-                let by_column = Complex32::cis(radians * (place[0] - problem.home[0]));
-                sums.iter_mut().zip(&by_row).for_each(|(sum, by_row)| *sum += by_column * by_row);
-            }
-        }
-        // Interpolation keeps this share of a wave's power, where it keeps most.
-        let weights = Interpolator::new(0.5, 0).weights;
-        let kept = |radians: &f32| {
-            (0..)
-                .zip(weights)
-                .map(|(tap, weight)| weight * Complex32::cis(radians * tap as f32))
-                .sum::<Complex32>()
-                .norm_sqr()
-        };
-        let [kept_across, kept_down] =
-            [&across, &down].map(|waves| waves.iter().map(kept).collect::<Vec<_>>());
-        let count = samples.len() as f32;
-        let frequency = |(index, phase): (usize, Complex32)| {
-            let (column, row) = (index / down.len(), index % down.len());
-            let fineness = ((across[column].powi(2) + down[row].powi(2)) / TEXTURE_PER_PX.powi(2)).powi(2);
-            let prior = PRIOR_FRAMES[0] + PRIOR_FRAMES[1] * fineness / (1.0 + fineness);
-            Frequency { seen: count * kept_across[column] * kept_down[row], prior, coherence: phase / count }
-        };
-        let mut planner = FftPlanner::new();
-        Self {
-            ffts: problem.size.map(|size| planner.plan_fft_forward(size)),
-            frequencies: phases.into_iter().enumerate().map(frequency).collect(),
-        }
-    }
-
-    /// Transforms the lines along `axis`, which are contiguous, and then the others, which end up so.
-    fn transform(&self, mut values: Vec<Complex32>, axis: usize) -> Vec<Complex32> {
-        let (first, second) = (&self.ffts[axis], &self.ffts[1 - axis]);
-        first.process(&mut values);
-        let mut turned: Vec<_> =
-            (0..first.len()).flat_map(|along| values[along..].iter().step_by(first.len()).copied()).collect();
-        second.process(&mut turned);
-        turned
-    }
-
-    fn steps(&self, evidence: &Backgrounds, backgrounds: &Backgrounds) -> [Vec<f32>; 2] {
-        let waves = |patch: &Patch| self.transform(patch.values.iter().map(Complex32::from).collect(), 0);
-        let ([mut for_camera, mut for_stack], [camera, stack]) =
-            (evidence.each_ref().map(waves), backgrounds.each_ref().map(waves));
-        for (index, &Frequency { seen, prior, coherence }) in self.frequencies.iter().enumerate() {
-            let pulls = [for_camera[index] - prior * camera[index], for_stack[index] - prior * stack[index]];
-            let (own, shared) = (seen + prior, seen * coherence);
-            let scale = ((own * own - shared.norm_sqr()) * self.frequencies.len() as f32).recip();
-            // The forward transform of the conjugate is the inverse one.
-            for_camera[index] = (scale * (own * pulls[0] + shared.conj() * pulls[1])).conj();
-            for_stack[index] = (scale * (own * pulls[1] + shared * pulls[0])).conj();
-        }
-        [for_camera, for_stack].map(|waves| self.transform(waves, 1).iter().map(|value| value.re).collect())
     }
 }
