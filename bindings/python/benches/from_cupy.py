@@ -22,7 +22,7 @@ def main() -> None:
     cupy = importlib.import_module("cupy")
     tracker, steps = beadvox.Tracker(SIDE, device="cuda"), np.arange(DISTINCT)
     stack = np.stack([draw(0.3, 2.0 + 0.04 * step, step) for step in range(DISTINCT)])
-    tracker.set_z_table(beadvox.build_z_table(tracker, stack, 2.0 + 0.04 * steps, check=False))
+    tracker.set_z_table(beadvox.build_z_table(tracker, stack, 2.0 + 0.04 * steps, images=False, check=False))
     rois = np.stack([draw(0.01 * step, 2.5 + 0.03 * step, 1000 + step) for step in range(DISTINCT)])
     for name in "all ok", "one in 100 lost":
         on_gpu, seconds = cupy.tile(cupy.asarray(rois), (ROIS // DISTINCT, 1, 1)), []

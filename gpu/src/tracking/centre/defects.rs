@@ -56,14 +56,8 @@ fn replacement(
         return None;
     }
     let (height, around) = (own - lowest, range_around(stages, plan, [x, y]));
-    if height
-        < around
-            * if sign * mean - lowest > LEAST_MOAT_SHARE * height {
-                MOST_CORE_RATIO
-            } else {
-                MOST_FRINGE_RATIO
-            }
-    {
+    let is_in_moat = sign * mean - lowest > LEAST_MOAT_SHARE * height;
+    if height < around * if is_in_moat { MOST_CORE_RATIO } else { MOST_FRINGE_RATIO } {
         return None;
     }
     let team = stages.all();

@@ -12,6 +12,8 @@ const CLUTTER_PER_NOISE: f32 = 3.0;
 const CLUTTER_PER_SQUARED_AMPLITUDE: f32 = 0.003;
 /// Interpolation lowers the variance of single values more than that of sums over many.
 pub(in crate::tracking) const PIXEL_PER_POINT_VARIANCE: f32 = 2.0;
+/// Even a drawn image has the noise of its rounding.
+const ROUNDING_VARIANCE: f32 = 1e-14;
 /// A variance from few points may be small by chance. With this many, the significance is halved.
 const FEW_POINTS: f32 = 20.0;
 
@@ -79,7 +81,7 @@ pub(in crate::tracking) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels, 
     let per_slope = fast_recip(trusted.squared_slope + 1e-30);
     let per_point = fast_recip(trusted.points);
     let pixel_variance = PIXEL_PER_POINT_VARIANCE
-        * (trusted.squared_slope_by_variance * per_slope).max(trusted.variance * per_point);
+        * (trusted.squared_slope_by_variance * per_slope).max(trusted.variance * per_point).max(ROUNDING_VARIANCE);
     let confidence = trusted.points * fast_recip(trusted.points + FEW_POINTS);
     let significance =
         4.0 * trusted.squared_contrast * confidence * fast_recip(trusted.rings * pixel_variance + 1e-30);

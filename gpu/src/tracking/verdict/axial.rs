@@ -95,6 +95,9 @@ pub fn judge(team: impl Reduce, plan: &Plan, rows: impl ZRows, table: &BeadTable
         excess + table.own_mismatch + ERRORS_PER_TOLERANCE * ERRORS_PER_TOLERANCE * trough.noise_variance;
     let twin = doubt_of(distance_to_twin(team, plan, table, trough.plane, trough.mismatch + doubtful_lead));
 
+    // A bead that is unlike every plane has twins for that reason.
+    let (twin, change) = if 2.0 * excess > doubtful_lead { (0.0, change + twin) } else { (twin, change) };
+
     if team.rank() == 0 {
         let mut lateral = team.get(plan.arrays.doubts, 0).lateral;
         if own_clutter_px2 >= 0.0 {

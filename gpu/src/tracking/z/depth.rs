@@ -12,6 +12,8 @@ use crate::tracking::{Levels, Measurement, Pair, Plan, Reduce, Stages, Team, ZRo
 const RING_NOISE_SHARE: f32 = 0.42;
 /// The share of a table's `own_mismatch` that is the noise of its smoothed planes.
 const TABLE_NOISE_SHARE: f32 = 0.15;
+/// Planes of a measured table can differ by a hundredth of their contrast where the bead does not, as at the focus.
+const FLAW_MISMATCH: f32 = 1e-4;
 /// Turns the square of the share of a ring that is missing, times the unroundness, into the ratio of the squared
 /// error that this causes to that of the noise.
 const CUT_RING_PENALTY: f32 = 500.0;
@@ -224,9 +226,10 @@ fn best_match(
     // 3. The table has noise too, but seldom more than a frame.
     let noise_mismatch = ring_variance.min(1.5 * fine_variance) * sensitivity.mismatch;
     let of_table = (TABLE_NOISE_SHARE * table.own_mismatch * fast_recip(noise_mismatch)).min(1.0);
-    // That noise alone sets its planes a little apart.
+    // Its flaws alone set its planes a little apart.
+    let by_flaws = (0.5 * of_table * noise_mismatch).max(table.own_mismatch.min(FLAW_MISMATCH));
     let steepness =
-        axial::steepness_at_tolerance(team, plan, &table, plane, mismatch + 0.5 * of_table * noise_mismatch);
+        axial::steepness_at_tolerance(team, plan, &table, plane, mismatch + by_flaws);
     let noise_variance = (1.0 + of_table) * variance * sensitivity.variance;
     axial::judge(
         team,

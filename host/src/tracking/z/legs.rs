@@ -23,11 +23,9 @@ pub(super) fn has_come_back(visits: impl Iterator<Item = [f64; 2]> + Clone) -> b
 /// The drift along x and y for each unit of time, from a bead's places and their times in order of stage position. Neighbours
 /// in that order differ in little but time.
 pub(super) fn drift_rate(visits: &[([f64; 2], f64)]) -> [f64; 2] {
-    let sum = |term: &dyn Fn(&[([f64; 2], f64)]) -> f64| {
-        visits.windows(2).map(|pair| term(pair) * (pair[1].1 - pair[0].1)).sum::<f64>()
-    };
-    let squared_times = sum(&|pair| pair[1].1 - pair[0].1).max(f64::MIN_POSITIVE);
-    [0, 1].map(|axis| sum(&|pair| pair[1].0[axis] - pair[0].0[axis]) / squared_times)
+    let steps = || visits.iter().zip(visits.iter().skip(1)).map(|((from, then), (to, now))| (from, to, now - then));
+    let squared_times = steps().map(|(.., time)| time * time).sum::<f64>().max(f64::MIN_POSITIVE);
+    [0, 1].map(|axis| steps().map(|(from, to, time)| (to[axis] - from[axis]) * time).sum::<f64>() / squared_times)
 }
 
 /// How much higher the stage is on its way down than on its way up, at the same stated position.
