@@ -173,3 +173,18 @@ fn qtrks_table_is_imported() {
     );
     scratch.fails("lut info old.radialzlut", 1, "beadvox lut import");
 }
+
+#[test]
+fn absent_bead_numbers_take_no_room() {
+    let scratch = two_beads();
+    let results = ["0,15,15\n1,100,13", "1000000,15,15\n7,100,13"].map(|rois| {
+        scratch.file("r.csv", format!("bead,left,top\n{rois}\n"));
+        scratch.run("lut build stack.npy --rois r.csv --roi-size 64 -o t.zlut --picture t.png");
+        let mut rows = scratch.track("m.npy --lut t.zlut");
+        rows.sort_by(|a, b| a.number("x").total_cmp(&b.number("x")));
+        assert!(rows.iter().all(|row| row.text("status") == "ok"));
+        (rows.iter().map(|row| row.number("z")).collect::<Vec<_>>(), scratch.bytes("t.zlut").len())
+    });
+    assert!(results[0].0 == results[1].0 && results[1].1 < results[0].1 + 100);
+    assert_eq!(scratch.json("lut info t.zlut --json")["beads"][1]["bead"], 1_000_000);
+}

@@ -76,11 +76,11 @@ fn a_turn_that_the_positions_lack_is_refused_but_the_focus_is_not() {
     for way_back in [0..25, 17..26] {
         let planes = (0..26).chain(way_back.rev()).map(f64::from);
         let builder = builder_of(&experiment(Optics::default()), planes.zip(stated()));
-        assert_fails(builder.check(), ErrorKind::InvalidInput, "turn back");
+        assert_fails(builder.check_direction(), ErrorKind::InvalidInput, "turn back");
     }
     let spot =
         Experiment { look: Look::Spot, first_z_um: -1.5, electrons: 500.0, ..experiment(Optics::default()) };
-    builder_of(&spot, stated().zip(stated()).take(31)).check().unwrap();
+    builder_of(&spot, stated().zip(stated()).take(31)).check_direction().unwrap();
 }
 
 #[test]
@@ -96,4 +96,16 @@ fn planes_before_the_stage_has_started_are_left_out() {
     let planes = [3, 3, 3].into_iter().chain(3..25).map(f64::from).zip((0..).map(f64::from));
     let table = builder_of(&experiment(Optics::default()), planes).finish().unwrap();
     assert!((table.report(0).unwrap().usable_range.unwrap().start() - 3.8).abs() < 1e-9);
+}
+
+#[test]
+fn a_sweep_that_comes_a_part_of_the_way_back_shows_its_drift() {
+    let round = experiment(Optics::default());
+    let mut builder = ZTableBuilder::new(&Device::cpu(), &round.settings()).unwrap();
+    for (step, plane) in (0..).zip((0..31).chain((18..30).rev())) {
+        let z = round.z_of(plane.into());
+        let pixels: Vec<u16> = round.scene([23.0 + 0.025 * step as f64, 23.6, z]).render(LEVEL, step);
+        builder.add(&Frames::new(&pixels, 48, 48).unwrap(), &[Roi::new(0, 0)], z).unwrap();
+    }
+    assert!(false_motion_px(&round, &builder.finish().unwrap()) < 0.02);
 }

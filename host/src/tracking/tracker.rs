@@ -91,7 +91,7 @@ impl Tracker {
         let lookup =
             table.map(|table| Lookup::new(table, &self.model.settings, &self.devices[0])).transpose()?;
         self.rebuild(lookup.map(Arc::new), self.model.calibration.clone())?;
-        self.bead_places = table.map_or(Vec::new(), |table| table.bead_places().into());
+        self.bead_places = table.map_or(Vec::new(), ZTable::bead_places);
         Ok(())
     }
 
@@ -102,7 +102,7 @@ impl Tracker {
     pub fn set_bead_table(&mut self, bead: u32, table: &ZTable, table_bead: usize) -> Result<()> {
         let settings = &self.model.settings;
         let single = Lookup::new(&table.select(&[table_bead])?, settings, &self.devices[0])?;
-        let lookup = Lookup::with_bead(self.model.z.as_deref(), bead as usize, &single, settings.preset)?;
+        let lookup = Lookup::with_bead(self.model.z.as_deref(), bead, &single, settings.preset)?;
         self.rebuild(Some(Arc::new(lookup)), self.model.calibration.clone())?;
         self.bead_places.resize(self.bead_places.len().max(bead as usize + 1), None);
         self.bead_places[bead as usize] = table.bead_places()[table_bead];

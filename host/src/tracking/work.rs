@@ -19,6 +19,7 @@ const FROM_EXPECTED_SHARE: f32 = 0.1;
 struct Origin {
     left: f64,
     top: f64,
+    bead: u32,
     /// Replaces the measurement unless it is `OK`.
     verdict: Status,
 }
@@ -109,9 +110,11 @@ impl Placement {
             }
         }
 
+        let table_index = model.z.as_ref().map_or(bead, |lookup| lookup.index_of(bead));
         if let Some(corrections) = &model.corrections {
-            calibration_index =
-                corrections.index_in_tile(bead, layout, [left, top], settings)?.unwrap_or(calibration_index);
+            calibration_index = corrections
+                .index_in_tile(table_index, layout, [left, top], settings)?
+                .unwrap_or(calibration_index);
         }
 
         let [x, y] = roi.as_tracked(settings).expected().unwrap_or(middle);
@@ -128,13 +131,13 @@ impl Placement {
                 } else {
                     FROM_MIDDLE_SHARE
                 } * settings.smaller_side_px() as f32,
-                index: bead,
+                index: table_index,
             },
             offset_bytes: (base_bytes + top * layout.row_stride_bytes() + column_bytes) as u64,
             skipped_pixels: skipped_pixels as u32,
             calibration_index: calibration_index as u32,
         });
-        self.origins.push(Origin { left: left as f64, top: top as f64, verdict });
+        self.origins.push(Origin { left: left as f64, top: top as f64, bead, verdict });
         Ok(())
     }
 
@@ -155,7 +158,7 @@ impl Placement {
 
     #[inline]
     pub fn localization(&self, model: &Model, job_index: usize, measurement: &Measurement) -> Localization {
-        let (Origin { left, top, verdict }, bead) =
+        let (Origin { left, top, bead, verdict }, table_index) =
             (self.origins[job_index], self.jobs[job_index].bead.index);
         if !verdict.is_ok() {
             let reasons = if verdict == Status::LOST { Reasons::OUTSIDE_FRAME } else { Reasons::NONE };
@@ -163,7 +166,7 @@ impl Placement {
         }
         let lookup = model.z.as_deref();
         let (z, z_per_plane) =
-            lookup.map_or((f64::NAN, f64::NAN), |lookup| lookup.z_at(bead, measurement.z_plane));
+            lookup.map_or((f64::NAN, f64::NAN), |lookup| lookup.z_at(table_index, measurement.z_plane));
         Localization {
             x: left + f64::from(measurement.centre[0]),
             y: top + f64::from(measurement.centre[1]),

@@ -28,8 +28,8 @@ pub struct ZMatch {
 impl ZMatch {
     pub(super) fn new(model: &Model, frames: &Frames, roi: Roi) -> Result<Self> {
         ensure!(!frames.is_empty(), InvalidInput, "there is no frame to match");
-        let bead = roi.bead().unwrap_or(0);
         let lookup = model.z.as_deref();
+        let bead = lookup.map_or(0, |lookup| lookup.index_of(roi.bead().unwrap_or(0)));
         let table =
             lookup.and_then(|lookup| lookup.beads.get(bead as usize)).filter(|table| table.last_plane > 0);
         let profile_only;

@@ -78,7 +78,7 @@ class ZTable:
 
     @property
     def beads(self) -> int:
-        """The number of beads."""
+        """One more than the highest bead number."""
         return self._native.beads
 
     @property
@@ -101,8 +101,12 @@ class ZTable:
 
     @property
     def profiles(self) -> NDArray[np.float32]:
-        """The radial profiles, of the shape (beads, planes, rings)."""
-        return self._native.profiles().reshape(self.beads, len(self.stage_positions), -1)
+        """The radial profiles, of the shape (beads, planes, rings). Those of absent beads are NaN."""
+        numbers = self._native.bead_numbers()
+        present = self._native.profiles().reshape(len(numbers), len(self.stage_positions), -1)
+        profiles = np.full((self.beads, *present.shape[1:]), np.nan, np.float32)
+        profiles[numbers] = present
+        return profiles
 
     @property
     def unit(self) -> str:

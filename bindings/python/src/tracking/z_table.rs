@@ -83,6 +83,10 @@ impl ZTable {
             .map(|background| (background.size[1], NewArray(background.light.clone())))
     }
 
+    fn bead_numbers(&self) -> Vec<u32> {
+        self.0.table.bead_numbers().into()
+    }
+
     #[getter]
     fn hysteresis(&self) -> Option<f64> {
         self.0.table.hysteresis()

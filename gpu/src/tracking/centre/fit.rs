@@ -81,7 +81,9 @@ pub(in crate::tracking) fn fit(team: impl Reduce, plan: &Plan, levels: &Levels, 
     let per_slope = fast_recip(trusted.squared_slope + 1e-30);
     let per_point = fast_recip(trusted.points);
     let pixel_variance = PIXEL_PER_POINT_VARIANCE
-        * (trusted.squared_slope_by_variance * per_slope).max(trusted.variance * per_point).max(ROUNDING_VARIANCE);
+        * (trusted.squared_slope_by_variance * per_slope)
+            .max(trusted.variance * per_point)
+            .max(ROUNDING_VARIANCE);
     let confidence = trusted.points * fast_recip(trusted.points + FEW_POINTS);
     let significance =
         4.0 * trusted.squared_contrast * confidence * fast_recip(trusted.rings * pixel_variance + 1e-30);

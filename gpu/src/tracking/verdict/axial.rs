@@ -13,6 +13,9 @@ use crate::tracking::{BeadTable, Levels, Plan, Reduce, ZRows};
 /// The rings in a quarter of a fringe of one radian per pixel: they are half a pixel wide.
 const QUARTER_FRINGE_RINGS: f32 = core::f32::consts::PI;
 
+/// A parabola through three planes can miss the floor of a trough by this share of its bend.
+const PARABOLA_SLACK: f32 = 0.06;
+
 /// Where a profile matches its table best. Mismatches are shares of the profile's variance.
 #[derive(Clone, Copy)]
 pub struct Trough {
@@ -72,8 +75,10 @@ pub fn judge(team: impl Reduce, plan: &Plan, rows: impl ZRows, table: &BeadTable
     let by_chance = 1.0 + 2.0 * fast_rsqrt(plan.depth.rings as f32);
     let excess = (trough.mismatch - by_chance * trough.noise_mismatch).max(0.0);
     let per_steepness = fast_recip(trough.steepness);
-    let gain = team.get(plan.arrays.z_scale, 0).contrast * fast_recip(noted(note::CONTRAST) * likeness);
-    let excess_contrast = (gain * fast_recip(most_gain(team, plan, noted(note::BRIGHTNESS)))
+    let scale = if plan.scales_pixels != 0 { team.get(plan.arrays.pixel_scale, 0) } else { 1.0 };
+    let gain =
+        team.get(plan.arrays.z_scale, 0).contrast * fast_recip(scale * noted(note::CONTRAST) * likeness);
+    let excess_contrast = (gain * fast_recip(most_gain(team, plan, scale * noted(note::BRIGHTNESS)))
         - 1.0
         - trough.noise_mismatch
         - ERRORS_PER_TOLERANCE * fast_sqrt(trough.noise_variance))
@@ -278,7 +283,7 @@ fn distance_to_twin(
             let [before, here, after] =
                 [before, own, after].map(|plane| team.get(plan.arrays.z_mismatches, plane));
             let (slope, bend) = (0.5 * (after - before), before + after - 2.0 * here);
-            let lowest = here - 0.5 * slope * slope * fast_recip(bend.max(1e-30));
+            let lowest = here - 0.5 * slope * slope * fast_recip(bend.max(1e-30)) - PARABOLA_SLACK * bend;
             let distance = (own as f32 - plane).abs();
             if here <= before.min(after) && lowest < most_mismatch && distance > 1.0 {
                 farthest = farthest.max(distance);

@@ -20,6 +20,8 @@ pub struct Fitted {
     /// The variance of x and y, and of z, for each unit of mismatch that is white noise.
     pub lateral_px2: f32,
     pub axial_planes2: f32,
+    /// How far the noise in the model can draw z toward planes that have less of it.
+    pub pull_planes: f32,
     /// Zero if the fit has converged.
     pub last_step_px: f32,
 }
@@ -40,7 +42,10 @@ pub fn judge(team: impl Team, plan: &Plan, fitted: &Fitted, radial: [f32; 3]) ->
         excess * fitted.lateral_px2 + doubt_of(2.0 * fitted.last_step_px),
         lateral.noise + shape.clutter_px2 + lateral.last_step,
     );
-    let axial_share = share_of_radial(excess * fitted.axial_planes2, axial.noise + axial.unlikeness);
+    let axial_share = share_of_radial(
+        excess * fitted.axial_planes2 + fitted.pull_planes * fitted.pull_planes,
+        axial.noise + axial.unlikeness,
+    );
 
     let [dx, dy, dz] = [0, 1, 2].map(|axis| radial[axis] - fitted.position[axis]);
     // A round bead's profile holds all that its image says of z, and is the safer guide to the noise.
@@ -48,7 +53,7 @@ pub fn judge(team: impl Team, plan: &Plan, fitted: &Fitted, radial: [f32; 3]) ->
     // What misleads the profile, such as uneven light on rings that the ROI cuts, counts only if the fit has felt it too.
     let felt_share =
         between(fitted.excess * fast_recip(FELT_EXCESS_SHARE * fitted.mismatch), LEAST_KEPT_SHARE, 1.0);
-    let kept_share = felt_share * lerp(IMAGE_SHARE * IMAGE_SHARE, 1.0, axial_share);
+    let kept_share = lerp(felt_share * IMAGE_SHARE * IMAGE_SHARE, 1.0, axial_share);
     let doubts = Doubts {
         lateral: LateralDoubts {
             noise: lerp(fitted.mismatch * fitted.lateral_px2, lateral.noise, lateral_share),

@@ -100,7 +100,10 @@ pub(super) fn from_elongation_px2(shape: &Shape, own_elongation: f32) -> f32 {
 #[inline(always)]
 pub fn is_cluttered(Pattern { fit, shape, .. }: &Pattern) -> bool {
     let most_px = 0.25 / ERRORS_PER_TOLERANCE;
-    crate::math::may_exceed(fit.error_px * fit.error_px + shape.clutter_px2.max(unvouched_clutter_px2(shape)), most_px * most_px)
+    crate::math::may_exceed(
+        fit.error_px * fit.error_px + shape.clutter_px2.max(unvouched_clutter_px2(shape)),
+        most_px * most_px,
+    )
 }
 
 /// Whether all four corners are alike, and darker or brighter than the window. A mask makes them so. Its rim is round too,

@@ -228,8 +228,7 @@ fn best_match(
     let of_table = (TABLE_NOISE_SHARE * table.own_mismatch * fast_recip(noise_mismatch)).min(1.0);
     // Its flaws alone set its planes a little apart.
     let by_flaws = (0.5 * of_table * noise_mismatch).max(table.own_mismatch.min(FLAW_MISMATCH));
-    let steepness =
-        axial::steepness_at_tolerance(team, plan, &table, plane, mismatch + by_flaws);
+    let steepness = axial::steepness_at_tolerance(team, plan, &table, plane, mismatch + by_flaws);
     let noise_variance = (1.0 + of_table) * variance * sensitivity.variance;
     axial::judge(
         team,

@@ -210,6 +210,9 @@ fn conclude(
         excess: (pass.mismatch * fast_recip((1.0 - pass.weight_lost).max(0.0)) - usual).max(0.0),
         lateral_px2: pass.lateral_px2,
         axial_planes2: pass.axial_planes2,
+        // That noise is up to the model's own mismatch, and changes by about as much over the table.
+        pull_planes: pass.knot.own_mismatch.max(0.0)
+            * fast_recip(2.0 * pass.steepness * (table.last_plane - table.first_plane) as f32),
         last_step_px,
     };
     let has_failed =

@@ -78,7 +78,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     drop(bar);
     let mut file = ZTableFile::new(options.stage.label(builder.finish()?, &unit)?);
-    match builder.check() {
+    let is_measured = options.stage.z_positions.is_some();
+    match builder.check().and_then(|()| if is_measured { Ok(()) } else { builder.check_direction() }) {
         Err(doubt) if options.force => warn(doubt),
         Err(doubt) => fail!("{doubt}. If the stack is right all the same, add --force"),
         Ok(()) => {}

@@ -5,14 +5,14 @@ use beadvox::tracking::{ImageReport, ZTableReport};
 use serde_json::json;
 
 use crate::cli::Outcome;
-use crate::cli::console::{counted, listed, say, warn};
+use crate::cli::console::{counted, listed, note, say, warn};
 
 const NOTABLE_DRIFT_PX: f64 = 0.02;
 
 /// The report on each bead that was measured.
 pub fn reports(file: &ZTableFile) -> beadvox::Result<Vec<(usize, ZTableReport)>> {
     let beads: Vec<_> = match file.rois.is_empty() {
-        true => (0..file.table.beads()).collect(),
+        true => file.table.bead_numbers().iter().map(|&bead| bead as usize).collect(),
         false => file.rois.iter().map(|roi| roi.bead as usize).collect(),
     };
     beads.into_iter().map(|bead| Ok((bead, file.table.report(bead)?))).collect()
@@ -84,8 +84,8 @@ pub fn as_text(file: &ZTableFile) -> Outcome {
         )?;
     }
     if restless > 0 {
-        warn(format_args!(
-            "{} moved sideways during the stack, so a shift of the image with z is taken out only in part; hold the beads still by a high force",
+        note(format_args!(
+            "{} seemed to move sideways during the stack, so a shift of the image with z is taken out only in part; hold the beads still by a high force.",
             crate::cli::console::counted(restless, "bead")
         ));
     }

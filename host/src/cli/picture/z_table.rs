@@ -62,7 +62,8 @@ fn draw_images(
 fn draw_profiles(canvas: &Canvas, table: &ZTable, bead: usize) -> Outcome {
     let report = table.report(bead)?;
     let (rings, planes) = (table.rings(), table.stage_positions().len());
-    let profiles = &table.profiles()[bead * planes * rings..][..planes * rings];
+    let own = table.select(&[bead])?;
+    let profiles = own.profiles();
     let z_of = |plane: usize| table.stage_positions()[plane] * table.focal_shift();
     let [first, last] = [0, planes - 1].map(z_of);
     let margin = (last - first).abs() / (2 * (planes - 1)) as f64;

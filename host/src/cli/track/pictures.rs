@@ -84,7 +84,7 @@ impl Pictures {
         }
         let bead = self.beads[0] as usize;
         self.table
-            .filter(|table| bead < table.beads())
+            .filter(|table| table.bead_numbers().contains(&self.beads[0]))
             .map_or(Ok(()), |table| z_table::draw(&table, bead)?.save(&self.paths[3]))
     }
 }

@@ -29,6 +29,9 @@ const PREFIX_BYTES: u64 = 16;
 struct Header {
     settings: StoredSettings,
     beads: u32,
+    /// Empty if they are 0, 1, 2 and so on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bead_numbers: Vec<u32>,
     rings: u32,
     stage_positions: Vec<f64>,
     unit: String,
@@ -83,16 +86,21 @@ impl ZTableFile {
     }
 
     fn write_to(&self, file: &mut dyn std::io::Write) -> Result<()> {
-        let table = &self.table;
+        let (table, places) = (&self.table, self.table.bead_places());
         let header = Header {
             settings: stored_settings::store(table.settings()),
-            beads: table.beads() as u32,
+            beads: table.bead_count() as u32,
+            bead_numbers: if table.beads() == table.bead_count() {
+                Vec::new()
+            } else {
+                table.bead_numbers().into()
+            },
             rings: table.rings() as u32,
             stage_positions: table.stage_positions().into(),
             unit: table.unit().into(),
             focal_shift: table.focal_shift(),
             rois: self.rois.clone(),
-            bead_places: table.bead_places().into(),
+            bead_places: table.bead_numbers().iter().map(|&bead| places[bead as usize]).collect(),
             images: match table.has_images() {
                 true => {
                     table.image_models().iter().map(|model| model.as_deref().map(StoredModel::of)).collect()
@@ -205,6 +213,9 @@ impl ZTableFile {
         }
         if !backgrounds.is_empty() {
             table = table.with_backgrounds(backgrounds)?;
+        }
+        if !header.bead_numbers.is_empty() {
+            table = table.with_bead_numbers(header.bead_numbers)?;
         }
         let places = if version >= 3 { header.bead_places } else { middles_of(&header.rois, &table) };
         Ok(Self {

@@ -7,8 +7,7 @@ use crate::tracking::{BackgroundLearner, BeadSet, Method, Tracker, ZTable};
 /// The table without backgrounds that are those of other frames.
 pub(super) fn usable(table: ZTable, setup: &Setup) -> ZTable {
     let frame_size = [setup.recording.layout().width(), setup.recording.layout().height()];
-    let fits =
-        (0..table.beads()).filter_map(|bead| table.background(bead)).all(|own| own.frame_size == frame_size);
+    let fits = table.backgrounds().iter().flatten().all(|own| own.frame_size == frame_size);
     if fits { table } else { table.without_backgrounds() }
 }
 

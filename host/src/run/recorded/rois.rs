@@ -47,7 +47,7 @@ impl Setup {
         let chosen_size = size_of(&self.settings.tracker);
         let known_size = chosen_size.or(table.and_then(|file| size_of(file.table.settings())));
         let own_tables = table.filter(|file| self.settings.z_table_bead.is_none() && !serves_all(file));
-        let places = own_tables.map_or(&[][..], |file| file.table.bead_places());
+        let places = &own_tables.map_or(Vec::new(), |file| file.table.bead_places())[..];
 
         let mut rois = std::mem::take(&mut self.settings.rois);
         match source {

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::Result;
 use crate::error::{Lacking, ensure, error};
 use crate::io::{LengthUnit, ListedRoi, TraceSettings, ZTableFile};
-use crate::tracking::{Roi, Tracker, ZTable};
+use crate::tracking::{Roi, ZTable};
 use crate::warning::counted;
 
 pub(crate) fn read_table(path: &Path) -> Result<ZTableFile> {
@@ -74,13 +74,9 @@ pub(super) fn fit_to_run(file: ZTableFile, settings: &mut TraceSettings) -> Resu
                 "the Z table has {}, and so no bead {bead}",
                 counted(beads, "bead")
             );
-            ensure!(
-                needed <= Tracker::MAX_BEADS && table.profiles().len() / beads * needed <= ZTable::MAX_VALUES,
-                LimitExceeded,
-                "a Z table for beads numbered up to {} is too large; number them from 0",
-                needed - 1
-            );
-            table.select(&vec![bead; needed])?
+            let mut numbers: Vec<u32> = settings.rois.iter().map(|roi| roi.bead).collect();
+            numbers.resize(numbers.len().max(1), 0);
+            table.select(&vec![bead; numbers.len()])?.with_bead_numbers(numbers)?
         }
     };
     let focal_shift = *settings.focal_shift.get_or_insert(table.focal_shift());

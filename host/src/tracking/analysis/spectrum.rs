@@ -10,9 +10,12 @@ use rustfft::{Fft, FftPlanner};
 use super::series::{Moments, Series};
 use crate::Result;
 use crate::error::ensure;
+use crate::tracking::statistics::quantile;
 
 /// A segment counts if it holds at least this share of its samples.
 const LEAST_FILL: f64 = 0.8;
+/// With gaps, no power is less than this share of the median, once the spectrum has been evened.
+const LEAST_POWER_SHARE: f64 = 0.001;
 
 /// How the variance of a series is spread over frequencies.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,14 +77,17 @@ pub fn power_spectrum(
             Some(((series.times[index] - start_time) as usize, series.values[index] - kept))
         }));
     }
+    let powers = products.powers();
+    // The scatter that gaps add must not make a density negative.
+    let least_power = if has_gaps { LEAST_POWER_SHARE * quantile(powers.iter().copied(), 0.5) } else { 0.0 };
     let density = |(power, cycles): (f64, usize)| {
         let turn = Complex64::cis(TAU * cycles as f64 / segment_samples as f64);
         // Every frequency but the Nyquist one also stands for its negative.
         let sides = if 2 * cycles == segment_samples { 1.0 } else { 2.0 };
-        sides * series.step_frames as f64 * power.max(0.0) / (1.0 - memory.unwrap_or(0.0) * turn).norm_sqr()
+        sides * series.step_frames as f64 * power.max(least_power)
+            / (1.0 - memory.unwrap_or(0.0) * turn).norm_sqr()
     };
-    spectrum.densities =
-        products.powers().into_iter().zip(0..).skip(1).take(segment_samples / 2).map(density).collect();
+    spectrum.densities = powers.into_iter().zip(0..).skip(1).take(segment_samples / 2).map(density).collect();
     Ok(spectrum)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use beadvox_gpu::tracking::Pair;
+use beadvox_gpu::tracking::{MOST_SCALED_GAIN, Pair};
 
 use crate::Result;
 use crate::error::ensure;
@@ -14,7 +14,9 @@ const NEUTRAL: Pair = Pair { first: 0.0, second: 1.0 };
 pub(in crate::tracking) struct Corrections {
     pub width: usize,
     pub pixels: Arc<Vec<Pair>>,
-    /// By bead.
+    /// Whether a narrow kernel can apply them.
+    pub has_only_mild_gains: bool,
+    /// For each bead of the Z table.
     tiles: Vec<Option<Tile>>,
 }
 
@@ -29,14 +31,19 @@ struct Tile {
 
 impl Corrections {
     pub fn of_calibration(calibration: &Calibration) -> Self {
-        Self { width: calibration.width, pixels: calibration.pixels.clone(), tiles: Vec::new() }
+        Self {
+            width: calibration.width,
+            pixels: calibration.pixels.clone(),
+            has_only_mild_gains: false,
+            tiles: Vec::new(),
+        }
     }
 
-    /// `None` if there is nothing to correct.
+    /// `backgrounds` has the number of each bead of the Z table, and its background. `None` if there is nothing to correct.
     pub fn new(
         settings: &Settings,
         calibration: Option<&Calibration>,
-        backgrounds: &[Option<Arc<Background>>],
+        backgrounds: &[(u32, Option<Arc<Background>>)],
     ) -> Result<Option<Self>> {
         let roi_size = [settings.roi_width, settings.roi_height];
         let is_for_frames =
@@ -54,7 +61,7 @@ impl Corrections {
             Some(Tile { frame_size, corner: first, size, first_index: 0 })
         };
         let mut tiles: Vec<_> =
-            backgrounds.iter().map(|background| tile_for(background.as_deref()?)).collect();
+            backgrounds.iter().map(|(_, background)| tile_for(background.as_deref()?)).collect();
         let Some(widest) = tiles.iter().flatten().map(|tile| tile.size[0].max(roi_size[0])).max() else {
             return Ok(calibration.map(Self::of_calibration));
         };
@@ -75,11 +82,11 @@ impl Corrections {
         let mut pixels = Vec::with_capacity(len);
         pixels.extend_from_slice(calibration.map_or(&[], |own| &own.pixels));
         pixels.resize(len, NEUTRAL);
-        for (bead, (tile, background)) in tiles.iter().zip(backgrounds).enumerate() {
+        for (tile, (bead, background)) in tiles.iter().zip(backgrounds) {
             let Some((tile, background)) = tile.zip(background.as_deref()) else { continue };
             let first_given = calibration.map(|own| match is_for_frames(own, tile.frame_size) {
                 true => tile.corner[1] * width + tile.corner[0],
-                false => bead.min(own.images() - 1) * own.width * own.height,
+                false => (*bead as usize).min(own.images() - 1) * own.width * own.height,
             });
             for (x, y) in (0..tile.size[1]).flat_map(|y| (0..tile.size[0]).map(move |x| (x, y))) {
                 let given = first_given.map_or(NEUTRAL, |first| pixels[first + y * width + x]);
@@ -87,18 +94,20 @@ impl Corrections {
                 pixels[tile.first_index + y * width + x] = Pair { second: gain, ..given };
             }
         }
-        Ok(Some(Self { width, pixels: Arc::new(pixels), tiles }))
+        let has_only_mild_gains =
+            pixels.iter().all(|pixel| pixel.first == 0.0 && (0.0..=MOST_SCALED_GAIN).contains(&pixel.second));
+        Ok(Some(Self { width, pixels: Arc::new(pixels), has_only_mild_gains, tiles }))
     }
 
     /// Where the pixels of a bead's ROI begin, if its background reaches there.
     pub fn index_in_tile(
         &self,
-        bead: u32,
+        table_index: u32,
         layout: FrameLayout,
         corner: [usize; 2],
         settings: &Settings,
     ) -> Result<Option<usize>> {
-        let Some(Some(tile)) = self.tiles.get(bead as usize) else { return Ok(None) };
+        let Some(Some(tile)) = self.tiles.get(table_index as usize) else { return Ok(None) };
         let [width, height] = tile.frame_size;
         ensure!(
             tile.frame_size == [layout.width(), layout.height()],

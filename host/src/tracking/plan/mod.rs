@@ -171,7 +171,11 @@ impl Model {
 
     /// The arrays and their size for a GPU kernel that keeps integer pixels in 16 bits, if there is one for this model.
     pub fn narrow_arrays(&self) -> Option<(Arrays, u32)> {
-        (self.is_default_qi() && self.corrections.is_none())
+        let is_plain = self.plan.width.is_multiple_of(4) && self.plan.blank_pixels == 0;
+        let can_scale = |corrections: &Corrections| {
+            corrections.has_only_mild_gains && is_plain && !self.images.is_empty()
+        };
+        (self.is_default_qi() && self.corrections.as_ref().is_none_or(can_scale))
             .then(|| place_arrays(&self.plan, size_of::<u16>()))
     }
 
@@ -186,7 +190,7 @@ impl Model {
 
     /// The beads that the Z table and the calibration tell apart.
     pub fn bead_count(&self) -> Result<usize> {
-        let in_table = self.z.as_ref().map(|lookup| lookup.beads.len());
+        let in_table = self.z.as_ref().map(|lookup| lookup.numbers.end());
         let calibrated = self.calibration.as_ref().map_or(1, |calibration| calibration.images());
         let beads = in_table.unwrap_or(calibrated);
         ensure!(
@@ -238,6 +242,7 @@ fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
         doubts: lasting.array(1),
         result: lasting.array(1),
         z_scale: lasting.array(1),
+        pixel_scale: lasting.array(1),
         rings: lasting.array(rings),
         ring_notes: lasting.array(rings),
         z_profile: lasting.array(rings.max(plan.depth.rings)),

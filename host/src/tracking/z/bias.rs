@@ -48,7 +48,7 @@ pub(super) fn measure(lookup: &Lookup, settings: &Settings, device: &Device) -> 
             };
             let image: Vec<f32> = ring_indices.chunks_exact(SUBSAMPLES * SUBSAMPLES).map(pixel).collect();
             let bytes = bytemuck::cast_slice(&image);
-            placement.place(&model, layout, &[Roi::new(0, 0).with_bead(bead as u32)])?;
+            placement.place(&model, layout, &[Roi::new(0, 0).with_bead(lookup.numbers.all()[bead])])?;
             let found = worker
                 .measure(&Work::new(&model, &placement, &Frames::from_bytes(layout, bytes)?), bytes, 0)
                 .z_plane;

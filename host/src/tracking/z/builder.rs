@@ -8,9 +8,10 @@ use beadvox_gpu::tracking::depth::note;
 
 use super::check::{self, History, Recent};
 use super::images::{Cutout, DriftSource, MeanImage, MeanImages, fit_models};
+use super::numbers::BeadNumbers;
 use super::table::{Notes, ring_sizes};
 use super::{ZTable, legs, normalise, turning};
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::tracking::cpu::{CpuEngine, Worker};
 use crate::tracking::plan::{Model, ZUse};
 use crate::tracking::work::{Placement, Work};
@@ -19,9 +20,6 @@ use crate::{Device, Result};
 
 /// A ring that some good plane saw less of than this is not used.
 const LEAST_COVERAGE: f32 = 1e-3;
-
-/// The room that a table may keep for bead numbers that are not in use.
-const MOST_ABSENT_VALUES: usize = 1 << 25;
 
 /// Collects frames at known stage positions, and makes a [`ZTable`] of them. It runs on the host's threads.
 ///
@@ -50,7 +48,8 @@ pub struct ZTableBuilder {
     placement: Placement,
     ring_sizes: Vec<f32>,
     planes: Vec<Plane>,
-    beads: usize,
+    /// For each bead's number, its id: how many beads had come before it.
+    ids: BTreeMap<u32, usize>,
     history: History,
     /// Only if the table gets images.
     images: Option<MeanImages>,
@@ -112,7 +111,7 @@ impl ZTableBuilder {
             placement,
             ring_sizes,
             planes: Vec::new(),
-            beads: 0,
+            ids: BTreeMap::new(),
             history: History::default(),
             images: (!settings.is_qtrk()).then(MeanImages::default),
             references: Vec::new(),
@@ -162,32 +161,27 @@ impl ZTableBuilder {
         );
         self.placement.place(&self.model, frames.layout(), rois)?;
         let (bytes, work) = (frames.host_bytes()?, Work::new(&self.model, &self.placement, frames));
-        let beads =
-            self.placement.jobs.iter().map(|job| job.bead.index as usize + 1).fold(self.beads, usize::max);
+        let numbers = || self.placement.jobs.iter().map(|job| job.bead.index);
+        let beads = self.ids.len() + numbers().filter(|number| !self.ids.contains_key(number)).count();
         let is_new = self.planes.last().is_none_or(|plane| plane.position != stage_position);
         let (planes, rings) = (self.planes.len() + usize::from(is_new), self.ring_sizes.len());
-        let fits = beads.saturating_mul(planes * rings) <= ZTable::MAX_VALUES
-            && beads <= crate::tracking::Tracker::MAX_BEADS;
+        let fits = beads.saturating_mul(planes * rings) <= ZTable::MAX_VALUES;
         ensure!(
             fits,
             LimitExceeded,
             "a Z table of {beads} beads, {planes} planes and {rings} rings is too large"
         );
 
-        let most_seen = self.planes.last().map_or(0, |plane| plane.beads.len()).max(rois.len());
-        ensure!(
-            beads.saturating_sub(most_seen) * planes * rings <= MOST_ABSENT_VALUES,
-            LimitExceeded,
-            "a Z table has room for every bead up to number {}, which is too much for {most_seen} of them; number the beads from 0",
-            beads.saturating_sub(1)
-        );
+        numbers().max().map_or(Ok(()), |highest| BeadNumbers::new(vec![highest]).map(drop))?;
 
-        let jobs = &self.placement.jobs;
-        let mut found: Vec<_> = jobs
+        let id_of = |number| {
+            let next = self.ids.len();
+            *self.ids.entry(number).or_insert(next)
+        };
+        let ids: Vec<usize> = numbers().map(id_of).collect();
+        let mut found: Vec<_> = ids
             .iter()
-            .map(|job| {
-                (Sums::default(), MeanImage::default(), self.history.take_recent(job.bead.index as usize))
-            })
+            .map(|&id| (Sums::default(), MeanImage::default(), self.history.take_recent(id)))
             .collect();
         let (model, layout, wants_images) = (&self.model, frames.layout(), self.images.is_some());
         let time = self.history.frame_count() as f64;
@@ -234,7 +228,7 @@ impl ZTableBuilder {
             },
         );
         let (found, images, recent): (Vec<Sums>, Vec<MeanImage>, Vec<Recent>) = found.into_iter().collect();
-        let ids = || jobs.iter().map(|job| job.bead.index as usize);
+        let ids = || ids.iter().copied();
         self.history.add(stage_position, frames.len(), ids().zip(recent).collect());
         if let Some(means) = &mut self.images {
             means.add(stage_position, frames.len(), ids().zip(images));
@@ -243,21 +237,37 @@ impl ZTableBuilder {
         if is_new {
             self.planes.push(Plane { position: stage_position, time, beads: BTreeMap::new() });
         }
-        self.beads = beads;
         let plane = self.planes.last_mut().expect("there is a plane for this position");
-        for (job, sums) in self.placement.jobs.iter().zip(found) {
-            plane.beads.entry(job.bead.index as usize).or_default().add(&sums);
+        for (id, sums) in ids().zip(found) {
+            plane.beads.entry(id).or_default().add(&sums);
         }
         Ok(())
     }
 
     /// The table of what has been added. See [`ZTable::report`] for what each bead got.
     pub fn finish(&self) -> Result<ZTable> {
-        let has_come_back = legs::has_come_back(self.planes.iter().map(|plane| [plane.position, plane.time]));
+        let (numbers, ids): (Vec<u32>, Vec<usize>) = self.ids.iter().unzip();
+        self.table_by_id()?.select(&ids)?.with_bead_numbers(numbers)
+    }
+
+    fn table_by_id(&self) -> Result<ZTable> {
+        let has_come_back = legs::has_come_back(
+            &self.planes_by_position().iter().map(|plane| plane.time).collect::<Vec<_>>(),
+        );
         let hysteresis = if has_come_back { self.hysteresis()? } else { None };
         let table = self.radial_table(self.planes.iter())?.with_hysteresis(hysteresis);
         let Some(means) = &self.images else { return Ok(table) };
-        let source = match (&self.references[..], has_come_back) {
+        let is_seen = |id: &&usize| {
+            self.planes.iter().any(|plane| plane.beads.get(id).is_some_and(|sums| sums.frames > 0.0))
+        };
+        let id_of = |bead: &u32| {
+            let id = self.ids.get(bead).filter(is_seen).copied();
+            id.ok_or_else(|| {
+                error!(InvalidInput, "the reference bead {bead} was found in no frame of the stack")
+            })
+        };
+        let references = self.references.iter().map(id_of).collect::<Result<Vec<_>>>()?;
+        let source = match (&references[..], has_come_back) {
             ([], true) => DriftSource::Rates(self.drift_rates()),
             ([], false) => DriftSource::Shape,
             (references, _) => DriftSource::References(references),
@@ -277,10 +287,15 @@ impl ZTableBuilder {
         leg(1.0).zip(leg(-1.0)).map_or(Ok(None), |(up, down)| legs::hysteresis(&up, &down))
     }
 
-    /// By bead.
-    fn drift_rates(&self) -> Vec<[f64; 2]> {
+    fn planes_by_position(&self) -> Vec<&Plane> {
         let mut sorted: Vec<&Plane> = self.planes.iter().collect();
         sorted.sort_by(|a, b| a.position.total_cmp(&b.position));
+        sorted
+    }
+
+    /// By id.
+    fn drift_rates(&self) -> Vec<[f64; 2]> {
+        let sorted = self.planes_by_position();
         let rate = |bead: usize| {
             let visits = sorted.iter().filter_map(|plane| {
                 let sums = plane.beads.get(&bead).filter(|sums| sums.frames > 0.0)?;
@@ -288,18 +303,18 @@ impl ZTableBuilder {
             });
             legs::drift_rate(&visits.collect::<Vec<_>>())
         };
-        (0..self.beads).map(rate).collect()
+        (0..self.ids.len()).map(rate).collect()
     }
 
     fn radial_table<'a>(&self, planes: impl Iterator<Item = &'a Plane>) -> Result<ZTable> {
-        ensure!(self.beads > 0, InvalidInput, "no bead has been added to the Z table");
+        ensure!(!self.ids.is_empty(), InvalidInput, "no bead has been added to the Z table");
         let (planes, rings, unseen) =
             (merge_jitter(planes.collect()), self.ring_sizes.len(), Sums::default());
         let mut profiles = Vec::new();
         let mut coverage = Vec::new();
         let mut notes = Vec::new();
         let mut places = Vec::new();
-        for bead in 0..self.beads {
+        for bead in 0..self.ids.len() {
             let by_plane = || planes.iter().map(|plane| plane.beads.get(&bead).unwrap_or(&unseen));
             let seen: Vec<&Sums> = by_plane().filter(|sums| sums.frames > 0.0).collect();
             let frames: f64 = seen.iter().map(|sums| f64::from(sums.frames)).sum();
@@ -333,22 +348,26 @@ impl ZTableBuilder {
     }
 
     /// Fails, naming the cause, if the frames do not fit their stage positions: if the stage never moved or stalled, if frames
-    /// are grouped into planes wrongly, if there are several sweeps with the positions of one, if the stage turns back while they go on, or if a position is
+    /// are grouped into planes wrongly, if there are several sweeps with the positions of one, or if a position is
     /// far astray. It expects the frames in the order in which they were taken, and numbers them from 0.
     ///
     /// [`finish`](Self::finish) makes a table of such a stack too, whose z is wrong.
     pub fn check(&self) -> Result<()> {
         self.history.check_positions()?;
-        let table = self.radial_table(self.planes.iter())?;
-        check::check_movement(&table)?;
-        turning::check(&table)?;
+        check::check_movement(&self.radial_table(self.planes.iter())?)?;
         self.history.check_grouping()
+    }
+
+    /// For positions that were assumed and not measured: fails if the stage seems to turn back while they go on. A coarse stack of
+    /// a fluorescent bead can look like that at the focus.
+    pub fn check_direction(&self) -> Result<()> {
+        turning::check(&self.radial_table(self.planes.iter())?)
     }
 }
 
 impl fmt::Debug for ZTableBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ZTableBuilder({} beads, {} positions)", self.beads, self.planes.len())
+        write!(f, "ZTableBuilder({} beads, {} positions)", self.ids.len(), self.planes.len())
     }
 }
 

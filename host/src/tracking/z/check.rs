@@ -262,7 +262,7 @@ pub(super) fn check_movement(table: &ZTable) -> Result<()> {
         });
         (!survey.usable.is_empty()).then(|| (moves_in(&survey.usable), stall.map(|(planes, ..)| planes[0])))
     };
-    let verdicts: Vec<(bool, Option<usize>)> = (0..table.beads()).filter_map(has_moved).collect();
+    let verdicts: Vec<(bool, Option<usize>)> = (0..table.bead_count()).filter_map(has_moved).collect();
     ensure!(
         verdicts.is_empty() || verdicts.iter().any(|&(has_moved, _)| has_moved),
         InvalidInput,

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use beadvox_gpu::tracking::BeadTable;
 
+use super::numbers::BeadNumbers;
 use super::resampling::{Resample, even_positions, fill_gaps, smooth, usable_planes};
 use super::smoothing::LEAST_PLANES;
 use super::table::Survey;
 use super::{Background, ImageModel, ZTable, bias, interpolate};
 use crate::error::ensure;
 use crate::tracking::plan::z_weight_factors;
-use crate::tracking::{Method, Preset, Settings, Tracker};
+use crate::tracking::{Method, Preset, Settings};
 use crate::{Device, Result};
 
 const NOTES: usize = beadvox_gpu::tracking::depth::note::COUNT as usize;
@@ -31,6 +32,8 @@ pub(in crate::tracking) struct Lookup {
     /// By bead and ring.
     pub ring_weights: Vec<f32>,
     pub beads: Vec<BeadTable>,
+    /// A bead's place among these is its index in the rest.
+    pub numbers: BeadNumbers,
     /// For each bead.
     axes: Vec<Axis>,
     pub unit: String,
@@ -51,7 +54,7 @@ struct Axis {
 impl Lookup {
     pub fn new(table: &ZTable, settings: &Settings, device: &Device) -> Result<Self> {
         table.check_fits(settings)?;
-        let (rings, beads) = (table.rings(), table.beads());
+        let (rings, beads) = (table.rings(), table.bead_count());
         let factors = z_weight_factors(settings)?;
         let full_weights: Vec<f32> =
             table.ring_sizes()?.iter().zip(&factors).map(|(size, factor)| size * factor).collect();
@@ -80,6 +83,7 @@ impl Lookup {
                 .map(|(share, factor)| share * factor)
                 .collect(),
             beads: vec![BeadTable::default(); beads],
+            numbers: table.numbers().clone(),
             axes: vec![Axis { plane_z, ..Axis::default() }; beads],
             unit: table.unit().into(),
         };
@@ -144,13 +148,24 @@ impl Lookup {
         (0..self.axes.len()).filter_map(|bead| Some((bead, self.image_model(bead)?)))
     }
 
-    /// By bead.
-    pub fn backgrounds(&self) -> Vec<Option<Arc<Background>>> {
-        self.axes.iter().map(|axis| axis.background.clone()).collect()
+    /// Each bead's number and background.
+    pub fn backgrounds(&self) -> Vec<(u32, Option<Arc<Background>>)> {
+        self.numbers
+            .all()
+            .iter()
+            .zip(&self.axes)
+            .map(|(&number, axis)| (number, axis.background.clone()))
+            .collect()
+    }
+
+    /// The index of a bead, or for one without a table an index past the last.
+    #[inline]
+    pub fn index_of(&self, bead: u32) -> u32 {
+        self.numbers.index_of(bead as usize).unwrap_or(self.beads.len()) as u32
     }
 
     /// A lookup in which `bead` has the table of the only bead of `single`, and the others have those of `earlier`.
-    pub fn with_bead(earlier: Option<&Self>, bead: usize, single: &Self, preset: Preset) -> Result<Self> {
+    pub fn with_bead(earlier: Option<&Self>, bead: u32, single: &Self, preset: Preset) -> Result<Self> {
         if let Some(earlier) = earlier {
             let (unit, new_unit) = (&earlier.unit, &single.unit);
             ensure!(
@@ -165,10 +180,12 @@ impl Lookup {
                 "the preset qtrk needs {planes} planes for every bead, but the new table has {new_planes}"
             );
         }
-        let most = Tracker::MAX_BEADS;
-        ensure!(bead < most, LimitExceeded, "bead {bead} is past the {most} that a Z table can hold");
-        let rings = single.rings;
-        let beads = earlier.map_or(0, |earlier| earlier.beads.len()).max(bead + 1);
+        let mut numbers = earlier.map_or(Vec::new(), |earlier| earlier.numbers.all().into());
+        let index = numbers.binary_search(&bead).unwrap_or_else(|index| {
+            numbers.insert(index, bead);
+            index
+        });
+        let (rings, beads, numbers) = (single.rings, numbers.len(), BeadNumbers::new(numbers)?);
         let planes = earlier.map_or(0, |earlier| earlier.planes).max(single.planes);
         let pitch = planes.next_multiple_of(PITCH_MULTIPLE);
         check_size(beads, rings, pitch)?;
@@ -179,15 +196,18 @@ impl Lookup {
             rings,
             ring_weights: vec![0.0; beads * rings],
             beads: vec![BeadTable::default(); beads],
+            numbers: numbers.clone(),
             axes: vec![Axis::default(); beads],
             unit: single.unit.clone(),
         };
-        if let Some(earlier) = earlier {
-            (0..earlier.beads.len())
-                .filter(|&other| other != bead)
-                .for_each(|other| lookup.copy_bead(other, earlier, other));
+        for (index, &number) in numbers.all().iter().enumerate() {
+            let source =
+                earlier.and_then(|earlier| Some((earlier, earlier.numbers.index_of(number as usize)?)));
+            source
+                .into_iter()
+                .for_each(|(earlier, source_index)| lookup.copy_bead(index, earlier, source_index));
         }
-        lookup.copy_bead(bead, single, 0);
+        lookup.copy_bead(index, single, 0);
         Ok(lookup)
     }
 
@@ -195,6 +215,7 @@ impl Lookup {
         let rings = self.rings;
         let rows = self.values[bead * (rings + NOTES) * self.pitch..].chunks_exact_mut(self.pitch);
         for (row, source_row) in rows.zip(source.table_of(source_bead).chunks_exact(source.pitch)) {
+            row.fill(0.0);
             row[..source.pitch].copy_from_slice(source_row);
         }
         self.ring_weights[bead * rings..][..rings]

@@ -7,6 +7,7 @@ mod check;
 mod images;
 mod legs;
 mod lookup;
+mod numbers;
 mod resampling;
 mod smoothing;
 mod table;

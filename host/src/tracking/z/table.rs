@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use beadvox_gpu::tracking::depth::note;
 
+use super::numbers::BeadNumbers;
 use super::smoothing::{LEAST_PLANES, Smoother};
 use super::{Background, ImageModel, ImageReport, ModelImage, normalise};
 use crate::Result;
@@ -35,6 +36,8 @@ pub struct ZTable {
     settings: Settings,
     rings: usize,
     stage_positions: Vec<f64>,
+    /// "By bead" below means in the order of these.
+    numbers: BeadNumbers,
     profiles: Vec<f32>,
     ring_coverage: Vec<f32>,
     /// By bead and plane.
@@ -121,6 +124,7 @@ impl ZTable {
             settings,
             rings,
             stage_positions,
+            numbers: BeadNumbers::new((0..beads as u32).collect())?,
             profiles,
             ring_coverage,
             notes: vec![[f32::NAN; _]; beads * planes],
@@ -147,7 +151,7 @@ impl ZTable {
 
     /// Says where each bead was when its table was measured; see [`bead_places`](Self::bead_places).
     pub fn with_bead_places(self, bead_places: Vec<Option<[f64; 2]>>) -> Result<Self> {
-        let (given, beads) = (bead_places.len(), self.beads());
+        let (given, beads) = (bead_places.len(), self.bead_count());
         ensure!(given == beads, Mismatch, "the Z table has {beads} beads, but {given} places");
         let is_finite = bead_places.iter().flatten().flatten().all(|place| place.is_finite());
         ensure!(is_finite, InvalidInput, "a bead's place must be finite");
@@ -162,7 +166,7 @@ impl ZTable {
 
     /// Adds a model for each bead that has one.
     pub(crate) fn with_image_models(self, images: Vec<Option<Arc<ImageModel>>>) -> Result<Self> {
-        let (given, beads, radius_px) = (images.len(), self.beads(), self.radius_px()?);
+        let (given, beads, radius_px) = (images.len(), self.bead_count(), self.radius_px()?);
         ensure!(given == beads, Mismatch, "the Z table has {beads} beads, but {given} image models");
         for (bead, model) in images.iter().enumerate() {
             let Some(model) = model else { continue };
@@ -184,7 +188,11 @@ impl ZTable {
     pub fn select(&self, beads: &[usize]) -> Result<Self> {
         ensure!(!beads.is_empty(), InvalidInput, "a Z table needs a bead");
         beads.iter().try_for_each(|&bead| self.check_bead(bead))?;
-        check_size(beads.len(), beads.len().saturating_mul(self.profiles.len() / self.beads()))?;
+        let present =
+            (0..).zip(beads).filter_map(|(number, &bead)| Some((number, self.numbers.index_of(bead)?)));
+        let (numbers, beads): (Vec<u32>, Vec<usize>) = present.unzip();
+        let beads = &beads;
+        check_size(beads.len(), beads.len().saturating_mul(self.profiles.len() / self.bead_count()))?;
         fn parts<V: Clone>(values: &[V], count: usize, beads: &[usize]) -> Vec<V> {
             let len = values.len() / count;
             beads.iter().flat_map(|bead| &values[bead * len..][..len]).cloned().collect()
@@ -193,13 +201,14 @@ impl ZTable {
             settings: self.settings.clone(),
             rings: self.rings,
             stage_positions: self.stage_positions.clone(),
-            profiles: parts(&self.profiles, self.beads(), beads),
-            ring_coverage: parts(&self.ring_coverage, self.beads(), beads),
-            notes: parts(&self.notes, self.beads(), beads),
-            images: parts(&self.images, self.beads(), beads),
-            backgrounds: parts(&self.backgrounds, self.beads(), beads),
+            numbers: BeadNumbers::new(numbers)?,
+            profiles: parts(&self.profiles, self.bead_count(), beads),
+            ring_coverage: parts(&self.ring_coverage, self.bead_count(), beads),
+            notes: parts(&self.notes, self.bead_count(), beads),
+            images: parts(&self.images, self.bead_count(), beads),
+            backgrounds: parts(&self.backgrounds, self.bead_count(), beads),
             hysteresis: self.hysteresis,
-            bead_places: parts(&self.bead_places, self.beads(), beads),
+            bead_places: parts(&self.bead_places, self.bead_count(), beads),
             focal_shift: self.focal_shift,
             unit: self.unit.clone(),
         })
@@ -228,15 +237,35 @@ impl ZTable {
         &self.settings
     }
 
-    /// The number of beads.
+    /// One more than the highest bead number. Lower numbers may be absent; see [`bead_numbers`](Self::bead_numbers).
     pub fn beads(&self) -> usize {
-        self.ring_coverage.len() / self.rings
+        self.numbers.end()
     }
 
-    /// For each bead, its mean x and y in the frames of the stack, by which it can be recognised later. `None` if that is
+    /// The beads that the table has, rising. Its [`profiles`](Self::profiles) are those of these.
+    pub fn bead_numbers(&self) -> &[u32] {
+        self.numbers.all()
+    }
+
+    /// Gives the table's beads other numbers, which rise.
+    pub fn with_bead_numbers(self, numbers: Vec<u32>) -> Result<Self> {
+        let (given, beads) = (numbers.len(), self.bead_count());
+        ensure!(given == beads, Mismatch, "the Z table has {beads} beads, but {given} numbers");
+        Ok(Self { numbers: BeadNumbers::new(numbers)?, ..self })
+    }
+
+    pub(super) fn numbers(&self) -> &BeadNumbers {
+        &self.numbers
+    }
+
+    pub(crate) fn bead_count(&self) -> usize {
+        self.numbers.all().len()
+    }
+
+    /// For each bead number below [`beads`](Self::beads), its mean x and y in the frames of the stack, by which it can be recognised later. `None` if that is
     /// not known.
-    pub fn bead_places(&self) -> &[Option<[f64; 2]>] {
-        &self.bead_places
+    pub fn bead_places(&self) -> Vec<Option<[f64; 2]>> {
+        (0..self.beads()).map(|bead| self.bead_places[self.numbers.index_of(bead)?]).collect()
     }
 
     /// The number of values in a profile.
@@ -266,7 +295,7 @@ impl ZTable {
 
     /// What a [`BackgroundLearner`](super::BackgroundLearner) has found around a bead. A tracker divides the frames by it.
     pub fn background(&self, bead: usize) -> Option<&Background> {
-        self.backgrounds.get(bead)?.as_deref()
+        self.backgrounds[self.numbers.index_of(bead)?].as_deref()
     }
 
     pub(crate) fn backgrounds(&self) -> &[Option<Arc<Background>>] {
@@ -276,13 +305,13 @@ impl ZTable {
     /// The table for frames of another size or another camera. It stays clear of the background of its own stack.
     #[must_use]
     pub fn without_backgrounds(self) -> Self {
-        Self { backgrounds: vec![None; self.beads()], ..self }
+        Self { backgrounds: vec![None; self.bead_count()], ..self }
     }
 
     #[cfg(feature = "io")]
     pub(crate) fn with_backgrounds(self, backgrounds: Vec<Option<Arc<Background>>>) -> Result<Self> {
         let is_sound =
-            backgrounds.len() == self.beads() && backgrounds.iter().flatten().all(|own| own.is_sound());
+            backgrounds.len() == self.bead_count() && backgrounds.iter().flatten().all(|own| own.is_sound());
         ensure!(is_sound, Malformed, "the Z table's backgrounds are damaged");
         Ok(Self { backgrounds, ..self })
     }
@@ -330,8 +359,7 @@ impl ZTable {
 
     /// What a bead looks like at `z`, by the model of its images. Fails if it has none, or if `z` lies outside the table.
     pub fn model_image(&self, bead: usize, z: f64) -> Result<ModelImage> {
-        self.check_bead(bead)?;
-        let model = self.images[bead]
+        let model = self.images[self.index_of(bead)?]
             .as_ref()
             .ok_or_else(|| error!(InvalidInput, "bead {bead} has no image model"))?;
         let [first, last] = self.z_ends();
@@ -371,6 +399,18 @@ impl ZTable {
     /// How good one bead's table is.
     pub fn report(&self, bead: usize) -> Result<ZTableReport> {
         self.check_bead(bead)?;
+        let Some(bead) = self.numbers.index_of(bead) else {
+            let bad_planes = (0..self.stage_positions.len()).collect();
+            let (held_out_error, sensitivity) = (f64::NAN, f64::NAN);
+            return Ok(ZTableReport {
+                bad_planes,
+                usable_range: None,
+                ambiguous_planes: Vec::new(),
+                held_out_error,
+                sensitivity,
+                images: None,
+            });
+        };
         let survey = self.survey(bead, &self.ring_sizes()?);
         let ambiguous_planes = super::twins::ambiguous_planes(&survey);
         let Survey { bad_planes, usable, profiles, weights, .. } = survey;
@@ -396,8 +436,7 @@ impl ZTable {
     /// move that changes the bead's profile as much as 100 nm usually do, or four times the error of the table's own planes
     /// if that is more. It is never over a quarter of the table.
     pub fn z_tolerance(&self, bead: usize, settings: &Settings) -> Result<f64> {
-        self.check_bead(bead)?;
-        Ok(self.tolerance_for(&self.survey(bead, &self.ring_sizes()?), settings))
+        Ok(self.tolerance_for(&self.survey(self.index_of(bead)?, &self.ring_sizes()?), settings))
     }
 
     pub(super) fn tolerance_for(
@@ -420,6 +459,10 @@ impl ZTable {
         };
         let in_planes = settings.z_tolerance_planes.map(|planes| 0.5 * f64::from(planes) * step);
         settings.z_tolerance.map(f64::from).or(in_planes).unwrap_or_else(usual).min(span / 4.0)
+    }
+
+    fn index_of(&self, bead: usize) -> Result<usize> {
+        self.numbers.index_of(bead).ok_or_else(|| error!(InvalidInput, "the Z table has no bead {bead}"))
     }
 
     fn check_bead(&self, bead: usize) -> Result<()> {

@@ -38,7 +38,7 @@ fn turning_plane(Survey { usable, profiles, weights, .. }: &Survey) -> Option<us
 /// Fails if most beads of `table` turn back.
 pub(super) fn check(table: &ZTable) -> Result<()> {
     let ring_sizes = table.ring_sizes()?;
-    let surveys = (0..table.beads()).map(|bead| table.survey(bead, &ring_sizes));
+    let surveys = (0..table.bead_count()).map(|bead| table.survey(bead, &ring_sizes));
     let mut turns: Vec<_> =
         surveys.filter(|survey| !survey.usable.is_empty()).map(|survey| turning_plane(&survey)).collect();
     turns.sort_unstable();

@@ -75,7 +75,7 @@ impl BackgroundLearner {
             engine: CpuEngine::new(&device),
             placement: Placement::default(),
             frame_size: None,
-            kept: (0..table.beads()).map(|_| Kept::default()).collect(),
+            kept: (0..table.bead_count()).map(|_| Kept::default()).collect(),
             table: table.clone(),
             device,
         })
@@ -107,7 +107,8 @@ impl BackgroundLearner {
             });
             for (row, sample) in found.into_iter().flatten() {
                 rows.push(row);
-                sample.into_iter().for_each(|sample| self.kept[row.bead as usize].offer(sample));
+                let index = self.table.numbers().index_of(row.bead as usize);
+                sample.zip(index).into_iter().for_each(|(sample, index)| self.kept[index].offer(sample));
             }
         }
         Ok(rows)
@@ -147,7 +148,8 @@ fn sample_of(
     row: &Localization,
     measurement: &Measurement,
 ) -> Option<Sample> {
-    let (images, [first_plane, last_plane]) = model.z.as_ref()?.image_model(row.bead as usize)?;
+    let lookup = model.z.as_ref()?;
+    let (images, [first_plane, last_plane]) = lookup.image_model(lookup.index_of(row.bead) as usize)?;
     if !row.z.is_finite() || row.status.has(Status::SATURATED | Status::NEAR_EDGE) {
         return None;
     }

@@ -8,7 +8,6 @@ use super::planes::{NoiseModel, Plane, Window};
 use super::shift::{Shift, remove_drift};
 use super::spline::{Spline, Stiffness, dot};
 use super::{ImageModel, MeanImage, MeanImages};
-use crate::error::ensure;
 use crate::tracking::statistics::quantile;
 use crate::tracking::z::ZTable;
 use crate::tracking::z::smoothing::LEAST_PLANES;
@@ -35,7 +34,7 @@ const SPOILT_RATIO: f64 = 6.0;
 /// What tells the stage's sideways drift from a shift by the optics.
 pub(in crate::tracking) enum DriftSource<'a> {
     /// The mean motion of these beads.
-    References(&'a [u32]),
+    References(&'a [usize]),
     /// The sweep has come back, and shown each bead's drift in a frame.
     Rates(Vec<[f64; 2]>),
     /// Only the shape of the image.
@@ -57,7 +56,7 @@ pub(in crate::tracking) fn fit_models(
         let above = positions.partition_point(|&other| other < position).clamp(1, positions.len() - 1);
         above - usize::from(position - positions[above - 1] < positions[above] - position)
     };
-    let mut models = vec![None; table.beads()];
+    let mut models = vec![None; table.bead_count()];
     device.workers().for_each(models.iter_mut().enumerate(), |(bead, model)| {
         let usable = table.survey(bead, &ring_sizes).usable;
         let mut by_plane = vec![MeanImage::default(); usable.len()];
@@ -90,16 +89,12 @@ pub(in crate::tracking) fn fit_models(
 }
 
 /// The drift in each group of frames, unless no reference was seen there.
-fn drifts(means: &MeanImages, references: &[u32]) -> Result<Vec<Option<[f64; 2]>>> {
+fn drifts(means: &MeanImages, references: &[usize]) -> Result<Vec<Option<[f64; 2]>>> {
     let mut drift = crate::tracking::Drift::new(references.len());
-    let centre = |group: usize, bead: u32| {
-        let mean = means.groups[group].beads.get(bead as usize).filter(|mean| mean.frames > 0.0);
+    let centre = |group: usize, bead: usize| {
+        let mean = means.groups[group].beads.get(bead).filter(|mean| mean.frames > 0.0);
         mean.map_or([f64::NAN; 3], |mean| [mean.centre[0], mean.centre[1], 0.0])
     };
-    for &bead in references {
-        let is_seen = (0..means.groups.len()).any(|group| centre(group, bead)[0].is_finite());
-        ensure!(is_seen, InvalidInput, "the reference bead {bead} was found in no frame of the stack");
-    }
     let of_group = |group: usize| {
         let [x, y, _] =
             drift.update(&references.iter().map(|&bead| centre(group, bead)).collect::<Vec<_>>())?;

@@ -15,8 +15,8 @@ const LARGEST_COMA_SHIFT_PX: f64 = 1.0;
 const SLIP_IN_JITTERS: f64 = 3.5;
 /// A line is believed if each third of the path has its slope to within this share.
 const SLOPE_AGREEMENT: f64 = 0.35;
-/// Over a stack, coma shifts an image by less than this multiple of the distance by which its rings disagree.
-const MOST_SHIFT_PER_LOPSIDEDNESS: f64 = 1.2;
+/// Over a stack, coma and dirt shift an image by less than this multiple of the distance by which its rings disagree.
+const MOST_SHIFT_PER_LOPSIDEDNESS: f64 = 2.0;
 const FLAT: Stiffness = Stiffness { order: 1, strength: 1e9 };
 const STRAIGHT: Stiffness = Stiffness { order: 2, strength: 1e9 };
 
