@@ -179,7 +179,9 @@ fn absent_bead_numbers_take_no_room() {
     let scratch = two_beads();
     let results = ["0,15,15\n1,100,13", "1000000,15,15\n7,100,13"].map(|rois| {
         scratch.file("r.csv", format!("bead,left,top\n{rois}\n"));
-        scratch.run("lut build stack.npy --rois r.csv --roi-size 64 -o t.zlut --picture t.png");
+        scratch.run(
+            "lut build stack.npy --rois r.csv --roi-size 64 --frames-per-plane 2 -o t.zlut --picture t.png",
+        );
         let mut rows = scratch.track("m.npy --lut t.zlut");
         rows.sort_by(|a, b| a.number("x").total_cmp(&b.number("x")));
         assert!(rows.iter().all(|row| row.text("status") == "ok"));

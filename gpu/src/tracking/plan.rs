@@ -239,6 +239,8 @@ super::plain_data! {
         pub tolerance_planes: f32,
         /// How unlike the table the bead's own frames may be.
         pub own_mismatch: f32,
+        /// Likewise at the plane that the table knows least well.
+        pub worst_mismatch: f32,
     }
 }
 

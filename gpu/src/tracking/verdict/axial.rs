@@ -97,7 +97,7 @@ pub fn judge(team: impl Reduce, plan: &Plan, rows: impl ZRows, table: &BeadTable
 
     // Noise, or a fault of the size that is seen, may favour the wrong one of two planes by this much.
     let doubtful_lead =
-        excess + table.own_mismatch + ERRORS_PER_TOLERANCE * ERRORS_PER_TOLERANCE * trough.noise_variance;
+        excess + table.worst_mismatch + ERRORS_PER_TOLERANCE * ERRORS_PER_TOLERANCE * trough.noise_variance;
     let twin = doubt_of(distance_to_twin(team, plan, table, trough.plane, trough.mismatch + doubtful_lead));
 
     // A bead that is unlike every plane has twins for that reason.

@@ -1,6 +1,6 @@
 //! Whether a position can be trusted: how far noise, and whatever the bead's model does not explain, can have moved it.
 //!
-//! Each stage adds what it has seen to the [`Doubts`], and [`conclude`] compares their sums with the tolerances.
+//! Each stage adds what it has seen to the [`Doubts`], and `conclude` compares their sums with the tolerances.
 
 pub(super) mod axial;
 pub mod clipping;

@@ -24,7 +24,7 @@ const MOST_NOISE_RATIO: f32 = 3.0;
 
 /// The rows of a bead's table that follow those of its rings.
 pub mod note {
-    /// The [`ProfileScale`](crate::tracking::ProfileScale) of the plane. Any note is NaN if the table does not record it.
+    /// The [`ProfileScale`](super::ProfileScale) of the plane. Any note is NaN if the table does not record it.
     pub const CONTRAST: u32 = 0;
     pub const BRIGHTNESS: u32 = 1;
     /// The doubt from clutter, in px², and the elongation that the bead's own frames had.

@@ -1,6 +1,6 @@
 //! x, y and z, from a fit of the bead's own images. It starts where QI and the radial table have ended.
 
-use crate::math::{fast_recip, fast_sqrt, limit};
+use crate::math::{fast_recip, fast_sqrt, lerp, limit};
 use crate::tracking::image_equations::{PRODUCTS, Probe, Solved, shape};
 use crate::tracking::image_model::{BeadModel, Knot};
 use crate::tracking::iteration::length;
@@ -19,6 +19,11 @@ const MAX_STEP_PX: f32 = 1.0;
 const MAX_TURN_RADIANS: f32 = 0.5;
 /// The interpolation is wrong at the ROI's edge, so the window fades in from this far inside it.
 const EDGE_PX: f32 = 0.5;
+
+/// Over a piece of the spline, the model's noise changes by this share of its own mismatch: in the middle, and at an end, where it
+/// rests on fewer planes. An end is felt over so many pieces.
+const NOISE_CHANGE_SHARES: [f32; 2] = [0.1, 1.0];
+const END_PIECES: f32 = 2.0;
 
 /// A frame may miss the model by this multiple of its noise.
 const NOISE_MARGIN: f32 = 1.5;
@@ -203,6 +208,9 @@ fn conclude(
         let shift_px = plan.images.blend(team, place.first, place.weights).shift_px;
         [x - shift_px[0], y - shift_px[1], plane]
     };
+    let pieces_in = (estimate.plane - model.first_plane) * model.pieces_per_plane;
+    let near_end = (1.0 - pieces_in.min(model.pieces as f32 - pieces_in) * (1.0 / END_PIECES)).max(0.0);
+    let noise_slope_share = lerp(NOISE_CHANGE_SHARES[0], NOISE_CHANGE_SHARES[1], near_end);
     let fitted = Fitted {
         position: place_of_bead(estimate.centre, estimate.plane),
         mismatch: pass.mismatch,
@@ -210,9 +218,10 @@ fn conclude(
         excess: (pass.mismatch * fast_recip((1.0 - pass.weight_lost).max(0.0)) - usual).max(0.0),
         lateral_px2: pass.lateral_px2,
         axial_planes2: pass.axial_planes2,
-        // That noise is up to the model's own mismatch, and changes by about as much over the table.
-        pull_planes: pass.knot.own_mismatch.max(0.0)
-            * fast_recip(2.0 * pass.steepness * (table.last_plane - table.first_plane) as f32),
+        pull_planes: noise_slope_share
+            * pass.knot.own_mismatch.max(0.0)
+            * model.pieces_per_plane
+            * fast_recip(2.0 * pass.steepness),
         last_step_px,
     };
     let has_failed =

@@ -94,7 +94,7 @@ impl Lookup {
         let parts = lookup.values.chunks_exact_mut((rings + NOTES) * pitch).zip(&mut lookup.beads);
         device.workers().for_each(parts.zip(&surveys), |((values, bead), survey)| {
             let Some(planes) = usable_planes(survey, measured, &positions) else { return };
-            let own_mismatch =
+            let [own_mismatch, worst_mismatch] =
                 resample(survey, measured, &positions, planes.clone(), &mut |plane, profile| {
                     values[plane..]
                         .iter_mut()
@@ -108,6 +108,7 @@ impl Lookup {
                 margin_planes: (MARGIN_PLANES * planes_per_measured).min(1.0) as f32,
                 tolerance_planes: (table.tolerance_for(survey, settings) * planes_per_z) as f32,
                 own_mismatch,
+                worst_mismatch,
             };
         });
         if settings.z_bias_entries > 0 {

@@ -13,6 +13,8 @@ const LARGEST_TURN_RADIANS: f64 = 0.2;
 const MOST_PLANES_PER_MEASURED: f64 = 8.0;
 /// A bead's frames may miss its table by this many times as much as the table's own planes do.
 const OWN_MISMATCH_MARGIN: f64 = 2.0;
+/// What those usually miss is what this share of them stays within.
+const USUAL_SHARE: f64 = 0.8;
 
 /// As many evenly spaced positions as were measured, or more where profiles change fast.
 pub(super) fn even_positions(measured: &[f64], surveys: &[Survey]) -> Vec<f64> {
@@ -45,8 +47,9 @@ pub(super) fn usable_planes(survey: &Survey, measured: &[f64], positions: &[f64]
 }
 
 /// Takes a survey, its measured positions, the wanted positions and a range of them. It hands the rows of each of those
-/// planes to the last argument, and returns the mismatch that the bead's own frames have.
-pub(super) type Resample = fn(&Survey, &[f64], &[f64], Range<usize>, &mut dyn FnMut(usize, &[f32])) -> f32;
+/// planes to the last argument, and returns the mismatch that the bead's own frames have, usually and at worst.
+pub(super) type Resample =
+    fn(&Survey, &[f64], &[f64], Range<usize>, &mut dyn FnMut(usize, &[f32])) -> [f32; 2];
 
 /// The default preset's way: every plane is smoothed along z.
 pub(super) fn smooth(
@@ -55,7 +58,7 @@ pub(super) fn smooth(
     positions: &[f64],
     planes: Range<usize>,
     store: &mut dyn FnMut(usize, &[f32]),
-) -> f32 {
+) -> [f32; 2] {
     let smoother = Smoother::new(measured, profiles, weights);
     let reach = smoother.best_reach(usable);
     for plane in planes {
@@ -76,7 +79,7 @@ pub(super) fn smooth(
         }));
         store(plane, &rows);
     }
-    (OWN_MISMATCH_MARGIN * smoother.usual_miss(usable, reach)) as f32
+    smoother.misses(usable, reach, [USUAL_SHARE, 1.0]).map(|miss| (OWN_MISMATCH_MARGIN * miss) as f32)
 }
 
 /// qtrk's way: the planes stay as measured, and only bad ones are filled in.
@@ -86,7 +89,7 @@ pub(super) fn fill_gaps(
     positions: &[f64],
     planes: Range<usize>,
     store: &mut dyn FnMut(usize, &[f32]),
-) -> f32 {
+) -> [f32; 2] {
     let smoother = Smoother::new(measured, profiles, weights);
     for plane in planes {
         match usable.binary_search(&plane) {
@@ -94,5 +97,5 @@ pub(super) fn fill_gaps(
             Err(_) => store(plane, &smoother.profile_at(usable, 2, positions[plane])),
         }
     }
-    smoother.usual_miss(usable, 2) as f32
+    smoother.misses(usable, 2, [USUAL_SHARE, 1.0]).map(|miss| miss as f32)
 }

@@ -51,9 +51,11 @@ impl<'a> Smoother<'a> {
         best.0
     }
 
-    /// The mean squared error within which four of five planes are predicted from the others.
-    pub fn usual_miss(&self, planes: &[usize], reach: usize) -> f64 {
-        quantile((0..planes.len()).map(|left_out| self.miss(planes, reach, left_out).0), 0.8)
+    /// The mean squared error within which each of these shares of the planes is predicted from the others.
+    pub fn misses<const N: usize>(&self, planes: &[usize], reach: usize, shares: [f64; N]) -> [f64; N] {
+        let misses: Vec<f64> =
+            (0..planes.len()).map(|left_out| self.miss(planes, reach, left_out).0).collect();
+        shares.map(|share| quantile(misses.iter().copied(), share))
     }
 
     /// Removes from `planes` those that their neighbours predict badly, the worst first.
