@@ -86,7 +86,7 @@ impl Batch {
 }
 
 #[inline(always)]
-unsafe fn track<R: Recipe, const MAY_SCALE: bool>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
+unsafe fn track<R: Recipe>(thread: impl Thread, memory: impl Memory, batch: &Batch) {
     crate::allow_fusing!();
     // SAFETY: the launch meets the batch's requirements, and gives the block the memory for its arrays.
     unsafe {
@@ -94,7 +94,7 @@ unsafe fn track<R: Recipe, const MAY_SCALE: bool>(thread: impl Thread, memory: i
         if let Some(share) = stages.rank_among_idle() {
             batch.prefetch(thread, job.bead.index, share);
         }
-        let levels = stages.load::<MAY_SCALE>(&batch.source, frame, &job);
+        let levels = stages.load(&batch.source, frame, &job);
         batch.report(thread, locate::<R>(&mut stages, &batch.plan, &levels));
     }
 }
@@ -103,42 +103,42 @@ unsafe fn track<R: Recipe, const MAY_SCALE: bool>(thread: impl Thread, memory: i
 unsafe fn track_default_qi<const IS_NARROW: bool>(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<DefaultQi, false>(thread, InShared::<IS_NARROW>, batch) }
+    unsafe { track::<DefaultQi>(thread, InShared::<IS_NARROW>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_with_images<const IS_NARROW: bool>(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(168);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AndImages<DefaultQi>, true>(thread, InShared::<IS_NARROW>, batch) }
+    unsafe { track::<AndImages<DefaultQi>>(thread, InShared::<IS_NARROW>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_qtrk_qi(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(80);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<QtrkQi, false>(thread, InShared::<false>, batch) }
+    unsafe { track::<QtrkQi>(thread, InShared::<false>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_in_shared(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AnyRecipe, false>(thread, InShared::<false>, batch) }
+    unsafe { track::<AnyRecipe>(thread, InShared::<false>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AnyRecipe, false>(thread, batch.own_scratch(thread), batch) }
+    unsafe { track::<AnyRecipe>(thread, batch.own_scratch(thread), batch) }
 }
 
 #[inline(always)]
 unsafe fn track_with_images_in_scratch(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(255);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AndImages<DefaultQi>, true>(thread, batch.own_scratch(thread), batch) }
+    unsafe { track::<AndImages<DefaultQi>>(thread, batch.own_scratch(thread), batch) }
 }
 
 builtin_kernel! {
@@ -146,7 +146,7 @@ builtin_kernel! {
     pub TrackFused(Batch) = track_default_qi::<false>;
     /// Likewise, with a fit of the beads' images.
     pub TrackFusedImages(Batch) = track_with_images::<false>;
-    /// The same two for integer pixels without a calibration, which they keep in 16 bits. The second takes a background.
+    /// The same two for integer pixels without a calibration, which they keep in 16 bits.
     pub TrackNarrow(Batch) = track_default_qi::<true>;
     /// See [`TrackNarrow`].
     pub TrackNarrowImages(Batch) = track_with_images::<true>;

@@ -28,8 +28,7 @@ pub use centre::{classic, gaussian, rings, start};
 use centre::{defects, fit, iteration, shape};
 pub use measurement::{Measurement, reason, status};
 pub use plan::{
-    Arrays, Bead, BeadTable, Depth, Levels, MOST_SCALED_GAIN, Method, PAD_COLUMNS, Plan, Point, PolarGrid,
-    Preset, Rows,
+    Arrays, Bead, BeadTable, Depth, Levels, Method, PAD_COLUMNS, Plan, Point, PolarGrid, Preset, Rows,
 };
 pub use stages::{Stages, ZRows};
 pub use team::{Array, ArrayLayout, Pair, Reduce, Sums, Team};

@@ -17,7 +17,6 @@ pub type Point = [f32; 2];
 
 /// Copies of the edge pixel on each side of a row of the working image, so that filters need no tests.
 pub const PAD_COLUMNS: u32 = 4;
-pub const MOST_SCALED_GAIN: f32 = 2.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
@@ -94,8 +93,6 @@ pub struct Arrays {
     /// The radial profile for z, and the weight of each ring.
     pub z_profile: Array<Pair>,
     pub z_scale: Array<ProfileScale>,
-    /// See [`Plan::scales_pixels`].
-    pub pixel_scale: Array<f32>,
     pub z_mismatches: Array<f32>,
     pub ring_matches: Array<RingMatch>,
     /// qtrk's four quadrant profiles, or the means along a set of rays, one after the other.
@@ -127,9 +124,6 @@ pub struct Plan {
     pub tolerance_px: f32,
     /// Nonzero if pixels that [pile up](super::verdict::clipping) at a ROI's highest value are saturated.
     pub detects_clipping: u32,
-    /// Whether corrected pixels are kept in 16 bits, times the factor in `pixel_scale`. That needs a width that is a multiple of 4,
-    /// no blanked pixels, no offsets, and gains from 0 to [`MOST_SCALED_GAIN`].
-    pub scales_pixels: u32,
     pub blank_pixels: u32,
     /// Nonzero if blanked pixels become zero. Otherwise the pixels below stand in for them.
     pub blanks_are_zero: u32,

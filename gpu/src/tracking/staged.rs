@@ -78,7 +78,7 @@ unsafe fn begin(thread: impl Thread, staged: &StagedBatch) {
     unsafe {
         let (frame, job) = batch.job(thread);
         let mut stages = batch.stages(thread, batch.own_scratch(thread));
-        let levels = stages.load::<false>(&batch.source, frame, &job);
+        let levels = stages.load(&batch.source, frame, &job);
         let centre = centre_of_mass(&mut stages, &batch.plan, &levels);
         staged.set_progress(thread, Progress { levels, centre, unused: [0; 2] });
     }

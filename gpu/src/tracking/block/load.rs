@@ -1,11 +1,11 @@
 //! From camera bytes to the working image. Each thread converts four pixels at a time.
 
-use super::pixels::{LIFT, small_to_float};
+use super::pixels::small_to_float;
 use super::{BlockStages, Memory, Raster};
-use crate::math::{fast_recip, pick_bytes};
+use crate::math::pick_bytes;
 use crate::tracking::pixels::{Format, Job};
 use crate::tracking::verdict::clipping::Pile;
-use crate::tracking::{Levels, MOST_SCALED_GAIN, PAD_COLUMNS, Pair, Plan, Team};
+use crate::tracking::{Levels, PAD_COLUMNS, Pair, Plan, Team};
 use crate::{Global, Thread};
 
 /// Frames, in device memory or in mapped host memory.
@@ -137,8 +137,6 @@ impl Levels {
     }
 }
 
-/// Leaves room for rounding.
-const MOST_SCALED_VALUE: f32 = 65_000.0;
 /// Fewer threads than this hold fewer clipped pixels than can make a ROI saturated.
 const LEAST_THREADS_AT_PILE: f32 = 3.0;
 
@@ -176,10 +174,10 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
     /// Fills `image` with a ROI of a frame, and `bead` and `levels`.
     ///
     /// # Safety
-    /// The ROI lies in the source, and its calibration if there is one. A narrow image takes no `f32`. It takes
-    /// a calibration only with `MAY_SCALE`, as [`Plan::scales_pixels`] describes.
+    /// The ROI lies in the source, and its calibration if there is one. A narrow image takes neither `f32` nor a
+    /// calibration.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub unsafe fn load<const MAY_SCALE: bool>(&mut self, source: &Source, frame: u32, job: &Job) -> Levels {
+    pub unsafe fn load(&mut self, source: &Source, frame: u32, job: &Job) -> Levels {
         let (block, plan) = (self.block, self.plan);
         block.set_once(plan.arrays.bead, job.bead);
         let start =
@@ -220,15 +218,9 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                 [levels.saturated_pixels] =
                     self.sum_pixels(|_, _, value| [if value >= source.saturation_level { 1.0 } else { 0.0 }]);
             }
-            if (!M::IS_NARROW || MAY_SCALE) && !source.calibration.is_empty() {
-                let scale = if M::IS_NARROW {
-                    (MOST_SCALED_VALUE / MOST_SCALED_GAIN) * fast_recip(max.max(1.0))
-                } else {
-                    1.0
-                };
-                block.set_once(plan.arrays.pixel_scale, scale);
+            if !M::IS_NARROW && !source.calibration.is_empty() {
                 // SAFETY: the ROI lies in the calibration.
-                let share = |first, stride| unsafe { self.correct(region, raster(first, stride), scale) };
+                let share = |first, stride| unsafe { self.correct(region, raster(first, stride)) };
                 levels = Levels {
                     saturated_pixels: levels.saturated_pixels,
                     ..self.reduce_items(share, Levels::joined)
@@ -329,7 +321,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
 
     /// Calibrates one thread's whole groups in the image. It has four in flight, which hides the latency of memory.
     #[inline(always)]
-    unsafe fn correct(&self, Region { source, job, .. }: Region, mut at: Raster, scale: f32) -> Levels {
+    unsafe fn correct(&self, Region { source, job, .. }: Region, mut at: Raster) -> Levels {
         let (plan, mut levels) = (self.plan, Levels::EMPTY);
         while at.y < plan.height {
             let mut groups = [(at, [Pair::default(); 4]); 4];
@@ -343,10 +335,9 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
                 let (at, pairs) = groups[slot];
                 if at.y < plan.height {
                     let raw = self.block.group(plan, self.group_index(at));
-                    let values = [0, 1, 2, 3].map(|k| (raw[k] + pairs[k].first) * (scale * pairs[k].second));
+                    let values = [0, 1, 2, 3].map(|k| (raw[k] + pairs[k].first) * pairs[k].second);
                     self.block.set_group(plan, self.group_index(at), values);
-                    let rounded = |value: f32| if M::IS_NARROW { (value + LIFT) - LIFT } else { value };
-                    levels = levels.joined(Levels::of_group(values.map(rounded)));
+                    levels = levels.joined(Levels::of_group(values));
                 }
             });
         }

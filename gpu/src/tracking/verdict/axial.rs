@@ -75,10 +75,8 @@ pub fn judge(team: impl Reduce, plan: &Plan, rows: impl ZRows, table: &BeadTable
     let by_chance = 1.0 + 2.0 * fast_rsqrt(plan.depth.rings as f32);
     let excess = (trough.mismatch - by_chance * trough.noise_mismatch).max(0.0);
     let per_steepness = fast_recip(trough.steepness);
-    let scale = if plan.scales_pixels != 0 { team.get(plan.arrays.pixel_scale, 0) } else { 1.0 };
-    let gain =
-        team.get(plan.arrays.z_scale, 0).contrast * fast_recip(scale * noted(note::CONTRAST) * likeness);
-    let excess_contrast = (gain * fast_recip(most_gain(team, plan, scale * noted(note::BRIGHTNESS)))
+    let gain = team.get(plan.arrays.z_scale, 0).contrast * fast_recip(noted(note::CONTRAST) * likeness);
+    let excess_contrast = (gain * fast_recip(most_gain(team, plan, noted(note::BRIGHTNESS)))
         - 1.0
         - trough.noise_mismatch
         - ERRORS_PER_TOLERANCE * fast_sqrt(trough.noise_variance))

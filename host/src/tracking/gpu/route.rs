@@ -66,7 +66,6 @@ impl Route {
             shared_bytes: self.working_bytes,
         };
         batch.plan.arrays = self.narrow_arrays.unwrap_or(batch.plan.arrays);
-        batch.plan.scales_pixels = (self.narrow_arrays.is_some() && model.corrections.is_some()).into();
         let (is_narrow, has_images) = (self.narrow_arrays.is_some(), !model.images.is_empty());
         // SAFETY: the kernel is one for the model and the arrays, and the caller vouches for the rest.
         unsafe {

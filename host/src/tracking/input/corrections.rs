@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use beadvox_gpu::tracking::{MOST_SCALED_GAIN, Pair};
+use beadvox_gpu::tracking::Pair;
 
 use crate::Result;
 use crate::error::ensure;
@@ -14,8 +14,6 @@ const NEUTRAL: Pair = Pair { first: 0.0, second: 1.0 };
 pub(in crate::tracking) struct Corrections {
     pub width: usize,
     pub pixels: Arc<Vec<Pair>>,
-    /// Whether a narrow kernel can apply them.
-    pub has_only_mild_gains: bool,
     /// For each bead of the Z table.
     tiles: Vec<Option<Tile>>,
 }
@@ -31,12 +29,7 @@ struct Tile {
 
 impl Corrections {
     pub fn of_calibration(calibration: &Calibration) -> Self {
-        Self {
-            width: calibration.width,
-            pixels: calibration.pixels.clone(),
-            has_only_mild_gains: false,
-            tiles: Vec::new(),
-        }
+        Self { width: calibration.width, pixels: calibration.pixels.clone(), tiles: Vec::new() }
     }
 
     /// `backgrounds` has the number of each bead of the Z table, and its background. `None` if there is nothing to correct.
@@ -94,9 +87,7 @@ impl Corrections {
                 pixels[tile.first_index + y * width + x] = Pair { second: gain, ..given };
             }
         }
-        let has_only_mild_gains =
-            pixels.iter().all(|pixel| pixel.first == 0.0 && (0.0..=MOST_SCALED_GAIN).contains(&pixel.second));
-        Ok(Some(Self { width, pixels: Arc::new(pixels), has_only_mild_gains, tiles }))
+        Ok(Some(Self { width, pixels: Arc::new(pixels), tiles }))
     }
 
     /// Where the pixels of a bead's ROI begin, if its background reaches there.

@@ -171,11 +171,7 @@ impl Model {
 
     /// The arrays and their size for a GPU kernel that keeps integer pixels in 16 bits, if there is one for this model.
     pub fn narrow_arrays(&self) -> Option<(Arrays, u32)> {
-        let is_plain = self.plan.width.is_multiple_of(4) && self.plan.blank_pixels == 0;
-        let can_scale = |corrections: &Corrections| {
-            corrections.has_only_mild_gains && is_plain && !self.images.is_empty()
-        };
-        (self.is_default_qi() && self.corrections.as_ref().is_none_or(can_scale))
+        (self.is_default_qi() && self.corrections.is_none())
             .then(|| place_arrays(&self.plan, size_of::<u16>()))
     }
 
@@ -242,7 +238,6 @@ fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
         doubts: lasting.array(1),
         result: lasting.array(1),
         z_scale: lasting.array(1),
-        pixel_scale: lasting.array(1),
         rings: lasting.array(rings),
         ring_notes: lasting.array(rings),
         z_profile: lasting.array(rings.max(plan.depth.rings)),
