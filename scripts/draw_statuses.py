@@ -41,7 +41,7 @@ def examples() -> list[tuple[beadvox.Tracker, NDArray[Any]]]:
         (beadvox.Tracker(SIDE, device="cpu", method="com"), photograph((36, 32, 5, HOLOGRAM))),
         (plain, photograph((8, 32, 0, spot))),
         (plain, bead.clip(max=np.quantile(bead, 0.9))),
-        (plain, photograph((*MIDDLE, 0, BeadShape.spot(3.0, 0.13)), photons=500)),
+        (plain, photograph((*MIDDLE, 5, HOLOGRAM), photons=2)),
         (plain, photograph((31, 32, 0, BeadShape.spot(0.7)))),
         (plain, photograph((36, 29, 0, BeadShape.spot(13.0)), (29, 33, 0, BeadShape.spot(1.4, 0.5)))),
         (plain, photograph(*[(x, 32, 0, spot) for x in range(24, 41, 2)])),
@@ -49,7 +49,7 @@ def examples() -> list[tuple[beadvox.Tracker, NDArray[Any]]]:
         (with_z, photograph((*MIDDLE, 8, HOLOGRAM))),
         (with_z, photograph((*MIDDLE, 5, BeadShape.sphere(1.2)))),
         (tracker_for(spot, np.linspace(-4, 4, 41)), photograph((*MIDDLE, 2, spot))),
-        (with_z, photograph((*MIDDLE, 5, HOLOGRAM), photons=8)),
+        (with_z, photograph((*MIDDLE, 5, HOLOGRAM), photons=5)),
     ]
 
 

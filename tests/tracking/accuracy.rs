@@ -4,7 +4,9 @@ use std::path::Path;
 
 use beadvox::Device;
 use beadvox::tracking::simulation::{BeadShape, Scene};
-use beadvox::tracking::{Frames, Localization, Method, Reasons, Roi, Settings, Tracker, ZTableBuilder};
+use beadvox::tracking::{
+    Frames, Localization, Method, Reasons, Roi, Settings, Status, Tracker, ZTableBuilder,
+};
 
 use crate::support::*;
 
@@ -73,7 +75,9 @@ fn shared_real_beads_move_with_their_crop() {
             &Frames::new(&values, size, size).unwrap(),
             &[Roi::new(0, 1), Roi::new(5, 7)],
         );
-        assert!(results.iter().all(|got| got.status.is_ok()), "{name}: {results:#?}");
+        // The cores of these beads reach 255.
+        let is_usable = |status: Status| status.is_ok() || status == Status::SATURATED;
+        assert!(results.iter().all(|got| is_usable(got.status)), "{name}: {results:#?}");
         let apart_px = rms(results.chunks(2).flat_map(|pair| [pair[0].x - pair[1].x, pair[0].y - pair[1].y]));
         println!("{name}: two crops differ by {apart_px:.4} px");
         assert!(apart_px < 0.02);

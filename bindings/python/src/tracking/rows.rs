@@ -1,4 +1,4 @@
-//! Results as the records of a NumPy structured array. `_rows.py` has its type.
+//! Results as the records of a NumPy structured array. `rows.py` has its type.
 
 use std::ops::ControlFlow;
 
