@@ -19,6 +19,10 @@ const NUMBER_WORDS: usize = 7;
 const TEXT_WORDS: usize = (STATUS_CHARACTERS + REASON_CHARACTERS) / 2;
 /// A thread writes so many records at a time. One thread alone would not keep up with a GPU.
 const RECORDS_PER_ITEM: usize = 1024;
+/// The words in a page of memory, and in a large page.
+const PAGE_WORDS: usize = 512;
+const LARGE_PAGE_WORDS: usize = 512 * PAGE_WORDS;
+const LARGE_PAGES_AHEAD: usize = 32;
 
 /// An array that is being filled. Each record may end with further `f64`.
 #[pyclass]
@@ -30,6 +34,8 @@ pub struct Rows {
     first_frame: u64,
     /// Setting it back has the later rows written again.
     pub written: usize,
+    /// The words before this have been touched.
+    touched_words: usize,
 }
 
 #[pymethods]
@@ -53,12 +59,13 @@ impl Rows {
     pub fn with_further_values(py: Python, rows: usize, further_values: usize) -> Outcome<Self> {
         let record_words = NUMBER_WORDS + TEXT_WORDS + further_values;
         let words = Some(Array::empty::<u64>(py, &[rows.saturating_mul(record_words)])?);
-        Ok(Self { words, record_words, rois_per_frame: 1, first_frame: 0, written: 0 })
+        Ok(Self { words, record_words, rois_per_frame: 1, first_frame: 0, written: 0, touched_words: 0 })
     }
 
     /// Adds the next rows of frames that follow each other and have the same ROIs.
     pub fn append(&mut self, device: &beadvox::Device, found: &[Localization]) -> Outcome {
         let Self { record_words, rois_per_frame, first_frame, written, .. } = *self;
+        self.touch_ahead(device, (written + found.len()) * record_words)?;
         let records = self.next_records(found.len())?.chunks_mut(RECORDS_PER_ITEM * record_words);
         on_threads(
             device,
@@ -97,13 +104,33 @@ impl Rows {
         }
     }
 
-    fn next_records(&mut self, count: usize) -> Outcome<&mut [u64]> {
+    /// The system clears a page when it is first touched. One page at a time, that would be slower than a GPU tracks.
+    fn touch_ahead(&mut self, device: &beadvox::Device, needed_words: usize) -> Outcome {
+        let first = self.touched_words.max(self.written * self.record_words);
+        if needed_words > first {
+            self.touched_words = needed_words + LARGE_PAGES_AHEAD * LARGE_PAGE_WORDS;
+            let end = self.touched_words.min(self.words()?.len());
+            let ahead = self.words()?.get_mut(first..end).filter(|ahead| ahead.len() > LARGE_PAGE_WORDS);
+            if let Some(ahead) = ahead {
+                on_threads(device, ahead.chunks_mut(LARGE_PAGE_WORDS), |large_page| {
+                    large_page.iter_mut().step_by(PAGE_WORDS).for_each(|word| *word = 0);
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn words(&mut self) -> Outcome<&mut [u64]> {
         // SAFETY: the array is new, and Python gets it only from `take`, after which we no longer have it.
-        let words = unsafe { self.words.as_mut().ok_or_else(already_taken)?.values_mut::<u64>() }?;
-        let records =
-            words.get_mut(self.written * self.record_words..(self.written + count) * self.record_words);
+        unsafe { self.words.as_mut().ok_or_else(already_taken)?.values_mut::<u64>() }
+    }
+
+    fn next_records(&mut self, count: usize) -> Outcome<&mut [u64]> {
+        let places = self.written * self.record_words..(self.written + count) * self.record_words;
         self.written += count;
-        records.ok_or_else(|| Failure::of_input("there are more rows than were expected"))
+        self.words()?
+            .get_mut(places)
+            .ok_or_else(|| Failure::of_input("there are more rows than were expected"))
     }
 }
 
