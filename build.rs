@@ -12,19 +12,28 @@ const SHIPPED_PTX: &str = "ptx/kernels.ptx";
 
 fn main() {
     println!("cargo::rerun-if-env-changed=BEADVOX_PTX");
-    if env::var_os("CARGO_FEATURE_CUDA").is_some()
-        && let Err(error) = provide_ptx()
+    let has_cuda = env::var_os("CARGO_FEATURE_CUDA").is_some();
+    println!("cargo::metadata=cuda={has_cuda}");
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    if let Err(error) =
+        allow_kernels_in_docs(&out_dir).and_then(|()| if has_cuda { provide_ptx(&out_dir) } else { Ok(()) })
     {
         eprintln!("{error}");
         std::process::exit(1);
     }
 }
 
-fn provide_ptx() -> io::Result<()> {
+/// The manual's portable kernels are tested on the CPU, for which empty PTX will do.
+fn allow_kernels_in_docs(out_dir: &Path) -> io::Result<()> {
+    let path = out_dir.join("empty.ptx");
+    println!("cargo::rustc-env=BEADVOX_KERNELS_PTX={}", path.display());
+    fs::write(path, "")
+}
+
+fn provide_ptx(out_dir: &Path) -> io::Result<()> {
     let sources = Path::new(PACKAGE_DIR).join("src");
     println!("cargo::rerun-if-changed={}", sources.display());
     println!("cargo::rerun-if-changed={SHIPPED_PTX}");
-    let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let stamp = format!("// Compiled from gpu/src with hash {:032x}", hash_folder(&sources, FNV_OFFSET)?);
     let request = env::var("BEADVOX_PTX").unwrap_or_default();
     if !["", "compile", "update"].contains(&request.as_str()) {

@@ -2,11 +2,11 @@
 //! the inline assembly of the project.
 
 use core::arch::{asm, global_asm, nvptx};
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, transmute_copy};
 
 use bytemuck::Pod;
 
-use crate::Thread;
+use crate::{Addend, Thread};
 
 global_asm!(".extern .shared .align 16 .b8 beadvox_shared[];");
 
@@ -72,6 +72,24 @@ macro_rules! store {
                     in(reg32) word(0), in(reg32) word(1), in(reg32) word(2), in(reg32) word(3)),
             }
         }
+    }};
+}
+
+/// Adds a `V` atomically in one space of memory.
+macro_rules! atomic_add {
+    ($space:literal, $register:ident, $address:expr, $value:expr) => {
+        match (size_of::<V>(), V::IS_FLOAT) {
+            (4, false) => atomic_add!(@ $space, "u32", reg32: u32, $register, $address, $value),
+            (4, true) => atomic_add!(@ $space, "f32", reg32: f32, $register, $address, $value),
+            (_, false) => atomic_add!(@ $space, "u64", reg64: u64, $register, $address, $value),
+            (_, true) => atomic_add!(@ $space, "f64", reg64: f64, $register, $address, $value),
+        }
+    };
+    (@ $space:literal, $suffix:literal, $holder:ident: $type:ty, $register:ident, $address:expr, $value:expr) => {{
+        let before: $type;
+        asm!(concat!("atom.", $space, ".add.", $suffix, " {}, [{}], {};"), out($holder) before, in($register) $address,
+            in($holder) transmute_copy::<V, $type>(&$value));
+        transmute_copy(&before)
     }};
 }
 
@@ -211,13 +229,15 @@ impl Thread for GpuThread {
     }
 
     #[inline(always)]
-    unsafe fn atomic_add(self, address: u64, value: u32) -> u32 {
-        let before;
-        // SAFETY: the caller vouches for the address.
-        unsafe {
-            asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) before, in(reg64) address, in(reg32) value)
-        }
-        before
+    unsafe fn atomic_add<V: Addend>(self, address: u64, value: V) -> V {
+        // SAFETY: the caller vouches for the address, and the instruction has the value's size.
+        unsafe { atomic_add!("global", reg64, address, value) }
+    }
+
+    #[inline(always)]
+    unsafe fn atomic_add_shared<V: Addend>(self, address: u32, value: V) -> V {
+        // SAFETY: the caller vouches for the address, and the instruction has the value's size.
+        unsafe { atomic_add!("shared", reg32, address, value) }
     }
 
     #[inline(always)]
@@ -282,7 +302,10 @@ instructions! {
     dot_bytes(a: u32, b: u32, sum: u32) -> u32 = "dp4a.u32.u32 {}, {}, {}, {};";
 }
 
-pub(crate) use core::intrinsics::{floorf32 as floor, fmaf32 as fma, sqrtf32 as sqrt, sqrtf64 as sqrt_f64};
+pub(crate) use core::intrinsics::{
+    floorf32 as floor, floorf64 as floor_f64, fmaf32 as fma, fmaf64 as fma_f64, sqrtf32 as sqrt,
+    sqrtf64 as sqrt_f64,
+};
 
 /// Yields briefly. It has no other effect, but the assembler must keep it, and whatever it depends on.
 #[inline(always)]
@@ -305,6 +328,29 @@ pub(crate) fn keep_rolled() {
     unsafe { asm!(".pragma \"nounroll\";", options(nomem)) }
 }
 
+/// The block's shared memory.
+#[inline(always)]
+pub(crate) fn shared_size_bytes() -> u32 {
+    let size_bytes;
+    // SAFETY: reads a special register.
+    unsafe { asm!("mov.u32 {}, %dynamic_smem_size;", out(reg32) size_bytes, options(pure, nomem)) }
+    size_bytes
+}
+
+/// Ends this thread after a panic. Barriers and shuffles no longer wait for it. The build looks for the comment.
+#[inline(always)]
+pub(crate) fn end_thread() -> ! {
+    // SAFETY: never returns.
+    unsafe { asm!("exit; // after a panic", options(noreturn)) }
+}
+
+/// Leaves a comment for the build to find.
+#[inline(always)]
+pub(crate) fn note_fingerprint<const FINGERPRINT: u64>() {
+    // SAFETY: the assembly is a comment.
+    unsafe { asm!("// fingerprint {}", const FINGERPRINT, options(nomem)) }
+}
+
 /// Ends the launch with an error. The panic handler of a kernel crate calls it.
 #[inline(always)]
 pub fn trap() -> ! {
@@ -318,5 +364,14 @@ pub(crate) fn afresh(value: u32) -> u32 {
     let copy;
     // SAFETY: moves a register only.
     unsafe { asm!("mov.u32 {}, {};", out(reg32) copy, in(reg32) value, options(nomem)) }
+    copy
+}
+
+/// `address`, but LLVM cannot spread what is added to it among the terms that it was made of.
+#[inline(always)]
+pub(crate) fn kept_whole(address: u64) -> u64 {
+    let copy;
+    // SAFETY: moves a register only.
+    unsafe { asm!("mov.u64 {}, {};", out(reg64) copy, in(reg64) address, options(pure, nomem)) }
     copy
 }

@@ -9,6 +9,9 @@ pub trait Kernel {
     type Params: Copy;
     /// The name of the entry point in the PTX.
     const NAME: &'static str;
+    /// Whether a panic ends only its thread, and not the whole device.
+    #[doc(hidden)]
+    const SURVIVES_PANICS: bool = false;
 
     /// Runs one thread.
     ///

@@ -1,6 +1,8 @@
 //! The GPU kernels of beadvox, and the views and primitives they are built from.
 //!
-//! A kernel is a function generic over [`Thread`]. Compiled for `nvptx64-nvidia-cuda` it runs on the GPU;
+//! Most kernels are best written as [`portable`] ones, which are safe and also run on the CPU.
+//!
+//! One that needs shared memory or warps is a function generic over [`Thread`]. Compiled for `nvptx64-nvidia-cuda` it runs on the GPU;
 //! compiled for the host, the same source runs under beadvox's emulator, which checks every access.
 //! [`kernel!`] declares one.
 
@@ -21,6 +23,7 @@ mod kernel;
 mod macros;
 pub mod math;
 mod memory;
+pub mod portable;
 #[doc(hidden)]
 pub mod selftest;
 mod thread;
@@ -32,9 +35,10 @@ pub mod volume;
 pub mod warp;
 
 pub use kernel::Kernel;
+use macros::{keep_rolled, unrolled_below};
 pub use memory::{Global, GlobalMut, Packet, Shared, SharedLayout};
 #[doc(hidden)]
 pub use thread::Sealed;
-pub use thread::{Thread, WARP_SIZE};
-pub use volume::texture::TextureRef;
+pub use thread::{Addend, Thread, WARP_SIZE};
+pub use volume::sampling::texture::TextureRef;
 pub use volume::views::{StackMut, StackRef, VolumeMut, VolumeRef};

@@ -12,6 +12,18 @@ macro_rules! unrolled {
     };
 }
 
+/// [`unrolled!`] for those of the listed constants that are below a limit. rustc itself drops the others, which spares
+/// LLVM much work where bodies nest.
+macro_rules! unrolled_below {
+    ($index:ident in [$($value:literal),+] below $limit:expr => $body:block) => {
+        $(if const { $value < $limit } {
+            let $index: usize = $value;
+            $body
+        })+
+    };
+}
+pub(crate) use unrolled_below;
+
 /// Caps the registers per thread of the kernel that this is inlined into, so that large blocks can launch.
 ///
 /// rustc has no attribute for this. The macro leaves a comment, which the PTX build turns into `.maxnreg`.
@@ -37,4 +49,11 @@ macro_rules! allow_fusing {
             core::arch::asm!("// allow fusing", options(nomem));
         }
     };
+}
+
+/// Keeps a GPU's assembler from unrolling the loop that this opens.
+#[inline(always)]
+pub(crate) fn keep_rolled() {
+    #[cfg(target_arch = "nvptx64")]
+    crate::hardware::keep_rolled();
 }

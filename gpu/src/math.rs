@@ -1,4 +1,5 @@
-//! Arithmetic that `core` lacks. On the GPU each function is one instruction or a few.
+//! Arithmetic that `core` lacks. On the GPU each function is one instruction or a few, and some are rough. Portable
+//! kernels take [`portable::math`](crate::portable::math) instead.
 
 /// Defines functions that use `hardware` on the GPU and the given body elsewhere.
 macro_rules! portable {
@@ -19,6 +20,10 @@ portable! {
     fn fma(a: f32, b: f32, c: f32) -> f32 { a.mul_add(b, c) }
     /// The largest whole number not above `x`.
     fn floor(x: f32) -> f32 { x.floor() }
+    /// [`fma`] for `f64`.
+    fn fma_f64(a: f64, b: f64, c: f64) -> f64 { a.mul_add(b, c) }
+    /// [`floor`] for `f64`.
+    fn floor_f64(x: f64) -> f64 { x.floor() }
     /// The correctly rounded square root.
     fn sqrt(x: f32) -> f32 { x.sqrt() }
     /// The correctly rounded square root of an `f64`.

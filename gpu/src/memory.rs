@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::Thread;
+use crate::{Addend, Thread};
 
 /// Sixteen aligned bytes: the widest access that a thread can make.
 #[derive(Clone, Copy, Debug, Default)]
@@ -202,6 +202,19 @@ impl<V: Pod> GlobalMut<V> {
     }
 }
 
+impl<V: Addend> GlobalMut<V> {
+    /// Adds to one element atomically, and returns what it was.
+    ///
+    /// # Safety
+    /// The array is live and aligned, `index` is in range, and other threads only add to the element.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn atomic_add(self, thread: impl Thread, index: impl Into<u64>, value: V) -> V {
+        // SAFETY: the element is live and aligned, and only added to.
+        unsafe { thread.atomic_add(self.0.address_of(index.into()), value) }
+    }
+}
+
 /// An array in a block's shared memory, placed by a [`SharedLayout`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -265,6 +278,19 @@ impl<V: Pod> Shared<V> {
     pub unsafe fn set(self, thread: impl Thread, index: u32, value: V) {
         // SAFETY: passed on to the caller.
         unsafe { thread.store_shared(self.address_of(thread, index), value) }
+    }
+}
+
+impl<V: Addend> Shared<V> {
+    /// Adds to one element atomically, and returns what it was.
+    ///
+    /// # Safety
+    /// The launch has the layout's memory, `index` is in range, and a barrier follows any other use but an addition.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn atomic_add(self, thread: impl Thread, index: u32, value: V) -> V {
+        // SAFETY: the element lies in shared memory, and is only added to.
+        unsafe { thread.atomic_add_shared(self.address_of(thread, index), value) }
     }
 }
 

@@ -8,6 +8,37 @@ pub const WARP_SIZE: u32 = 32;
 #[doc(hidden)]
 pub trait Sealed {}
 
+/// A number that can be added atomically: `u32`, `i32`, `u64`, `f32` or `f64`. Integers wrap. Floats are rounded at each
+/// step, so their sum depends on the order, and on a GPU a subnormal `f32` in global memory counts as zero.
+pub trait Addend: Pod + Sealed {
+    #[doc(hidden)]
+    const IS_FLOAT: bool;
+    #[doc(hidden)]
+    fn plus(self, other: Self) -> Self;
+}
+
+macro_rules! addends {
+    ($($type:ty: $is_float:literal, $plus:path;)+) => {$(
+        impl Sealed for $type {}
+
+        impl Addend for $type {
+            const IS_FLOAT: bool = $is_float;
+
+            fn plus(self, other: Self) -> Self {
+                $plus(self, other)
+            }
+        }
+    )+};
+}
+
+addends! {
+    u32: false, u32::wrapping_add;
+    i32: false, i32::wrapping_add;
+    u64: false, u64::wrapping_add;
+    f32: true, core::ops::Add::add;
+    f64: true, core::ops::Add::add;
+}
+
 /// One thread of a launch. Blocks are one-dimensional and hold whole warps; grids have three dimensions.
 ///
 /// The trait is sealed: beadvox implements it, for the GPU and for its emulator.
@@ -74,12 +105,18 @@ pub trait Thread: Copy + Sealed {
     /// The place is aligned, inside a live allocation, and no other thread is using it.
     #[track_caller]
     unsafe fn store_global<V: Pod>(self, address: u64, value: V);
-    /// Adds to a `u32` in global memory atomically, and returns what was there.
+    /// Adds to a number in global memory atomically, and returns what was there.
     ///
     /// # Safety
-    /// The place is aligned and inside a live allocation.
+    /// The place is aligned and inside a live allocation, and other threads only add to it.
     #[track_caller]
-    unsafe fn atomic_add(self, address: u64, value: u32) -> u32;
+    unsafe fn atomic_add<V: Addend>(self, address: u64, value: V) -> V;
+    /// The same in shared memory.
+    ///
+    /// # Safety
+    /// The place is aligned, inside the block's shared memory and written, and other threads only add to it.
+    #[track_caller]
+    unsafe fn atomic_add_shared<V: Addend>(self, address: u32, value: V) -> V;
     /// Samples a 3D texture at (z, y, x), where texel centres lie at one half.
     ///
     /// # Safety

@@ -37,6 +37,8 @@ pub enum ErrorKind {
     Truncated,
     /// The caller has asked for the work to stop.
     Interrupted,
+    /// One of your [portable kernels](crate::portable) has panicked. The device goes on working.
+    KernelPanic,
 }
 
 /// A failure, with its [kind](Error::kind) and a message that names the cause.

@@ -9,7 +9,8 @@
 //! | Turn a recording into a trace | `run::Run`, under the feature `io` |
 //! | Measure, transform and filter 3D arrays | [`volume::Volume`] |
 //! | Read and write recordings, traces, Z tables and volumes | `io`, under the feature of that name |
-//! | Run a kernel of your own | [`KernelLaunch`] |
+//! | Write a kernel of your own, for the CPU and the GPU | [`portable`] |
+//! | Launch one that needs shared memory or warps | [`KernelLaunch`] |
 //!
 //! Every failure is an [`Error`] that names its cause. The library never prints or exits, and its only global state
 //! is the loaded driver and one default pool of threads. The manual is in the package's folder `docs`.
@@ -30,6 +31,7 @@ mod error;
 pub mod for_bindings;
 #[cfg(feature = "io")]
 pub mod io;
+pub mod portable;
 pub mod run;
 pub mod tracking;
 #[cfg_attr(not(feature = "io"), allow(dead_code))]

@@ -5,11 +5,13 @@ mod alignment;
 mod arithmetic;
 mod arrays;
 mod custom_kernel;
+mod distribution;
 mod fourier;
 mod geometry;
 mod golden;
 mod measure;
 mod neighbourhoods;
+mod portable;
 mod reference;
 mod resolution;
 mod splines;
@@ -17,6 +19,7 @@ mod storage;
 mod support;
 
 use beadvox::{Device, DeviceChoice};
+use portable::{kinds, refusals};
 
 macro_rules! tests_on {
     ($device:expr, $attributes:tt, $($module:ident::$test:ident,)+) => {$(
@@ -69,6 +72,19 @@ suite! {
         measure::edge_means_and_peaks_match_the_reference,
         measure::stacks_are_measured_and_normalized_by_layer,
         measure::a_large_offset_costs_no_accuracy,
+        distribution::percentiles_are_those_of_the_sorted_voxels,
+        distribution::a_value_on_an_edge_falls_in_the_bin_above,
+        distribution::masks_and_masses_match_plain_sums,
+        kinds::maps_take_and_give_any_voxels,
+        kinds::tables_are_looked_up,
+        kinds::stencils_see_every_border,
+        kinds::stencils_stay_within_each_layer,
+        kinds::gathers_sample_as_a_texture_does,
+        kinds::reductions_return_any_struct,
+        kinds::histograms_add_without_rounding,
+        portable::every_device_gives_the_same_bits,
+        refusals::a_panic_is_an_error,
+        refusals::misuse_is_refused,
         geometry::padding_matches_the_reference,
         geometry::blurs_match_the_reference,
         geometry::short_blurs_match_the_reference,
@@ -129,6 +145,7 @@ suite! {
         adaptive::a_masked_background_is_not_taken_for_the_noise,
     }
     on_hardware {
+        refusals::a_kernel_without_ptx_says_what_the_gpu_needs,
         storage::a_locked_gpu_is_not_given_out_twice,
         storage::huge_volumes_are_reached_to_the_last_voxel,
         alignment::huge_searches_succeed_for_many_poses,

@@ -107,8 +107,7 @@ pub trait Team: Copy {
         let mut index = self.rank();
         while index < count {
             // Members differ in their number of turns, so a warp would run every unrolled form of the loop.
-            #[cfg(target_arch = "nvptx64")]
-            crate::hardware::keep_rolled();
+            crate::keep_rolled();
             work(index);
             index += self.size();
         }
@@ -145,8 +144,7 @@ pub trait Reduce: Team {
     fn for_each_value<V>(self, count: u32, value: impl Fn(u32) -> V, mut take: impl FnMut(V)) {
         let mut index = self.rank();
         while index < count {
-            #[cfg(target_arch = "nvptx64")]
-            crate::hardware::keep_rolled();
+            crate::keep_rolled();
             let next = index + self.size();
             let (first, second) = (value(index), value(if next < count { next } else { index }));
             take(first);

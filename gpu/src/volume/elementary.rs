@@ -1,7 +1,7 @@
-//! Elementary functions that are an instruction on the GPU, and that vectorise on the CPU, where the standard
-//! library's are calls. All are good to about 2⁻²².
+//! Elementary functions for a limited range, good to about 2⁻²². Each is one instruction on the GPU, and so faster than
+//! those of `portable::math`.
 
-use core::f32::consts::{FRAC_PI_2, LOG2_E, PI};
+use core::f32::consts::{FRAC_PI_2, LOG2_E};
 
 use crate::math::{self, fma};
 
@@ -55,28 +55,6 @@ pub fn cos(x: f32) -> f32 {
     }
 }
 
-/// The angle of the point (`x`, `y`), from -π to π.
-#[inline(always)]
-pub fn atan2(y: f32, x: f32) -> f32 {
-    let steep = y.abs() > x.abs();
-    let (short, long) = if steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
-    let slope = if short == long { f32::from(u8::from(long > 0.0)) } else { short / long };
-    let coefficients = [
-        1.0,
-        -0.33333036,
-        0.19991872,
-        -0.14197798,
-        0.10618371,
-        -0.07456855,
-        0.042137623,
-        -0.015731249,
-        0.0027662835,
-    ];
-    let angle = slope * polynomial(slope * slope, coefficients);
-    let angle = if steep { FRAC_PI_2 - angle } else { angle };
-    (if x.is_sign_negative() { PI - angle } else { angle }).copysign(y)
-}
-
 /// A raised cosine that falls from 1 at `start` to 0 at `end`. If the two are equal, it is 1 up to and at them.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -84,6 +62,8 @@ pub struct SoftEdge {
     pub start: f32,
     pub end: f32,
 }
+
+crate::portable::builtin_parameters!(SoftEdge);
 
 impl SoftEdge {
     #[inline(always)]

@@ -12,6 +12,16 @@ pub trait Memory: Copy {
     /// # Safety
     /// The value is aligned, live and not being written.
     unsafe fn load<V: Pod>(self, address: u64) -> V;
+
+    /// An item of the array at `start`.
+    ///
+    /// # Safety
+    /// The item is aligned, live and not being written.
+    #[inline(always)]
+    unsafe fn load_item<V: Pod>(self, start: u64, index: u64) -> V {
+        // SAFETY: that is the item's address.
+        unsafe { self.load(start + index * size_of::<V>() as u64) }
+    }
 }
 
 impl<T: Thread> Memory for T {
@@ -34,15 +44,26 @@ impl<T: Thread> Memory for ReadOnly<T> {
     }
 }
 
-/// The memory of the CPU backend.
+/// The memory of whatever runs this code, with no thread to check the access. Nothing writes it meanwhile.
 #[derive(Clone, Copy)]
-pub struct HostMemory;
+pub struct Direct;
 
-impl Memory for HostMemory {
+impl Memory for Direct {
     #[inline(always)]
     unsafe fn load<V: Pod>(self, address: u64) -> V {
-        // SAFETY: passed on to the caller.
-        unsafe { (address as *const V).read() }
+        // SAFETY: the value is the first item there.
+        unsafe { self.load_item(address, 0) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_item<V: Pod>(self, start: u64, index: u64) -> V {
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: the item is aligned, live and not being written.
+        return unsafe { ReadOnly(crate::hardware::GpuThread).load_item(start, index) };
+        // A loop vectorises only if its index is added to a pointer, and not to an address.
+        #[cfg(not(target_arch = "nvptx64"))]
+        // SAFETY: the item is aligned, live and not being written.
+        return unsafe { (start as *const V).add(index as usize).read() };
     }
 }
 
@@ -78,6 +99,8 @@ impl Divisor {
     }
 }
 
+crate::portable::builtin_parameters!(Divisor);
+
 /// Where a volume's rows are. Slices count on through the layers of a stack.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -91,6 +114,18 @@ impl Pitched {
     #[inline(always)]
     pub fn row(self, slice: u64, y: u64) -> u64 {
         self.address + slice * self.slice_pitch_bytes + y * self.row_pitch_bytes
+    }
+
+    /// Whether every row starts on a multiple of a power of two.
+    #[inline(always)]
+    pub fn is_aligned(self, bytes: u64) -> bool {
+        (self.address | self.row_pitch_bytes | self.slice_pitch_bytes) & (bytes - 1) == 0
+    }
+
+    /// The address of a voxel of `f32`.
+    #[inline(always)]
+    pub fn of_f32(self, [slice, y, x]: [u32; 3]) -> u64 {
+        self.row(slice.into(), y.into()) + 4 * u64::from(x)
     }
 
     /// The same voxels with z and y exchanged, for a kernel that works across rows.
@@ -116,17 +151,6 @@ impl Typed {
     #[inline(always)]
     pub fn at(self, run: Run) -> u64 {
         self.rows.at(run, self.voxel_type.size_bytes())
-    }
-
-    /// One real voxel.
-    ///
-    /// # Safety
-    /// It lies inside the volume, which is live and not being written.
-    #[inline(always)]
-    pub unsafe fn real(self, memory: impl Memory, [slice, y, x]: [u64; 3]) -> f64 {
-        let address = self.at(Run { slice, y, x, len: 1 });
-        // SAFETY: passed on to the caller.
-        crate::with_real_type!(self.voxel_type, T => f64::from(unsafe { memory.load::<T>(address) }))
     }
 }
 
@@ -181,12 +205,6 @@ impl Walk {
         };
         let len = if index < self.run_count { (self.width - x).min(self.run_len.into()) as u32 } else { 0 };
         Run { slice, y, x, len }
-    }
-
-    /// How many voxels precede the run.
-    #[inline(always)]
-    pub fn flat_index(&self, run: Run) -> u64 {
-        (run.slice * self.height.value + run.y) * self.width + run.x
     }
 }
 

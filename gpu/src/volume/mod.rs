@@ -23,47 +23,19 @@ macro_rules! for_each_below {
     }};
 }
 
-/// Marks `repr(C)` structs of floats of one size as plain data.
-macro_rules! plain_data {
-    ($($type:ty),+) => {$(
-        // SAFETY: all zeros is a value of each field.
-        unsafe impl bytemuck::Zeroable for $type {}
-        // SAFETY: fields of one size leave no padding, and any bits are a float.
-        unsafe impl bytemuck::Pod for $type {}
-    )+};
-}
-
-pub mod blur;
-pub mod butterfly;
-pub mod edge;
 pub mod elementary;
-pub mod filter;
-pub mod formula;
-pub mod generate;
+pub mod fourier;
 pub mod layout;
-pub mod line_fft;
-pub mod line_filter;
-pub mod map;
-pub mod mask;
-pub mod median;
-pub mod peak;
-pub mod reduce;
+pub mod measure;
+pub mod neighbourhood;
 pub mod remap;
-pub mod resample;
-pub mod resize;
-pub mod shells;
-pub mod spline;
-pub mod staged;
-pub mod statistics;
-pub mod sweep;
-pub mod tensor;
-pub mod texture;
+pub mod sampling;
 pub(crate) mod views;
 pub mod voxel;
-pub mod zip;
+pub mod voxelwise;
 
 /// Returns a closure as it is. Only as an argument can it be marked `#[inline(always)]`.
 #[inline(always)]
-fn inlined<F>(closure: F) -> F {
+pub(crate) fn inlined<F>(closure: F) -> F {
     closure
 }

@@ -1,10 +1,11 @@
-//! Kernels that move voxels without computing on them: fill, copy, pad, crop and shift.
+//! Kernels that move voxels without computing on them: copy, pad, crop and shift.
 
 use bytemuck::Pod;
 
 use super::layout::{Divisor, Pitched, Run, Walk, item_index, load_quad, store_quad};
-use super::voxel::{FromF64, VoxelType};
+use super::voxel::VoxelType;
 use crate::kernel::builtin_kernel;
+use crate::portable::drivers::numbers::Number;
 use crate::{Global, Thread};
 
 /// What lies beyond the ends of an axis.
@@ -29,7 +30,8 @@ impl Extension {
         }
         // How far beyond the start; the first place before it is 0.
         let (before, distance) = (index < 0, if index < 0 { !index } else { index } as u32);
-        let length = length.max(1);
+        // Within these limits the compiler sees that nothing is divided by zero.
+        let length = length.clamp(1, 1 << 30);
         match self {
             Self::Constant => None,
             Self::Edge => Some(if before { 0 } else { length - 1 }),
@@ -67,11 +69,7 @@ pub struct RemapParams {
 /// `value` as a voxel of a real type, in the low bytes.
 #[inline(always)]
 pub fn voxel_bits(value: f64, voxel_type: VoxelType) -> u64 {
-    crate::with_real_type!(voxel_type, T => {
-        let mut bits = 0u64;
-        bytemuck::bytes_of_mut(&mut bits)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&T::nearest(value)));
-        bits
-    })
+    crate::with_real_type!(voxel_type, T => T::nearest(value).to_slot())
 }
 
 /// The low bytes of `bits`.
@@ -96,7 +94,7 @@ impl RemapParams {
 
     #[inline(always)]
     unsafe fn gather<U: Pod>(&self, thread: impl Thread, run: Run) -> [U; 4] {
-        if run.len == 0 || self.source.address == 0 {
+        if run.len == 0 {
             return [low_unit(self.constant); 4];
         }
         let (layer, row) = self.source_row(run);
@@ -140,7 +138,6 @@ impl RemapParams {
 /// Quads for each thread.
 pub const QUADS: usize = 2;
 
-/// A null source fills the target with the constant.
 #[inline(always)]
 unsafe fn remap<U: Pod>(thread: impl Thread, params: &RemapParams) {
     let first = params.walk.run(item_index(thread, 0, QUADS));

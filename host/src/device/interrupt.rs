@@ -1,5 +1,6 @@
 //! Ending a long operation between two of its steps, for Ctrl-C in Python.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -42,6 +43,15 @@ fn watched<T>(watch: Watch, work: impl FnOnce() -> T) -> Option<T> {
         Err(cause) if cause.is::<Stopped>() => None,
         Err(panic) => resume_unwind(panic),
     }
+}
+
+/// The text of a panic that has been caught. If that is only work being stopped, it goes on unwinding.
+pub(crate) fn message_of_panic(panic: Box<dyn Any + Send>) -> String {
+    if panic.is::<Stopped>() {
+        resume_unwind(panic);
+    }
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message").into()
 }
 
 /// `None` outside [`interruptible`].

@@ -173,6 +173,14 @@ impl Device {
         self.properties.is_some()
     }
 
+    /// Whether kernels run from their source, and need no PTX.
+    pub(crate) fn is_emulated(&self) -> bool {
+        #[cfg(feature = "emulator")]
+        return matches!(self.identity, Identity::Emulated(_));
+        #[cfg(not(feature = "emulator"))]
+        false
+    }
+
     /// Whether this device holds the lock that [`open_exclusive`](Self::open_exclusive) takes.
     pub fn is_exclusive(&self) -> bool {
         self.lock.is_some()

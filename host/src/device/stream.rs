@@ -162,6 +162,15 @@ impl Stream {
         queued.and(self.synchronize())
     }
 
+    /// Queues the zeroing of device memory.
+    ///
+    /// # Safety
+    /// The bytes are live, and no other stream uses them until this one has finished.
+    pub(crate) unsafe fn zero(&self, address: u64, size_bytes: u64) -> Result<()> {
+        // SAFETY: the stream is live, and the caller vouches for the bytes.
+        unsafe { self.queue.driver.zero(self.handle(), address, size_bytes) }
+    }
+
     /// Queues one of beadvox's own kernels. An empty grid does nothing.
     ///
     /// # Safety
@@ -172,7 +181,7 @@ impl Stream {
     }
 
     /// [`launch`](Self::launch), or the same from a user's PTX.
-    pub(super) unsafe fn launch_from<K: Kernel>(
+    pub(crate) unsafe fn launch_from<K: Kernel>(
         &self,
         ptx: Option<&'static str>,
         geometry: Geometry,
@@ -185,6 +194,8 @@ impl Stream {
             params: std::ptr::from_ref(params).cast(),
             #[cfg(feature = "emulator")]
             run_thread: crate::driver::emulator::run_thread_of::<K>(),
+            #[cfg(feature = "emulator")]
+            survives_panics: K::SURVIVES_PANICS,
         };
         if !self.check_geometry(&launch)? {
             return Ok(());

@@ -58,6 +58,9 @@ pub(crate) struct Launch {
     pub params: *const u8,
     #[cfg(feature = "emulator")]
     pub run_thread: emulator::RunThread,
+    /// Whether a panic is an error of this launch alone, and does not lose the device.
+    #[cfg(feature = "emulator")]
+    pub survives_panics: bool,
 }
 
 /// The operations of a device. The defaults suit a driver whose memory is the host's and whose work is done

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use sealed::Token;
 
-use super::region::Region;
+use super::engine::{Source, Target};
+use super::placement::Placement;
 use super::{Stack, Volume};
 
 pub(super) mod sealed {
@@ -12,7 +13,9 @@ pub(super) mod sealed {
     pub trait Sealed {}
 
     /// Keeps other crates from calling a method.
-    pub struct Token(pub(in crate::volume) ());
+    pub struct Token(());
+
+    pub(in crate::volume) const TOKEN: Token = Token(());
 }
 
 /// How a [`Volume`] holds its voxels: [`Owned`], [`Borrowed`] or [`BorrowedMut`].
@@ -45,13 +48,15 @@ impl Writable for BorrowedMut<'_> {}
 /// What an operation on batches reads: a [`Volume`], which is one box, or a [`Stack`] of them.
 pub trait Boxes<T>: sealed::Sealed {
     #[doc(hidden)]
-    fn region(&self, _: Token) -> &Region;
+    fn source(&self, _: Token) -> Source<'_, T>;
 }
 
 /// What an operation on batches writes: a writable [`Volume`], or a [`Stack`].
 pub trait BoxesMut<T>: Boxes<T> {
     #[doc(hidden)]
-    fn region_mut(&mut self, _: Token) -> &mut Region;
+    fn target(&mut self, _: Token) -> Target<'_, T>;
+    #[doc(hidden)]
+    fn place(&mut self, _: Token, placement: Placement);
 }
 
 macro_rules! boxes {
@@ -59,14 +64,18 @@ macro_rules! boxes {
         impl<T $(, $access)?> sealed::Sealed for $type {}
 
         impl<T $(, $access: Access)?> Boxes<T> for $type {
-            fn region(&self, _: Token) -> &Region {
-                &self.region
+            fn source(&self, _: Token) -> Source<'_, T> {
+                self.voxels.source()
             }
         }
 
         impl<T $(, $access: Writable)?> BoxesMut<T> for $type {
-            fn region_mut(&mut self, _: Token) -> &mut Region {
-                &mut self.region
+            fn target(&mut self, _: Token) -> Target<'_, T> {
+                self.voxels.target()
+            }
+
+            fn place(&mut self, _: Token, placement: Placement) {
+                self.voxels.set_placement(placement)
             }
         }
     };

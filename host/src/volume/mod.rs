@@ -12,6 +12,7 @@
 //! | Resolution | [`ShellCorrelator`] |
 //! | Alignment | [`Correlator`] for shifts, and [`Aligner`] for rotations too |
 //! | Denoising | [`AdaptiveFilter`] |
+//! | Anything else | A [portable kernel](crate::portable) of your own |
 //!
 //! Shapes, positions, spacings and directions are always in (z, y, x) order, with x fastest in memory.
 //! Arithmetic and sums propagate NaN, and searches for a minimum, a maximum or a peak skip it.
@@ -28,50 +29,33 @@
 //! # Ok::<(), beadvox::Error>(())
 //! ```
 
+#![deny(unsafe_code)]
+
 mod access;
 mod adaptive;
 mod align;
-mod arithmetic;
 mod array;
-mod binning;
-mod blur;
-#[cfg(feature = "cust")]
-mod cust;
-mod engine;
+pub(crate) mod engine;
 mod fourier;
-mod mask;
-mod measure;
-mod median;
-#[cfg(feature = "ndarray")]
-mod ndarray_views;
-mod padding;
-mod region;
-mod resampler;
+mod operations;
+mod placement;
+mod sampling;
 mod stack;
-mod texture;
-mod transfer;
-mod transform;
-mod views;
 mod voxel;
 
 pub use access::{Access, Borrowed, BorrowedMut, Boxes, BoxesMut, Owned, Writable};
 pub use adaptive::{AdaptiveFilter, AdaptivePlan, Blend, Thresholds};
 pub use align::{Aligner, Alignment};
-pub use arithmetic::{ComplexPart, Operand, Sigmoid};
 pub use array::{Volume, VolumeView, VolumeViewMut};
-pub use beadvox_gpu::volume::peak::Refinement;
+pub use beadvox_gpu::volume::measure::peak::Refinement;
 pub use beadvox_gpu::volume::voxel::VoxelType;
-pub use binning::Binning;
-pub use blur::GaussianBlur;
+pub use engine::{MAX_AXIS_LENGTH, MAX_VOXELS};
 pub use fourier::{Correlator, Fft, Filter, FourierResizer, FscCurve, ShellCorrelator};
-pub use mask::Mask;
-pub use measure::{Comparison, Peak, PeakSearch, Statistics};
-pub use median::MedianFilter;
 pub use num_complex::Complex32;
-pub use padding::{Border, Padding};
-pub use region::{MAX_AXIS_LENGTH, MAX_VOXELS};
-pub use resampler::Resampler;
+pub use operations::{
+    Binning, Border, Comparison, ComplexPart, GaussianBlur, Mask, MedianFilter, Operand, Padding, Peak,
+    PeakSearch, Sigmoid, Statistics,
+};
+pub use sampling::{Centre, Interpolation, Resampler, Texture, Transform};
 pub use stack::Stack;
-pub use texture::{Interpolation, Texture};
-pub use transform::{Centre, Transform};
 pub use voxel::{Accepts, Real, Scalar, Voxel};

@@ -105,8 +105,7 @@ impl<T: Thread, M: Memory> BlockStages<'_, T, M> {
         let [border, own, mut next] = [top, top + 1, top + 2].map(load);
         let (mut above, (mut model, mut slope)) = (border.blend(probe).0, own.blend(probe));
         for row in top..bottom {
-            #[cfg(target_arch = "nvptx64")]
-            crate::hardware::keep_rolled();
+            crate::keep_rolled();
             let (below, slope_below) = next.blend(probe);
             next = load(row + 3);
             let (row_fade, y_px) = (probe.fade(1, row, radius), offset_px(row, radius));

@@ -45,7 +45,8 @@ struct Bench<'a> {
     runs: usize,
 }
 
-fn noise(device: &Device, shape: [usize; 3]) -> Result<Volume<f32>> {
+/// The same uniform noise on every device.
+pub fn noise(device: &Device, shape: [usize; 3]) -> Result<Volume<f32>> {
     let value = |index: usize| {
         let mixed = (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         ((mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40) as f32 / (1 << 24) as f32
@@ -85,6 +86,9 @@ impl Bench<'_> {
         self.time("add", copy, || target.add(&source))?;
         self.time("statistics", copy, || source.statistics())?;
         self.time("edge_mean", copy, || source.edge_mean())?;
+        self.time("compare", copy, || source.compare(&target))?;
+        self.time("histogram", copy, || source.histogram(256, [0.0, 1.0]))?;
+        self.time("percentile", copy, || source.percentiles(&[50.0]))?;
         let padding = Padding::uniform(16, Border::Mirror);
         let mut padded = source.padded(&padding)?;
         self.time("mirror_padding", copy, || padding.apply(&source, &mut padded))?;

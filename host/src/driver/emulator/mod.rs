@@ -1,9 +1,10 @@
 //! A driver that runs the kernels' source on the CPU, each thread of a block as a coroutine.
 //!
 //! A launch fails on an access out of range or misaligned, a read of unwritten shared memory, a race in
-//! shared memory, and a barrier or shuffle that not every thread reaches. As on a GPU, the device is then
+//! shared or global memory, and a barrier or shuffle that not every thread reaches. As on a GPU, the device is then
 //! lost. New device memory is filled with 0xFF, which reads as NaN.
 
+mod global_memory;
 mod scheduler;
 mod shared_memory;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use beadvox_gpu::Kernel;
+use scheduler::Failure;
 use thread::EmulatedThread;
 
 use super::host::HostDriver;
@@ -174,8 +176,12 @@ impl Driver for Emulator {
         self.check_alive()?;
         let allocations = self.allocations().clone();
         // SAFETY: the caller passes the argument that `run_thread` expects.
-        if let Err(fault) = unsafe { scheduler::run_grid(launch, &allocations) } {
-            self.fault.get_or_init(|| format!("kernel {}: {fault}", launch.name));
+        match unsafe { scheduler::run_grid(launch, &allocations) } {
+            Err(Failure::Panic(message)) => {
+                return Err(error!(KernelPanic, "the kernel {} panicked: {message}", launch.name));
+            }
+            Err(Failure::Fault(fault)) => _ = self.fault.set(format!("kernel {}: {fault}", launch.name)),
+            Ok(()) => {}
         }
         self.check_alive()
     }

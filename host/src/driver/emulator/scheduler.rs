@@ -8,26 +8,38 @@ use corosensei::Coroutine;
 use corosensei::stack::DefaultStack;
 
 use super::Allocations;
+use super::global_memory::GlobalHistory;
 use super::shared_memory::SharedMemory;
-use super::thread::{Block, EmulatedThread, Wait};
+use super::thread::{Block, EmulatedThread, Fault, Wait};
+use crate::device::interrupt::message_of_panic;
 use crate::driver::Launch;
 
 const STACK_BYTES: usize = 256 << 10;
 
 type Lane<'a> = Coroutine<(), Wait, (), &'a mut DefaultStack>;
 
-/// Returns the first fault.
+/// Why a launch has ended early.
+pub(super) enum Failure {
+    Fault(String),
+    Panic(String),
+}
+
+/// Returns the first failure.
 ///
 /// # Safety
 /// `launch.params` is the argument that `launch.run_thread` expects.
-pub(super) unsafe fn run_grid(launch: &Launch, allocations: &Allocations) -> Result<(), String> {
+pub(super) unsafe fn run_grid(launch: &Launch, allocations: &Allocations) -> Result<(), Failure> {
     let geometry = launch.geometry;
     let stacks: Result<Vec<_>, _> =
         (0..geometry.block_threads).map(|_| DefaultStack::new(STACK_BYTES)).collect();
-    let mut stacks = stacks.map_err(|cause| format!("no memory for the threads' stacks: {cause}"))?;
+    let mut stacks =
+        stacks.map_err(|cause| Failure::Fault(format!("no memory for the threads' stacks: {cause}")))?;
+    let global = &RefCell::new(GlobalHistory::default());
     let [width, height, depth] = geometry.grid;
     for index in (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z]))) {
+        global.borrow_mut().start_block();
         let block = &Block {
+            global,
             geometry,
             index,
             allocations,
@@ -46,12 +58,16 @@ pub(super) unsafe fn run_grid(launch: &Launch, allocations: &Allocations) -> Res
             })
         };
         let mut threads: Vec<_> = stacks.iter_mut().zip(0..).map(spawn).collect();
-        catch_unwind(AssertUnwindSafe(|| run_block(block, &mut threads)))
-            .unwrap_or_else(|panic| {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                Err(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").into())
-            })
-            .map_err(|fault| format!("block {index:?}: {fault}"))?;
+        let fault = match catch_unwind(AssertUnwindSafe(|| run_block(block, &mut threads))) {
+            Ok(Ok(())) => continue,
+            Ok(Err(fault)) => fault,
+            Err(panic) => match panic.downcast::<Fault>() {
+                Ok(fault) => fault.0,
+                Err(panic) if launch.survives_panics => return Err(Failure::Panic(message_of_panic(panic))),
+                Err(panic) => message_of_panic(panic),
+            },
+        };
+        return Err(Failure::Fault(format!("block {index:?}: {fault}")));
     }
     Ok(())
 }

@@ -20,13 +20,13 @@ impl Access {
     }
 
     /// Whether nothing orders this access before `later`.
-    fn races_with(self, later: Self) -> bool {
+    pub fn races_with(self, later: Self) -> bool {
         let warp_synchronised = self.warp() == later.warp() && self.warp_barriers != later.warp_barriers;
         self.thread != later.thread && self.block_barriers == later.block_barriers && !warp_synchronised
     }
 
-    /// One record for this read and a `later` one.
-    fn merged(self, later: Self) -> Self {
+    /// One record for this access and a `later` one.
+    pub fn merged(self, later: Self) -> Self {
         match self.races_with(later) {
             false => later,
             true if self.warp() == later.warp() => {
@@ -41,6 +41,7 @@ impl Access {
 struct Accesses {
     write: Option<Access>,
     reads: Option<Access>,
+    atomics: Option<Access>,
 }
 
 pub(super) struct SharedMemory {
@@ -56,7 +57,9 @@ impl SharedMemory {
     pub fn read(&mut self, address: u32, into: &mut [u8], by: Access) -> Result<(), &'static str> {
         let range = address as usize..address as usize + into.len();
         for history in self.history.get_mut(range.clone()).ok_or("read out of range in shared memory")? {
-            if history.write.ok_or("read of uninitialised shared memory")?.races_with(by) {
+            if history.write.ok_or("read of uninitialised shared memory")?.races_with(by)
+                || history.atomics.is_some_and(|earlier| earlier.races_with(by))
+            {
                 return Err("race in shared memory: a read follows another thread's write with no barrier");
             }
             history.reads = Some(history.reads.map_or(by, |earlier| earlier.merged(by)));
@@ -65,13 +68,32 @@ impl SharedMemory {
         Ok(())
     }
 
+    /// The bytes of an atomic addition.
+    pub fn add_to(&mut self, address: u32, size_bytes: usize, by: Access) -> Result<&mut [u8], &'static str> {
+        let range = address as usize..address as usize + size_bytes;
+        for history in self.history.get_mut(range.clone()).ok_or("addition out of range in shared memory")? {
+            let written = history.write.ok_or("addition to uninitialised shared memory")?;
+            if history.reads.into_iter().chain([written]).any(|earlier| earlier.races_with(by)) {
+                return Err(
+                    "race in shared memory: an addition follows another thread's access with no barrier",
+                );
+            }
+            history.atomics = Some(history.atomics.map_or(by, |earlier| earlier.merged(by)));
+        }
+        Ok(&mut self.bytes[range])
+    }
+
     pub fn write(&mut self, address: u32, from: &[u8], by: Access) -> Result<(), &'static str> {
         let range = address as usize..address as usize + from.len();
         for history in self.history.get_mut(range.clone()).ok_or("write out of range in shared memory")? {
-            if [history.write, history.reads].into_iter().flatten().any(|earlier| earlier.races_with(by)) {
+            if [history.write, history.reads, history.atomics]
+                .into_iter()
+                .flatten()
+                .any(|earlier| earlier.races_with(by))
+            {
                 return Err("race in shared memory: a write follows another thread's access with no barrier");
             }
-            *history = Accesses { write: Some(by), reads: None };
+            *history = Accesses { write: Some(by), ..Accesses::default() };
         }
         self.bytes[range].copy_from_slice(from);
         Ok(())

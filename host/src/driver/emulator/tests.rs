@@ -101,3 +101,62 @@ fn each_flaw_is_named_and_loses_the_device() {
         assert_eq!(run(&device, Flaw::None).unwrap_err().kind(), ErrorKind::DeviceLost);
     }
 }
+
+#[derive(Clone, Copy, PartialEq)]
+enum Adding {
+    Atomically,
+    Plainly,
+    /// Only one thread of each block adds, so that only blocks race.
+    PlainlyByBlock,
+    AtomicallyWhileOneReads,
+    AtomicallyToAConstant,
+}
+
+/// Every thread adds a half to one number, by way of shared memory if it does so atomically.
+unsafe fn add_halves(thread: impl Thread, &(sum, adding): &(GlobalMut<f32>, Adding)) {
+    let of_block = SharedLayout::new().array::<f64>(1);
+    let is_first = thread.index() == 0;
+    // SAFETY: it does not hold for the races, which the emulator stops.
+    unsafe {
+        if adding == Adding::Plainly || adding == Adding::PlainlyByBlock && is_first {
+            return sum.set(thread, 0u32, sum.get(thread, 0u32) + 0.5);
+        } else if adding == Adding::PlainlyByBlock {
+            return;
+        }
+        if is_first {
+            of_block.set(thread, 0, 0.0);
+        }
+        thread.sync_block();
+        of_block.atomic_add(thread, 0, 0.5);
+        thread.sync_block();
+        match (thread.index(), adding) {
+            (0, _) => sum.atomic_add(thread, 0u32, of_block.get(thread, 0) as f32),
+            (1, Adding::AtomicallyWhileOneReads) => sum.get(thread, 0u32),
+            (1, Adding::AtomicallyToAConstant) => sum.read_only().get(thread, 0u32),
+            _ => 0.0,
+        };
+    }
+}
+
+kernel! { AddHalves((GlobalMut<f32>, Adding)) = add_halves; }
+
+#[test]
+fn floats_add_atomically_and_races_in_global_memory_are_caught() {
+    let run = |adding: Adding| {
+        let (stream, mut sum) = (Device::emulated().default_stream(), [0f32]);
+        let buffer = Buffer::from_slice(&stream, &sum)?;
+        let geometry = Geometry { grid: [3, 1, 1], block_threads: THREADS, shared_bytes: 16 };
+        // SAFETY: the emulator checks every access.
+        unsafe { stream.launch::<AddHalves>(geometry, &(buffer.for_writing(&stream)?, adding)) }?;
+        buffer.read(&stream, &mut sum).map(|()| sum[0])
+    };
+    assert_eq!(run(Adding::Atomically).unwrap(), 96.0);
+    for adding in [
+        Adding::Plainly,
+        Adding::PlainlyByBlock,
+        Adding::AtomicallyWhileOneReads,
+        Adding::AtomicallyToAConstant,
+    ] {
+        assert!(run(adding).unwrap_err().to_string().contains("race in global memory"));
+    }
+}

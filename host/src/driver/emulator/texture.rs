@@ -1,7 +1,7 @@
 //! The emulator's textures: an allocation that holds a header, and then the packed texels.
 
 use beadvox_gpu::Thread;
-use beadvox_gpu::volume::texture::blend;
+use beadvox_gpu::volume::sampling::texture::blend;
 
 use crate::driver::TextureKind;
 

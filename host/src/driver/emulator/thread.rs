@@ -3,11 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
 
-use beadvox_gpu::{Thread, WARP_SIZE};
+use beadvox_gpu::{Addend, Thread, WARP_SIZE};
 use bytemuck::Pod;
 use corosensei::Yielder;
 
 use super::Allocations;
+use super::global_memory::{GlobalHistory, Use};
 use super::shared_memory::{Access, SharedMemory};
 use crate::driver::Geometry;
 
@@ -28,6 +29,7 @@ pub(super) struct Block<'a> {
     pub index: [u32; 3],
     pub allocations: &'a Allocations,
     pub shared: RefCell<SharedMemory>,
+    pub global: &'a RefCell<GlobalHistory>,
     pub block_barriers: Cell<u32>,
     /// Barriers passed by the running warp.
     pub warp_barriers: Cell<u32>,
@@ -44,11 +46,14 @@ pub(crate) struct EmulatedThread<'a> {
     pub(super) yielder: &'a Yielder<(), Wait>,
 }
 
+/// What a GPU would not survive.
+pub(super) struct Fault(pub String);
+
 /// Unwinds to the scheduler, without the noise of a panic message.
 #[cold]
 #[track_caller]
 fn fault(what: &str) -> ! {
-    std::panic::resume_unwind(Box::new(format!("{what} at {}", Location::caller())))
+    std::panic::resume_unwind(Box::new(Fault(format!("{what} at {}", Location::caller()))))
 }
 
 impl EmulatedThread<'_> {
@@ -59,19 +64,35 @@ impl EmulatedThread<'_> {
         self.block.exchanged.get()
     }
 
+    fn access(self) -> Access {
+        let Block { block_barriers, warp_barriers, .. } = self.block;
+        Access {
+            thread: self.index,
+            block_barriers: block_barriers.get(),
+            warp_barriers: warp_barriers.get(),
+        }
+    }
+
+    /// # Safety
+    /// All allocations are host memory.
+    #[track_caller]
+    unsafe fn load<V: Pod>(self, address: u64, kind: Use) -> V {
+        self.check_global(address, size_of::<V>(), align_of::<V>(), kind);
+        // SAFETY: the value is aligned and inside a live allocation of host memory.
+        let value = unsafe { (address as *const V).read() };
+        if bytemuck::bytes_of(&value).as_chunks().0.contains(&super::UNWRITTEN) {
+            fault("a read of uninitialised global memory");
+        }
+        value
+    }
+
     #[inline(never)]
     #[track_caller]
     fn use_shared(self, address: u32, alignment: usize, bytes: &mut [u8], write: bool) {
         if !address.is_multiple_of(alignment as u32) {
             fault("misaligned access to shared memory");
         }
-        let Block { shared, block_barriers, warp_barriers, .. } = self.block;
-        let by = Access {
-            thread: self.index,
-            block_barriers: block_barriers.get(),
-            warp_barriers: warp_barriers.get(),
-        };
-        let mut shared = shared.borrow_mut();
+        let (mut shared, by) = (self.block.shared.borrow_mut(), self.access());
         if let Err(what) =
             if write { shared.write(address, bytes, by) } else { shared.read(address, bytes, by) }
         {
@@ -81,7 +102,7 @@ impl EmulatedThread<'_> {
 
     #[inline(never)]
     #[track_caller]
-    fn check_global(self, address: u64, size_bytes: usize, alignment: usize) {
+    fn check_global(self, address: u64, size_bytes: usize, alignment: usize, kind: Use) {
         if !address.is_multiple_of(alignment as u64) {
             fault("misaligned access to global memory");
         }
@@ -91,6 +112,9 @@ impl EmulatedThread<'_> {
                 fault("access out of range in global memory")
             };
             self.block.recent_allocation.set((start, start + allocation.size_bytes));
+        }
+        if let Err(what) = self.block.global.borrow_mut().note(address, size_bytes, kind, self.access()) {
+            fault(what);
         }
     }
 }
@@ -134,7 +158,9 @@ impl Thread for EmulatedThread<'_> {
         self.exchange(vote.into()).iter().rev().fold(0, |mask, vote| mask << 1 | vote)
     }
 
-    fn fence(self) {}
+    fn fence(self) {
+        self.block.global.borrow_mut().fence();
+    }
 
     fn shared_base(self) -> u32 {
         0
@@ -151,22 +177,17 @@ impl Thread for EmulatedThread<'_> {
     }
 
     unsafe fn load_constant<V: Pod>(self, address: u64) -> V {
-        // SAFETY: the requirements are the same.
-        unsafe { self.load_global(address) }
+        // SAFETY: the emulator's memory is the host's.
+        unsafe { self.load(address, Use::Constant) }
     }
 
     unsafe fn load_global<V: Pod>(self, address: u64) -> V {
-        self.check_global(address, size_of::<V>(), align_of::<V>());
-        // SAFETY: the value is aligned and inside a live allocation of host memory.
-        let value = unsafe { (address as *const V).read() };
-        if bytemuck::bytes_of(&value).as_chunks().0.contains(&super::UNWRITTEN) {
-            fault("a read of uninitialised global memory");
-        }
-        value
+        // SAFETY: the emulator's memory is the host's.
+        unsafe { self.load(address, Use::Read) }
     }
 
     unsafe fn store_global<V: Pod>(self, address: u64, value: V) {
-        self.check_global(address, size_of::<V>(), align_of::<V>());
+        self.check_global(address, size_of::<V>(), align_of::<V>(), Use::Write);
         // SAFETY: the place is aligned and inside a live allocation of host memory.
         unsafe { (address as *mut V).write(value) }
     }
@@ -183,12 +204,25 @@ impl Thread for EmulatedThread<'_> {
         super::texture::store(self, surface, index, value);
     }
 
-    unsafe fn atomic_add(self, address: u64, value: u32) -> u32 {
-        // SAFETY: the requirements are the same, and threads switch only where they wait.
+    unsafe fn atomic_add<V: Addend>(self, address: u64, value: V) -> V {
+        // SAFETY: the load checks the place, and threads switch only where they wait.
         unsafe {
-            let before: u32 = self.load_global(address);
-            self.store_global(address, before.wrapping_add(value));
-            before
+            let before: V = self.load(address, Use::Atomic);
+            (address as *mut V).replace(before.plus(value))
         }
+    }
+
+    unsafe fn atomic_add_shared<V: Addend>(self, address: u32, value: V) -> V {
+        if !address.is_multiple_of(size_of::<V>() as u32) {
+            fault("misaligned access to shared memory");
+        }
+        let mut shared = self.block.shared.borrow_mut();
+        let bytes = match shared.add_to(address, size_of::<V>(), self.access()) {
+            Ok(bytes) => bytes,
+            Err(what) => fault(what),
+        };
+        let before: V = bytemuck::pod_read_unaligned(bytes);
+        bytes.copy_from_slice(bytemuck::bytes_of(&before.plus(value)));
+        before
     }
 }

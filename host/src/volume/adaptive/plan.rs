@@ -3,23 +3,23 @@
 use std::array::from_fn;
 use std::fmt;
 
-use beadvox_gpu::volume::tensor::TensorNorm;
+use beadvox_gpu::volume::voxelwise::tensor::TensorNorm;
 
-use super::stages::{Buffers, Responses, STEPS, flat};
+use super::stages::{Buffers, Responses, STEPS};
 use super::thresholds::Sample;
 use super::tiling::{Axis, Tile, Tiling};
 use super::{AdaptiveFilter, Thresholds};
 use crate::error::{ensure, error};
-use crate::volume::engine::line_filter::LineFilters;
-use crate::volume::engine::map::{Second, map, weighted_sum};
-use crate::volume::engine::reduce::summaries;
+use crate::portable::map;
+use crate::volume::engine::arithmetic::{Second, compute, weighted_sum};
+use crate::volume::engine::fourier::{Axes, LineFilters, Transformer};
+use crate::volume::engine::measure::edge_means;
+use crate::volume::engine::remap::extend;
 use crate::volume::engine::tuning::ADAPTIVE_MEMORY_SHARE;
-use crate::volume::fourier::{Axes, Transformer};
-use crate::volume::measure::edge_means;
-use crate::volume::padding::extend;
-use crate::volume::region::{Region, check_spacing, checked_voxel_count};
-use crate::volume::transfer::copy;
-use crate::volume::{Access, Border, Padding, Volume, VoxelType::F32, Writable};
+use crate::volume::engine::{Array, Lent, Source, Storage, Target, checked_voxel_count, copy};
+use crate::volume::operations::statistics;
+use crate::volume::placement::check_spacing;
+use crate::volume::{Access, Border, Complex32, Padding, Volume, Writable};
 use crate::{Result, Stream};
 
 /// Tiles overlap by at least this many voxels to each side, which is how far the taper rings.
@@ -74,23 +74,34 @@ fn fit(stream: &Stream, mut tiling: Tiling, budget_bytes: u64) -> Result<(Tiling
 }
 
 /// The source, and how it is brought into a tile.
-struct Loader {
-    kept: Region,
+struct Loader<'a> {
+    kept: Source<'a, f32>,
     before: [usize; 3],
     border: Border,
     /// A tile on the source's device, if that is not the plan's.
-    staging: Option<Region>,
+    staging: Option<Storage<f32>>,
 }
 
-impl Loader {
-    fn load(&self, tile: &Tile, target: &Region) -> Result<()> {
-        let near = self.staging.as_ref().unwrap_or(target);
+impl Loader<'_> {
+    fn load(&mut self, tile: &Tile, mut target: Target<f32>) -> Result<()> {
+        let mut near = self.staging.as_mut().map_or(target.target(), Storage::target);
         for [start, start_in_padded, shape] in tile.pieces() {
             let offset = from_fn(|axis| start_in_padded[axis] as isize - self.before[axis] as isize);
-            extend((&self.kept, F32), &near.part(start, shape)?, offset, self.border)?;
+            extend(
+                self.kept.source().numbers(),
+                near.target().part(start, shape)?.numbers(),
+                offset,
+                self.border,
+            )?;
         }
-        self.staging.iter().try_for_each(|staged| copy(staged, target))
+        drop(near);
+        self.staging.as_ref().map_or(Ok(()), |staged| copy(staged.source(), target))
     }
+}
+
+/// The part of a buffer's real rows that a tile yields.
+fn core<A: Lent>(fft: &Transformer, tile: &Tile, buffer: Array<Complex32, A>) -> Result<Array<f32, A>> {
+    fft.real_rows(buffer).part(tile.start_in_tile, tile.shape)
 }
 
 impl AdaptivePlan {
@@ -121,7 +132,7 @@ impl AdaptivePlan {
             stream.device().free_memory_bytes()?.map(|free| (free as f64 * ADAPTIVE_MEMORY_SHARE) as u64);
         let budget_bytes = available.into_iter().chain(settings.memory_budget_bytes).fold(u64::MAX, u64::min);
         let (tiling, fft, peak_memory_bytes) = fit(&stream, whole, budget_bytes)?;
-        let responses = Responses::new(&bank, fft.shape, spacing, settings.tapered)?;
+        let responses = Responses::new(&bank, fft.shape(), spacing, settings.tapered)?;
         Ok(Self {
             settings,
             shape,
@@ -148,7 +159,7 @@ impl AdaptivePlan {
 
     /// The shape that is transformed, with its padding and overlap.
     pub fn tile_shape(&self) -> [usize; 3] {
-        self.fft.shape
+        self.fft.shape()
     }
 
     /// Filters `source` into `target`, and writes the tensor norm into `norm` if that is given. Returns the lower
@@ -163,7 +174,7 @@ impl AdaptivePlan {
         target: &mut Volume<f32, impl Writable>,
         norm: Option<&mut Volume<f32>>,
     ) -> Result<[f64; 2]> {
-        self.run_regions(&source.region, &mut target.region, norm.map(|norm| &mut norm.region), None)
+        self.run_and_place(source, target, norm, None)
     }
 
     /// [`run`](Self::run), calling `progress` now and then with the finished share of the work, up to 1.
@@ -174,54 +185,62 @@ impl AdaptivePlan {
         norm: Option<&mut Volume<f32>>,
         mut progress: impl FnMut(f64),
     ) -> Result<[f64; 2]> {
-        self.run_regions(
-            &source.region,
-            &mut target.region,
-            norm.map(|norm| &mut norm.region),
-            Some(&mut progress),
-        )
+        self.run_and_place(source, target, norm, Some(&mut progress))
+    }
+
+    fn run_and_place(
+        &mut self,
+        source: &Volume<f32, impl Access>,
+        target: &mut Volume<f32, impl Writable>,
+        mut norm: Option<&mut Volume<f32>>,
+        progress: Option<&mut dyn FnMut(f64)>,
+    ) -> Result<[f64; 2]> {
+        let norm_target = norm.as_mut().map(|norm| norm.voxels.target());
+        let thresholds =
+            self.run_tiles(source.voxels.source(), target.voxels.target(), norm_target, progress)?;
+        target.voxels.set_placement(source.voxels.placement);
+        norm.into_iter().for_each(|norm| norm.voxels.set_placement(source.voxels.placement));
+        Ok(thresholds)
     }
 
     /// The mean of the source, and a power of two that brings its deviation near 1. Working on the difference keeps
     /// a constant exactly, and keeps every square within an `f32`.
-    fn level_and_scale(&self, source: &Region) -> Result<(f64, f64)> {
-        let (own, given) = ((self.shape, self.spacing), (source.shape, source.spacing));
+    fn level_and_scale(&self, source: Source<f32>) -> Result<(f64, f64)> {
+        let (own, given) = ((self.shape, self.spacing), (source.shape, source.placement.spacing));
         ensure!(own == given, Mismatch, "the plan is for the shape and spacing {own:?}, not {given:?}");
-        let summary = summaries((source, F32))?[0];
+        let summary = statistics(source.numbers())?[0];
         ensure!(summary.mean.is_finite(), InvalidInput, "the volume holds NaN or infinite voxels");
-        let variance = summary.scatter / source.voxel_count() as f64;
+        let variance = summary.deviation.powi(2);
         let exponent =
             if variance > 0.0 { (-0.5 * variance.log2()).round().clamp(-120.0, 120.0) } else { 0.0 };
         Ok((f64::from(summary.mean as f32), exponent.exp2()))
     }
 
-    fn loader(&self, source: &Region) -> Result<Loader> {
+    fn loader<'a>(&self, source: Source<'a, f32>) -> Result<Loader<'a>> {
         let kept = self.padding.kept(source)?;
         let border = match self.padding.border {
-            Border::EdgeMean => Border::Constant(edge_means((&kept, F32))?[0]),
+            Border::EdgeMean => Border::Constant(edge_means(kept.source().numbers())?[0]),
             other => other,
         };
-        let stage = || Region::zeros(source.stream.clone(), 4, 1, self.fft.shape, true);
-        let staging = (source.device() != self.fft.stream.device()).then(stage).transpose()?;
+        let stage = || Storage::zeros_packed(kept.stream.clone(), 1, self.fft.shape());
+        let staging = (kept.device() != self.fft.stream().device()).then(stage).transpose()?;
         Ok(Loader { kept, before: self.padding.before, border, staging })
     }
 
-    fn run_regions(
+    fn run_tiles(
         &mut self,
-        source: &Region,
-        target: &mut Region,
-        norm_target: Option<&mut Region>,
+        source: Source<f32>,
+        mut target: Target<f32>,
+        mut norm_target: Option<Target<f32>>,
         mut progress: Option<&mut dyn FnMut(f64)>,
     ) -> Result<[f64; 2]> {
-        norm_target
-            .as_deref()
-            .into_iter()
-            .chain([&*target])
-            .try_for_each(|region| source.check_same_shape(region))?;
-        let ((level, scale), loader) = (self.level_and_scale(source)?, self.loader(source)?);
+        source.check_same_shape(&target)?;
+        norm_target.iter().try_for_each(|norm| source.check_same_shape(norm))?;
+        let (level, scale) = self.level_and_scale(source.source())?;
+        let mut loader = self.loader(source.source())?;
         let Self { settings, tiling, responses, fft, .. } = self;
         let buffers = match &mut self.buffers {
-            Some(buffers) => &*buffers,
+            Some(buffers) => buffers,
             empty => empty.insert(Buffers::new(fft, responses)?),
         };
         let sampled = !matches!(settings.thresholds, Thresholds::Absolute { .. });
@@ -230,25 +249,21 @@ impl AdaptivePlan {
 
         // Measuring takes four transforms a step, and correcting one.
         let total = tiling.count() * STEPS * if sampled && !measured_once { 9 } else { 5 };
-        let (stream, mut done) = (fft.stream.clone(), 0);
+        let (stream, mut done) = (fft.stream().clone(), 0);
         let mut advance = |transforms: usize| {
             done += transforms;
             let Some(report) = &mut progress else { return Ok(()) };
             stream.synchronize().map(|()| report(done as f64 / total as f64))
         };
-        let measure = |fft: &mut Transformer, tile: &Tile, advance: &mut dyn FnMut(usize) -> Result<()>| {
-            loader.load(tile, &fft.real_rows(&buffers.input))?;
-            let input = flat(&buffers.input);
-            map(
-                (&input, F32),
-                (&input, F32),
-                Second::Constant([level * scale, 0.0]),
-                weighted_sum(scale, -1.0),
-            )?;
+        let measure = |fft: &mut Transformer,
+                       buffers: &mut Buffers,
+                       loader: &mut Loader,
+                       tile: &Tile,
+                       advance: &mut dyn FnMut(usize) -> Result<()>| {
+            loader.load(tile, fft.real_rows(buffers.input.target()))?;
+            let input = buffers.input.target().parts().numbers();
+            compute(input, None, Second::Constant([level * scale, 0.0]), weighted_sum(scale, -1.0))?;
             buffers.measure(fft, responses, &mut || advance(4))
-        };
-        let core = |fft: &Transformer, tile: &Tile, buffer: &Region| {
-            fft.real_rows(buffer).part(tile.start_in_tile, tile.shape)
         };
         let norm = |scale: f64| TensorNorm {
             off_diagonal_gain: settings.off_diagonal_gain as f32,
@@ -259,56 +274,64 @@ impl AdaptivePlan {
         if sampled {
             let mut sample = Sample::new(source.shape);
             for tile in tiling.tiles() {
-                measure(fft, &tile, &mut advance)?;
-                if sample.rows_of(&core(fft, &tile, &buffers.spare)?, tile.start).is_some() {
-                    let select = |buffer: &Region| {
-                        Ok(sample.rows_of(&core(fft, &tile, buffer)?, tile.start).expect("it has rows"))
-                    };
-                    sample.record(&buffers.norm(norm(1.0), select)?, tile.start)?;
+                measure(fft, buffers, &mut loader, &tile, &mut advance)?;
+                if sample.has_rows_in(tile.start, tile.shape) {
+                    let [a, b, c, d, e, f] = buffers
+                        .directions
+                        .each_ref()
+                        .map(|buffer| sample.rows_of(core(fft, &tile, buffer.source())?, tile.start));
+                    let mut rows = sample.rows_of(core(fft, &tile, buffers.spare.target())?, tile.start)?;
+                    map(&norm(1.0), (a?, b?, c?, d?, e?, f?), rows.target())?;
+                    sample.record(rows.source(), tile.start)?;
                 }
             }
-            norms = sample.into_norms(source)?;
+            norms = sample.into_norms(source.source())?;
         }
         let thresholds = settings.thresholds.resolve(norms, scale);
         let steering = settings.steering(thresholds)?;
 
         for tile in tiling.tiles() {
             if !measured_once {
-                measure(fft, &tile, &mut advance)?;
+                measure(fft, buffers, &mut loader, &tile, &mut advance)?;
             }
-            if let Some(norm_target) = &norm_target {
-                buffers.norm(norm(1.0 / scale), |buffer| Ok(flat(buffer)))?;
-                copy(&core(fft, &tile, &buffers.spare)?, &norm_target.part(tile.start, tile.shape)?)?;
+            if let Some(norm_target) = &mut norm_target {
+                let [a, b, c, d, e, f] = buffers.directions.each_ref().map(|buffer| buffer.source().parts());
+                map(&norm(1.0 / scale), (a, b, c, d, e, f), buffers.spare.target().parts())?;
+                copy(
+                    core(fft, &tile, buffers.spare.source())?,
+                    norm_target.target().part(tile.start, tile.shape)?,
+                )?;
             }
-            let correction = buffers.correction(fft, responses, steering, &mut || advance(1))?;
-            let (spare, correction) = (core(fft, &tile, &buffers.spare)?, core(fft, &tile, correction)?);
+            buffers.correct(fft, responses, steering, &mut || advance(1))?;
             // The core of a tile is a box of the source, unless rows were cut or that is on another device.
             let original = if loader.kept.shape == source.shape && loader.staging.is_none() {
-                source.part(tile.start, tile.shape)?
+                source.source().part(tile.start, tile.shape)?
             } else {
-                loader.load(&tile, &fft.real_rows(&buffers.spare))?;
-                spare.clone()
+                loader.load(&tile, fft.real_rows(buffers.spare.target()))?;
+                core(fft, &tile, buffers.spare.source())?
             };
-            let result = target.part(tile.start, tile.shape)?;
-            let near = result.on(&fft.stream).unwrap_or(spare);
-            map(
-                (&near, F32),
-                (&original, F32),
-                Second::Volume((&correction, F32)),
-                weighted_sum(1.0, 1.0 / scale),
-            )?;
-            if near.device() != result.device() {
-                copy(&near, &result)?;
+            let mut correction = core(fft, &tile, buffers.directions[0].target())?;
+            let result = target.target().part(tile.start, tile.shape)?;
+            let (original, sum) = (Second::Volume(original.numbers()), weighted_sum(1.0 / scale, 1.0));
+            if result.device() == correction.device() {
+                compute(
+                    result.on(fft.stream())?.numbers(),
+                    Some(correction.source().numbers()),
+                    original,
+                    sum,
+                )?;
+            } else {
+                compute(correction.target().numbers(), None, original, sum)?;
+                copy(correction.source(), result)?;
             }
         }
-        norm_target.into_iter().chain([target]).for_each(|region| region.copy_placement(source));
         Ok(thresholds.map(|threshold| threshold / scale))
     }
 }
 
 impl fmt::Debug for AdaptivePlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (count, shape, device) = (self.tile_count(), self.tile_shape(), self.fft.stream.device());
+        let (count, shape, device) = (self.tile_count(), self.tile_shape(), self.fft.stream().device());
         write!(f, "AdaptivePlan({count} × {shape:?}, {} bytes on {device})", self.peak_memory_bytes)
     }
 }

@@ -1,10 +1,10 @@
 //! The adaptive filter's parameters.
 
-use beadvox_gpu::volume::tensor::Steering;
+use beadvox_gpu::volume::voxelwise::tensor::Steering;
 
 use super::{AdaptivePlan, Thresholds};
 use crate::error::ensure;
-use crate::volume::fourier::fast_length;
+use crate::volume::engine::fourier::fast_length;
 use crate::volume::{Access, Border, Filter, Padding, Sigmoid, Volume};
 use crate::{Result, Stream};
 

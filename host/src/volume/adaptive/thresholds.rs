@@ -5,8 +5,7 @@ use std::array::from_fn;
 use crate::Result;
 use crate::error::ensure;
 use crate::volume::Sigmoid;
-use crate::volume::region::Region;
-use crate::volume::transfer::fetch_vec;
+use crate::volume::engine::{Array, Lent, Source};
 
 /// The tensor norms below which the adaptive filter only smooths, and above which it keeps the detail.
 ///
@@ -98,22 +97,29 @@ impl Sample {
         from_fn(|axis| end[axis].saturating_sub(self.steps[axis] / 2).div_ceil(self.steps[axis]))
     }
 
-    /// The sampled rows of a box whose first voxel is `start` in the volume, if it has any.
-    pub fn rows_of(&self, part: &Region, start: [usize; 3]) -> Option<Region> {
-        let (first, end) = (self.before(start), self.before(from_fn(|axis| start[axis] + part.shape[axis])));
-        let shape = from_fn(|axis| end[axis] - first[axis]);
-        let address = part
-            .address_of(from_fn(|axis| first[axis] * self.steps[axis] + self.steps[axis] / 2 - start[axis]));
-        let [step_z, step_y, _] = self.steps.map(|step| step as u64);
-        let rows = Region { address, shape, ..part.clone() };
-        (!shape.contains(&0))
-            .then(|| rows.with_pitches(part.row_pitch_bytes * step_y, part.slice_pitch_bytes * step_z))
+    /// Along z and y, the first sampled row of a box whose first voxel is `start` in the volume, and their number.
+    fn rows_in(&self, start: [usize; 3], shape: [usize; 3]) -> [[usize; 2]; 2] {
+        let (first, end) = (self.before(start), self.before(from_fn(|axis| start[axis] + shape[axis])));
+        [
+            from_fn(|axis| first[axis] * self.steps[axis] + self.steps[axis] / 2 - start[axis]),
+            from_fn(|axis| end[axis] - first[axis]),
+        ]
+    }
+
+    pub fn has_rows_in(&self, start: [usize; 3], shape: [usize; 3]) -> bool {
+        !self.rows_in(start, shape)[1].contains(&0)
+    }
+
+    /// Those rows of a box that has some.
+    pub fn rows_of<A: Lent>(&self, part: Array<f32, A>, start: [usize; 3]) -> Result<Array<f32, A>> {
+        let [first, counts] = self.rows_in(start, part.shape);
+        part.sampled_rows(first, [self.steps[0], self.steps[1]], counts)
     }
 
     /// Takes the norms in what [`rows_of`](Self::rows_of) gave for the box at `start`.
-    pub fn record(&mut self, rows: &Region, start: [usize; 3]) -> Result<()> {
+    pub fn record(&mut self, rows: Source<f32>, start: [usize; 3]) -> Result<()> {
         let ([first_z, first_y, first_x], [_, height, width]) = (self.before(start), self.before(self.shape));
-        for (index, row) in fetch_vec::<f32>(rows)?.chunks(rows.shape[2]).enumerate() {
+        for (index, row) in rows.to_vec()?.chunks(rows.shape[2]).enumerate() {
             let (z, y) = (first_z + index / rows.shape[1], first_y + index % rows.shape[1]);
             self.norms[(z * height + y) * width + first_x..][..row.len()].copy_from_slice(row);
         }
@@ -121,8 +127,8 @@ impl Sample {
     }
 
     /// The norms where the source is not flat, or all of them if it is flat everywhere.
-    pub fn into_norms(self, source: &Region) -> Result<Vec<f32>> {
-        let voxels = self.rows_of(source, [0; 3]).map_or(Ok(Vec::new()), |rows| fetch_vec::<f32>(&rows))?;
+    pub fn into_norms(self, source: Source<f32>) -> Result<Vec<f32>> {
+        let voxels = self.rows_of(source, [0; 3])?.to_vec()?;
         let rows = voxels.chunks(self.shape[2]).zip(self.norms.chunks(self.shape[2]));
         let inner = rows.flat_map(|(voxels, norms)| voxels.windows(3).zip(&norms[1..]));
         let varying: Vec<_> = inner

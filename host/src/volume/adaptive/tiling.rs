@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::volume::fourier::fast_length;
+use crate::volume::engine::fourier::fast_length;
 
 /// Tiles are not made to yield fewer voxels than this along an axis.
 const SHORTEST_CORE: usize = 8;

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use super::MIN_LENGTH;
 use super::pose::Pose;
 use crate::Result;
-use crate::volume::fourier::fast_length;
+use crate::volume::engine::fourier::fast_length;
 use crate::volume::{
     Border, Centre, FourierResizer, GaussianBlur, Interpolation, Statistics, Texture, Transform, Volume,
     VolumeView,

@@ -164,8 +164,8 @@ impl Aligner {
         let step = self.step_degrees;
         ensure!((3.0..=90.0).contains(&step), InvalidSetting, "the step must be 3° to 90°, not {step}°");
         ensure!(self.candidates > 0, InvalidSetting, "there must be at least one candidate");
-        moving.region.check_same_grid(&fixed.region)?;
-        moving.region.check_device(fixed.stream())?;
+        moving.voxels.check_same_grid(&fixed.voxels)?;
+        moving.voxels.check_device(fixed.stream())?;
         let shape @ [depth, height, width] = fixed.shape();
         ensure!(
             (depth == 1 || depth >= MIN_LENGTH) && height.min(width) >= MIN_LENGTH,

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use crate::volume::Transform;
-use crate::volume::transform::{Matrix, product, turn};
+use crate::volume::sampling::transform::{Matrix, product, turn};
 
 /// A rotation about the centre, and then a shift in the unit of the spacing. Both act on (z, y, x).
 #[derive(Clone, Copy, Debug, PartialEq)]

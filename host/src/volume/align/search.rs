@@ -6,7 +6,7 @@ use std::f64::consts::PI;
 use super::level::Level;
 use super::pose::{Pose, best_apart};
 use crate::Result;
-use crate::volume::transform::Matrix;
+use crate::volume::sampling::transform::Matrix;
 use crate::volume::{Correlator, PeakSearch, Stack, Transform};
 
 /// Rotations that are correlated at a time: enough to fill a GPU, or few enough for a CPU's cache.

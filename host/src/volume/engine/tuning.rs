@@ -4,7 +4,7 @@
 use crate::driver::Properties;
 
 /// For all kernels but the blurs.
-pub const BLOCK_THREADS: u32 = 256;
+pub const BLOCK_THREADS: u32 = beadvox_gpu::portable::drivers::BLOCK_THREADS;
 pub const BLUR_PLANES_THREADS: u32 = 128;
 pub const BLUR_COLUMNS_THREADS: u32 = 256;
 
@@ -52,8 +52,6 @@ pub fn two_blocks_shared_bytes(gpu: &Properties) -> u32 {
 
 /// Voxels that a CPU thread takes at a time. Sums depend on it, but not on the number of threads.
 pub const CPU_TASK_VOXELS: u64 = 1 << 16;
-/// Voxels that are converted at a time, and stay in the first-level cache.
-pub const CPU_RUN: usize = 1024;
 /// Independent values in a vectorised loop: the widest register of `f32`.
 pub const CPU_LANES: usize = 16;
 /// Rows of a slice that a CPU thread blurs at a time, so that their neighbours along z stay in its cache.

@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use beadvox_gpu::volume::formula::Operation;
+use beadvox_gpu::volume::voxelwise::arithmetic::Operation;
 
-use super::Transformer;
 use crate::Result;
 use crate::error::ensure;
-use crate::volume::access::sealed::Token;
-use crate::volume::engine::map::{NO_SECOND, Second, formula, map, weighted_sum};
-use crate::volume::measure::wrapped_peaks;
-use crate::volume::region::Region;
-use crate::volume::{Access, Boxes, BoxesMut, Peak, PeakSearch, Volume, VoxelType};
+use crate::volume::access::sealed::TOKEN;
+use crate::volume::engine::arithmetic::{NO_SECOND, Second, compute, formula, weighted_sum};
+use crate::volume::engine::fourier::Transformer;
+use crate::volume::engine::{Source, Storage, Target};
+use crate::volume::operations::wrapped_peaks;
+use crate::volume::placement::Placement;
+use crate::volume::{Access, Boxes, BoxesMut, Complex32, Peak, PeakSearch, Volume};
 
 /// Correlates one volume, or a batch of boxes, with a reference. It keeps the reference's spectrum, its plans and
 /// its scratch space between calls.
@@ -32,8 +33,8 @@ pub struct Correlator {
     of_reference: Transformer,
     of_boxes: Transformer,
     /// Scaled for the inverse transform.
-    reference: Region,
-    spectra: Region,
+    reference: Storage<Complex32>,
+    spectra: Storage<Complex32>,
 }
 
 impl Correlator {
@@ -54,51 +55,51 @@ impl Correlator {
 
     /// Replaces the reference with another of the same shape.
     pub fn set_reference(&mut self, reference: &Volume<f32, impl Access>) -> Result<()> {
-        let real = self.of_reference.adopt(&reference.region, self.of_reference.shape)?;
-        self.of_reference.forward_real(&real, &self.reference)?;
-        let spectrum = (&self.reference, VoxelType::Complex32);
-        map(spectrum, spectrum, NO_SECOND, weighted_sum(self.of_reference.inverse_scale(), 0.0))
+        self.of_reference.forward_real(Some(reference.voxels.source()), self.reference.target())?;
+        compute(
+            self.reference.target().numbers(),
+            None,
+            NO_SECOND,
+            weighted_sum(self.of_reference.inverse_scale(), 0.0),
+        )
     }
 
-    fn adopt(&self, boxes: &Region) -> Result<Region> {
-        let (own, other) = (self.of_boxes.shape, boxes.shape);
-        ensure!(own == other, Mismatch, "the reference has the shape {own:?}, but the boxes have {other:?}");
-        self.of_boxes.adopt(boxes, own)
-    }
-
-    fn correlate_into(&mut self, boxes: &Region, maps: &Region) -> Result<()> {
-        self.of_boxes.forward_real(&self.adopt(boxes)?, &self.spectra)?;
+    /// Without `maps`, they are left in the memory of the spectra.
+    fn correlate_into(&mut self, boxes: Source<f32>, maps: Option<Target<f32>>) -> Result<()> {
+        let own = self.of_boxes.shape();
+        for other in maps.iter().map(|maps| maps.shape).chain([boxes.shape]) {
+            ensure!(
+                own == other,
+                Mismatch,
+                "the reference has the shape {own:?}, but the boxes have {other:?}"
+            );
+        }
+        self.of_boxes.forward_real(Some(boxes), self.spectra.target())?;
         // Each box becomes one row, and the reference a row that repeats.
-        let (bins, layer_bytes) = (self.reference.voxel_count(), self.spectra.layer_pitch_bytes());
-        let rows = |spectrum: &Region, pitch_bytes| {
-            Region { layers: self.spectra.layers, shape: [1, 1, bins], ..spectrum.clone() }
-                .with_pitches(pitch_bytes, pitch_bytes)
-        };
-        let (spectra, reference) = (rows(&self.spectra, layer_bytes), rows(&self.reference, 0));
-        let (product, reference) = ((&spectra, VoxelType::Complex32), (&reference, VoxelType::Complex32));
-        map(product, product, Second::Volume(reference), formula(Operation::MultiplyConjugate))?;
-        self.of_boxes.inverse_real(&self.spectra, maps)
+        let bins = self.reference.voxel_count();
+        let reference =
+            self.reference.source().start_of_each_layer(bins).first_row_repeated(self.spectra.layers);
+        let products = self.spectra.target().start_of_each_layer(bins).numbers();
+        compute(products, None, Second::Volume(reference.numbers()), formula(Operation::MultiplyConjugate))?;
+        self.of_boxes.inverse_real(self.spectra.target(), maps)
     }
 
     /// Writes the correlation map of each box, with offset zero at the first voxel.
     pub fn correlate(&mut self, boxes: &impl Boxes<f32>, maps: &mut impl BoxesMut<f32>) -> Result<()> {
-        let (boxes, maps) = (boxes.region(Token(())), maps.region_mut(Token(())));
-        self.correlate_into(boxes, &self.adopt(maps)?)?;
-        (maps.spacing, maps.origin) = (boxes.spacing, [0.0; 3]);
+        self.correlate_into(boxes.source(TOKEN), Some(maps.target(TOKEN)))?;
+        maps.place(TOKEN, Placement { origin: [0.0; 3], ..boxes.source(TOKEN).placement });
         Ok(())
     }
 
     /// The peak of each box's map. Only these few numbers come to the host.
     pub fn find_shifts(&mut self, boxes: &impl Boxes<f32>, search: &PeakSearch) -> Result<Vec<Peak>> {
-        let maps = self.of_boxes.real_rows(&self.spectra);
-        self.correlate_into(boxes.region(Token(())), &maps)?;
-        wrapped_peaks((&maps, VoxelType::F32), search)
+        self.correlate_into(boxes.source(TOKEN), None)?;
+        wrapped_peaks(self.of_boxes.real_rows(self.spectra.source()).numbers(), search)
     }
 }
 
 impl fmt::Debug for Correlator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Transformer { batch, shape, stream, .. } = &self.of_boxes;
-        write!(f, "Correlator({batch} × {shape:?}, on {})", stream.device())
+        write!(f, "Correlator({})", self.of_boxes)
     }
 }

@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use beadvox_gpu::volume::filter::Part;
-use beadvox_gpu::volume::formula::Operation;
+use beadvox_gpu::volume::fourier::filter::Part;
+use beadvox_gpu::volume::voxelwise::arithmetic::Operation;
 
-use super::{Filter, Transformer};
-use crate::volume::access::sealed::Token;
-use crate::volume::engine::map::{Second, formula, map};
-use crate::volume::region::Region;
-use crate::volume::transfer::copy;
-use crate::volume::{Boxes, BoxesMut, Complex32, VoxelType};
+use super::Filter;
+use crate::volume::access::sealed::TOKEN;
+use crate::volume::engine::arithmetic::{Second, compute, formula};
+use crate::volume::engine::fourier::Transformer;
+use crate::volume::engine::{Source, Storage, Target, copy};
+use crate::volume::{Boxes, BoxesMut, Complex32};
 use crate::{Result, Stream};
 
 /// Fourier transforms of one shape, by cuFFT on a GPU and rustfft on the CPU. It keeps its plans and scratch
@@ -36,13 +36,25 @@ use crate::{Result, Stream};
 pub struct Fft {
     transformer: Transformer,
     /// For half spectra and for whole ones.
-    scratch: [Option<Region>; 2],
+    scratch: [Option<Storage<Complex32>>; 2],
 }
 
-fn scale(source: &Region, target: &Region, factor: f64) -> Result<()> {
-    let (source, target) = (source.as_units(4), target.as_units(4));
-    let factor = Second::Constant([factor, 0.0]);
-    map((&target, VoxelType::F32), (&source, VoxelType::F32), factor, formula(Operation::Multiply))
+/// Without a source, it scales the target.
+fn scale(source: Option<Source<Complex32>>, target: Target<Complex32>, factor: f64) -> Result<()> {
+    let source = source.map(|source| source.parts().numbers());
+    compute(target.parts().numbers(), source, Second::Constant([factor, 0.0]), formula(Operation::Multiply))
+}
+
+/// The packed buffer of a shape, which is allocated when it is first needed.
+fn packed<'a>(
+    kept: &'a mut [Option<Storage<Complex32>>; 2],
+    transformer: &Transformer,
+    shape: [usize; 3],
+) -> Result<Target<'a, Complex32>> {
+    Ok(match &mut kept[usize::from(shape != transformer.half_shape())] {
+        Some(scratch) => scratch.target(),
+        empty => empty.insert(transformer.new_buffer(shape)?).target(),
+    })
 }
 
 impl Fft {
@@ -62,35 +74,30 @@ impl Fft {
         self.transformer.half_shape()
     }
 
-    fn scratch(&mut self, shape: [usize; 3]) -> Result<Region> {
-        Ok(match &mut self.scratch[usize::from(shape != self.transformer.half_shape())] {
-            Some(scratch) => scratch.clone(),
-            empty => empty.insert(self.transformer.new_buffer(shape)?).clone(),
-        })
-    }
-
     /// `numpy.fft.fftn`, in place.
     pub fn forward(&mut self, data: &mut impl BoxesMut<Complex32>) -> Result<()> {
-        self.complex(data.region_mut(Token(())), false)
+        self.complex(data.target(TOKEN), false)
     }
 
     /// `numpy.fft.ifftn`, in place.
     pub fn inverse(&mut self, data: &mut impl BoxesMut<Complex32>) -> Result<()> {
-        self.complex(data.region_mut(Token(())), true)
+        self.complex(data.target(TOKEN), true)
     }
 
-    fn complex(&mut self, data: &Region, inverse: bool) -> Result<()> {
-        let data = self.transformer.adopt(data, self.transformer.shape)?;
-        let direct = Transformer::takes_directly(&data);
-        let packed = if direct { data.clone() } else { self.scratch(data.shape)? };
-        if !direct {
-            copy(&data, &packed)?;
+    fn complex(&mut self, data: Target<Complex32>, inverse: bool) -> Result<()> {
+        let Self { transformer, scratch } = self;
+        let mut data = transformer.adopt(data, transformer.shape())?;
+        if Transformer::takes_directly(&data) {
+            transformer.complex(data.target(), inverse)?;
+            return if inverse { scale(None, data, transformer.inverse_scale()) } else { Ok(()) };
         }
-        self.transformer.complex(&packed, inverse)?;
-        match (inverse, direct) {
-            (true, _) => scale(&packed, &data, self.transformer.inverse_scale()),
-            (false, false) => copy(&packed, &data),
-            (false, true) => Ok(()),
+        let mut packed = packed(scratch, transformer, data.shape)?;
+        copy(data.source(), packed.target())?;
+        transformer.complex(packed.target(), inverse)?;
+        if inverse {
+            scale(Some(packed.source()), data, transformer.inverse_scale())
+        } else {
+            copy(packed.source(), data)
         }
     }
 
@@ -100,16 +107,17 @@ impl Fft {
         source: &impl Boxes<f32>,
         spectrum: &mut impl BoxesMut<Complex32>,
     ) -> Result<()> {
-        let (source, target) = (source.region(Token(())), spectrum.region_mut(Token(())));
-        let real = self.transformer.adopt(source, self.transformer.shape)?;
-        let spectrum = self.transformer.adopt(target, self.half_shape())?;
-        target.copy_placement(source);
-        if Transformer::takes_directly(&spectrum) {
-            return self.transformer.forward_real(&real, &spectrum);
+        let Self { transformer, scratch } = self;
+        let target = transformer.adopt(spectrum.target(TOKEN), transformer.half_shape())?;
+        if Transformer::takes_directly(&target) {
+            transformer.forward_real(Some(source.source(TOKEN)), target)?;
+        } else {
+            let mut packed = packed(scratch, transformer, target.shape)?;
+            transformer.forward_real(Some(source.source(TOKEN)), packed.target())?;
+            copy(packed.source(), target)?;
         }
-        let packed = self.scratch(spectrum.shape)?;
-        self.transformer.forward_real(&real, &packed)?;
-        copy(&packed, &spectrum)
+        spectrum.place(TOKEN, source.source(TOKEN).placement);
+        Ok(())
     }
 
     /// `numpy.fft.irfftn`. The spectrum must be that of a real volume, and stays as it is.
@@ -118,13 +126,13 @@ impl Fft {
         spectrum: &impl Boxes<Complex32>,
         target: &mut impl BoxesMut<f32>,
     ) -> Result<()> {
-        let (source, target) = (spectrum.region(Token(())), target.region_mut(Token(())));
-        let spectrum = self.transformer.adopt(source, self.half_shape())?;
-        let real = self.transformer.adopt(target, self.transformer.shape)?;
-        let packed = self.scratch(spectrum.shape)?;
-        target.copy_placement(source);
-        scale(&spectrum, &packed, self.transformer.inverse_scale())?;
-        self.transformer.inverse_real(&packed, &real)
+        let Self { transformer, scratch } = self;
+        let spectrum = transformer.adopt(spectrum.source(TOKEN), transformer.half_shape())?;
+        let mut packed = packed(scratch, transformer, spectrum.shape)?;
+        scale(Some(spectrum.source()), packed.target(), transformer.inverse_scale())?;
+        transformer.inverse_real(packed, Some(target.target(TOKEN)))?;
+        target.place(TOKEN, spectrum.placement);
+        Ok(())
     }
 
     /// Multiplies the spectrum of `source` by a filter, for the source's spacing, and gives `target` the real
@@ -139,23 +147,23 @@ impl Fft {
         filter: &Filter,
         target: &mut impl BoxesMut<f32>,
     ) -> Result<()> {
-        self.filter_region(source.region(Token(())), filter, target.region_mut(Token(())))
-    }
-
-    fn filter_region(&mut self, source: &Region, filter: &Filter, target: &mut Region) -> Result<()> {
-        let (shape, gain) = (self.transformer.shape, self.transformer.inverse_scale());
-        let (from, to) = (self.transformer.adopt(source, shape)?, self.transformer.adopt(target, shape)?);
-        let response = filter.response(shape, source.spacing, Part::Even, gain)?;
-        let spectrum = self.scratch(self.half_shape())?;
-        self.transformer.filter(&from, response, &spectrum, &to)?;
-        target.copy_placement(source);
+        let (Self { transformer, scratch }, source) = (self, source.source(TOKEN));
+        let placement = source.placement;
+        let response = filter.response(
+            transformer.shape(),
+            placement.spacing,
+            Part::Even,
+            transformer.inverse_scale(),
+        )?;
+        let spectrum = packed(scratch, transformer, transformer.half_shape())?;
+        transformer.filter(source, response, spectrum, target.target(TOKEN))?;
+        target.place(TOKEN, placement);
         Ok(())
     }
 }
 
 impl fmt::Debug for Fft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Transformer { batch, shape, stream, .. } = &self.transformer;
-        write!(f, "Fft({batch} × {shape:?}, on {})", stream.device())
+        write!(f, "Fft({})", self.transformer)
     }
 }

@@ -3,12 +3,12 @@
 use std::f64::consts::{LOG2_E, PI, TAU};
 
 use beadvox_gpu::volume::elementary::SoftEdge;
-use beadvox_gpu::volume::filter::{MAX_ORDER, Part, Radial, Response};
-use beadvox_gpu::volume::tensor::DIRECTIONS;
+use beadvox_gpu::volume::fourier::filter::{Gains, MAX_ORDER, Part, Radial, Response};
+use beadvox_gpu::volume::voxelwise::tensor::DIRECTIONS;
 
 use crate::Result;
 use crate::error::ensure;
-use crate::volume::engine::spectrum::tabulate;
+use crate::portable::map;
 use crate::volume::{Volume, Writable};
 
 /// A gain for each spatial frequency: a function of its length ρ, times one of its direction.
@@ -105,7 +105,11 @@ impl Filter {
 
     /// Writes the gains for the target's own shape and spacing into it, with frequency zero first.
     pub fn tabulate(&self, target: &mut Volume<f32, impl Writable>) -> Result<()> {
-        tabulate(&target.region, self.response(target.shape(), target.spacing(), Part::Whole, 1.0)?)
+        map(
+            &Gains { response: self.response(target.shape(), target.spacing(), Part::Whole, 1.0)? },
+            (),
+            target,
+        )
     }
 
     fn check_edge_and_gain(&self, shape: [usize; 3], spacing: [f64; 3]) -> Result<()> {

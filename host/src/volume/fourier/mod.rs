@@ -1,16 +1,13 @@
 //! Fourier transforms, filters and correlation.
 
 mod correlator;
-mod cpu;
 mod fft;
 mod filter;
 mod resizer;
 mod shell_correlation;
-mod transformer;
 
 pub use correlator::Correlator;
 pub use fft::Fft;
 pub use filter::Filter;
 pub use resizer::FourierResizer;
 pub use shell_correlation::{FscCurve, ShellCorrelator};
-pub(super) use transformer::{Axes, Transformer, fast_length};

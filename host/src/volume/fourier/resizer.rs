@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use beadvox_gpu::volume::layout::Divisor;
-use beadvox_gpu::volume::resize::ResizedSpectrum;
+use beadvox_gpu::volume::fourier::resize::ResizedSpectrum;
 
-use super::Transformer;
-use crate::volume::access::sealed::Token;
-use crate::volume::engine::generate::generate;
-use crate::volume::region::Region;
-use crate::volume::{Boxes, BoxesMut};
+use crate::portable::gather;
+use crate::volume::access::sealed::TOKEN;
+use crate::volume::engine::fourier::Transformer;
+use crate::volume::engine::{Source, Storage, Target};
+use crate::volume::{Border, Boxes, BoxesMut, Complex32, Interpolation};
 use crate::{Result, Stream};
 
 /// Gives boxes another number of voxels over the same extent, by cropping or padding their spectra, as
@@ -29,8 +28,8 @@ use crate::{Result, Stream};
 pub struct FourierResizer {
     of_source: Transformer,
     of_target: Transformer,
-    source_spectrum: Region,
-    target_spectrum: Region,
+    source_spectrum: Storage<Complex32>,
+    target_spectrum: Storage<Complex32>,
 }
 
 impl FourierResizer {
@@ -42,7 +41,7 @@ impl FourierResizer {
         target_shape: [usize; 3],
     ) -> Result<Self> {
         let of_source = Transformer::new(on.into(), count, source_shape)?;
-        let of_target = Transformer::new(of_source.stream.clone(), count, target_shape)?;
+        let of_target = Transformer::new(of_source.stream().clone(), count, target_shape)?;
         Ok(Self {
             source_spectrum: of_source.new_buffer(of_source.half_shape())?,
             target_spectrum: of_target.new_buffer(of_target.half_shape())?,
@@ -56,33 +55,34 @@ impl FourierResizer {
     /// # Errors
     /// A voxel that is NaN or infinite is refused, and the target stays as it was.
     pub fn apply(&mut self, source: &impl Boxes<f32>, target: &mut impl BoxesMut<f32>) -> Result<()> {
-        self.resize(source.region(Token(())), target.region_mut(Token(())))
+        self.resize(source.source(TOKEN), target.target(TOKEN))?;
+        let (from, to) = (self.of_source.shape(), self.of_target.shape());
+        let factors = std::array::from_fn(|axis| from[axis] as f64 / to[axis] as f64);
+        target.place(TOKEN, source.source(TOKEN).placement.coarser_by(factors));
+        Ok(())
     }
 
-    fn resize(&mut self, source: &Region, target: &mut Region) -> Result<()> {
-        let (from, to) = (self.of_source.shape, self.of_target.shape);
-        let (real, resized) = (self.of_source.adopt(source, from)?, self.of_target.adopt(target, to)?);
-        self.of_source.forward_real(&real, &self.source_spectrum)?;
-        Transformer::check_finite(&self.source_spectrum)?;
-        let function = ResizedSpectrum {
-            source: self.source_spectrum.rows(),
-            target_depth: Divisor::new(to[0] as u64),
-            source_shape: from.map(|length| length as u32),
-            target_shape: to.map(|length| length as u32),
+    fn resize(&mut self, source: Source<f32>, target: Target<f32>) -> Result<()> {
+        self.of_source.forward_real(Some(source), self.source_spectrum.target())?;
+        Transformer::check_finite(self.source_spectrum.source())?;
+        let kernel = ResizedSpectrum {
+            source_shape: self.of_source.shape().map(|length| length as u32),
+            target_shape: self.of_target.shape().map(|length| length as u32),
             gain: self.of_source.inverse_scale() as f32,
         };
-        // SAFETY: the two are half spectra of these shapes, with equally many layers.
-        unsafe { generate(function, &[&self.source_spectrum], &self.target_spectrum) }?;
-        target.origin = source.origin;
-        target.spacing =
-            std::array::from_fn(|axis| source.spacing[axis] * (from[axis] as f64 / to[axis] as f64));
-        self.of_target.inverse_real(&self.target_spectrum, &resized)
+        gather(
+            &kernel,
+            self.source_spectrum.source(),
+            Interpolation::Nearest,
+            Border::Edge,
+            self.target_spectrum.target(),
+        )?;
+        self.of_target.inverse_real(self.target_spectrum.target(), Some(target))
     }
 }
 
 impl fmt::Debug for FourierResizer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Transformer { batch, shape, stream, .. } = &self.of_source;
-        write!(f, "FourierResizer({batch} × {shape:?} to {:?}, on {})", self.of_target.shape, stream.device())
+        write!(f, "FourierResizer(to {:?} from {})", self.of_target.shape(), self.of_source)
     }
 }

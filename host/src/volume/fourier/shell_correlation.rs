@@ -2,15 +2,13 @@
 
 use std::fmt;
 
-use beadvox_gpu::volume::layout::Divisor;
-use beadvox_gpu::volume::shells::{Shells, Sums};
+use beadvox_gpu::volume::fourier::shells::Sums;
 
-use super::Transformer;
 use crate::error::ensure;
-use crate::volume::Boxes;
-use crate::volume::access::sealed::Token;
-use crate::volume::engine::shells::ShellSummer;
-use crate::volume::region::Region;
+use crate::volume::access::sealed::TOKEN;
+use crate::volume::engine::fourier::{ShellSummer, Transformer};
+use crate::volume::engine::{Source, Storage};
+use crate::volume::{Boxes, Complex32};
 use crate::{Result, Stream};
 
 /// The Fourier shell correlation of two volumes, or the ring correlation of two images. It keeps its plans and
@@ -31,7 +29,7 @@ use crate::{Result, Stream};
 /// ```
 pub struct ShellCorrelator {
     transformer: Transformer,
-    spectra: [Region; 2],
+    spectra: [Storage<Complex32>; 2],
     summer: ShellSummer,
 }
 
@@ -81,30 +79,27 @@ impl ShellCorrelator {
     /// # Errors
     /// Different shapes or spacings are refused, and so is a voxel that is NaN or infinite.
     pub fn correlate(&mut self, first: &impl Boxes<f32>, second: &impl Boxes<f32>) -> Result<Vec<FscCurve>> {
-        self.correlate_regions([first.region(Token(())), second.region(Token(()))])
+        self.correlate_boxes([first.source(TOKEN), second.source(TOKEN)])
     }
 
-    fn correlate_regions(&mut self, boxes: [&Region; 2]) -> Result<Vec<FscCurve>> {
-        boxes[0].check_same_grid(boxes[1])?;
-        let (shape, spacing) = (self.transformer.shape, boxes[0].spacing);
-        for (real, spectrum) in boxes.into_iter().zip(&self.spectra) {
-            self.transformer.forward_real(&self.transformer.adopt(real, shape)?, spectrum)?;
+    fn correlate_boxes(&mut self, boxes: [Source<f32>; 2]) -> Result<Vec<FscCurve>> {
+        boxes[0].check_same_grid(&boxes[1])?;
+        let (shape, spacing) = (self.transformer.shape(), boxes[0].placement.spacing);
+        for (real, spectrum) in boxes.into_iter().zip(&mut self.spectra) {
+            self.transformer.forward_real(Some(real), spectrum.target())?;
         }
         let extents: [f64; 3] = std::array::from_fn(|axis| shape[axis] as f64 * spacing[axis]);
         let axes = || (0..3).filter(|&axis| shape[axis] > 1);
         let shortest = axes().map(|axis| extents[axis]).fold(f64::INFINITY, f64::min);
         // The margin keeps a shell that rounding puts just beyond the Nyquist frequency.
         let last_shell = axes().map(|axis| (0.5 * shortest / spacing[axis] + 1e-3) as u32).min().unwrap_or(0);
-        let shells = Shells {
-            spectra: self.spectra.each_ref().map(Region::rows),
-            lines_per_slice: Divisor::new(shape[1] as u64 / 2 + 1),
-            bin_sizes: [shortest / extents[0], shortest / extents[1]],
-            bins_per_shell_along_x: extents[2] / shortest,
-            shape: shape.map(|length| length as u32),
-            count: last_shell + 1,
-        };
-        // SAFETY: the shells were made from the spectra, which are the half spectra of this shape.
-        let sums = unsafe { self.summer.sum(shells, &self.spectra) }?;
+        let sums = self.summer.sum(
+            self.spectra.each_ref().map(Storage::source),
+            shape[2],
+            extents,
+            shortest,
+            last_shell + 1,
+        )?;
         ensure!(
             sums.as_flattened().iter().all(|sum| sum.is_finite()),
             InvalidInput,
@@ -117,13 +112,12 @@ impl ShellCorrelator {
                 .map(|[product, first, second]| product / (first * second).sqrt())
                 .collect(),
         };
-        Ok(sums.chunks(shells.count as usize).map(curve).collect())
+        Ok(sums.chunks(last_shell as usize + 1).map(curve).collect())
     }
 }
 
 impl fmt::Debug for ShellCorrelator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Transformer { batch, shape, stream, .. } = &self.transformer;
-        write!(f, "ShellCorrelator({batch} × {shape:?}, on {})", stream.device())
+        write!(f, "ShellCorrelator({})", self.transformer)
     }
 }

@@ -1,0 +1,7 @@
+//! The built-in reductions and histograms.
+
+pub mod any_volume;
+pub mod distribution;
+pub mod edge;
+pub mod peak;
+pub mod statistics;

@@ -1,0 +1,164 @@
+//! A short blur along all three axes in one pass over memory, with the edge repeated.
+//!
+//! A block sweeps a tile through the slices. Each slice is blurred along y into shared memory, from there along x, and
+//! then added to the running sums of the slices around it, which stay in registers.
+
+use crate::kernel::builtin_kernel;
+use crate::math::fma;
+use crate::volume::inlined;
+use crate::volume::layout::{Divisor, Pitched, prefetch, store_quad};
+use crate::{Packet, Shared, SharedLayout, Thread, limit_registers};
+
+pub const TILE_WIDTH: u32 = 64;
+pub const TILE_HEIGHT: u32 = 32;
+/// One for each four voxels of a tile.
+pub const THREADS: u32 = TILE_WIDTH / 4 * TILE_HEIGHT;
+/// The running sums of a longer blur would not fit in a thread's registers.
+pub const MAX_RADIUS: usize = 6;
+
+/// The rows of a column that one thread blurs along y.
+const STRIP: usize = 8;
+/// How far ahead slices are called into the cache.
+const SLICES_AHEAD: u32 = 4;
+const STAGED_ROW: u32 = TILE_WIDTH + 2 * MAX_RADIUS as u32;
+const STAGED_TILE: u32 = STAGED_ROW * TILE_HEIGHT;
+
+type Quad = [f32; 4];
+/// By the distance from the centre.
+type Weights = [f32; MAX_RADIUS + 1];
+
+/// Each tile has a block for each chunk of slices. A slice of the source spans less than 4 GiB.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SweepParams {
+    pub source: Pitched,
+    pub target: Pitched,
+    pub tiles_per_row: Divisor,
+    pub tiles_per_column: Divisor,
+    /// For z, y and x.
+    pub weights: [Weights; 3],
+    pub shape: [u32; 3],
+    pub chunk_depth: u32,
+}
+
+/// Two tiles with their margins along x, and their size in bytes. Slices take turns, so that one barrier serves each.
+#[inline(always)]
+pub fn staged_tiles() -> (Shared<Packet>, u32) {
+    let mut layout = SharedLayout::new();
+    (layout.array(2 * STAGED_TILE / 4), layout.size_bytes())
+}
+
+/// The weighted sum of the `2 RADIUS + 1` values from `first` on.
+#[inline(always)]
+fn blurred<const RADIUS: usize>(weights: &Weights, values: &[f32], first: usize) -> f32 {
+    let mut sum = weights[RADIUS] * values[first];
+    for tap in 1..2 * RADIUS + 1 {
+        sum = fma(weights[tap.abs_diff(RADIUS)], values[first + tap], sum);
+    }
+    sum
+}
+
+/// Adds a slice to the sums of the slices that it reaches, and returns the one that is complete. Each sum moves up a
+/// place as it is added to, so that no index depends on the slice.
+#[inline(always)]
+fn advance<const RADIUS: usize>(weights: &Weights, sums: &mut [Quad; 2 * MAX_RADIUS], slice: Quad) -> Quad {
+    let added = |weight: f32, sum: Quad| [0, 1, 2, 3].map(|lane| fma(weight, slice[lane], sum[lane]));
+    let complete = added(weights[RADIUS], sums[0]);
+    for place in 1..2 * RADIUS {
+        sums[place - 1] = added(weights[place.abs_diff(RADIUS)], sums[place]);
+    }
+    sums[2 * RADIUS - 1] = slice.map(|value| weights[RADIUS] * value);
+    complete
+}
+
+#[inline(always)]
+unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) {
+    limit_registers!(128);
+    let [depth, height, width] = params.shape;
+    let [along_z, along_y, along_x] = &params.weights;
+    let (rest, tile_x) = params.tiles_per_row.divide_small(thread.block_index()[0]);
+    let (chunk, tile_y) = params.tiles_per_column.divide_small(rest);
+    let [front, top, left] = [chunk * params.chunk_depth, tile_y * TILE_HEIGHT, tile_x * TILE_WIDTH];
+    let radius = RADIUS as u32;
+    // Places count from the start of the margin.
+    let clamped = |place: u32, length: u32| place.saturating_sub(radius).min(length - 1);
+
+    // Along y, a thread takes a strip of one column of the tile and its margins. Some threads are left over.
+    let column_count = TILE_WIDTH + 2 * radius;
+    let (strip_top, column) = (thread.index() / column_count * STRIP as u32, thread.index() % column_count);
+    let has_strip = strip_top < TILE_HEIGHT;
+    let mut strip = [0.0; STRIP + 2 * MAX_RADIUS];
+    let load_strip = inlined(
+        #[inline(always)]
+        |step: u32, strip: &mut [f32; STRIP + 2 * MAX_RADIUS]| {
+            let start = params.source.row(clamped(front + step, depth).into(), 0)
+                + 4 * u64::from(clamped(left + column, width));
+            for_each_below!(STRIP + 2 * RADIUS, at most 20, row => {
+                let offset = clamped(top + strip_top + row as u32, height) * params.source.row_pitch_bytes as u32;
+                // SAFETY: all three indices are clamped to the source, which is not the target.
+                strip[row] = unsafe { thread.load_constant(start + u64::from(offset)) };
+            });
+        },
+    );
+
+    // Along x and z, it takes four neighbours.
+    let (row, quad) = (thread.index() / (TILE_WIDTH / 4), thread.index() % (TILE_WIDTH / 4));
+    let (y, x) = (top + row, left + 4 * quad);
+    let len = if y < height { width.saturating_sub(x).min(4) } else { 0 };
+    let mut sums = [[0.0; 4]; 2 * MAX_RADIUS];
+
+    if has_strip {
+        load_strip(0, &mut strip);
+    }
+    for step in 0..params.chunk_depth.min(depth - front) + 2 * radius {
+        let staged = staged_tiles().0.skip(step % 2 * (STAGED_TILE / 4));
+        if has_strip {
+            let places = staged.cast::<f32>().skip(strip_top * STAGED_ROW + column);
+            for_each_below!(STRIP, at most 20, row => {
+                // SAFETY: the place lies in the tile and belongs to this thread. The tile was last read before the
+                // previous barrier.
+                unsafe { places.set(thread, row as u32 * STAGED_ROW, blurred::<RADIUS>(along_y, &strip, row)) };
+            });
+            // The next slice arrives while this one is worked on.
+            load_strip(step + 1, &mut strip);
+        }
+        if len > 0 {
+            // One slice in flight is too little to keep the memory busy.
+            let ahead = clamped(front + step + SLICES_AHEAD, depth);
+            prefetch(params.source.row(ahead.into(), y.into()) + 4 * u64::from(x));
+        }
+        thread.sync_block();
+
+        let mut line = [0.0; 4 + 2 * MAX_RADIUS];
+        let quads = staged.skip(row * (STAGED_ROW / 4) + quad);
+        for_each_below!((4 + 2 * RADIUS).div_ceil(4), at most 20, part => {
+            // SAFETY: the values lie in the staged row, of which an odd radius leaves the last two unwritten.
+            unsafe {
+                if 4 * part + 4 <= 4 + 2 * RADIUS {
+                    line[4 * part..][..4].copy_from_slice(&quads.get(thread, part as u32).unpack::<Quad>());
+                } else {
+                    let pair: [f32; 2] = bytemuck::cast(quads.cast::<u64>().get(thread, 2 * part as u32));
+                    line[4 * part..][..2].copy_from_slice(&pair);
+                }
+            }
+        });
+        let mut in_plane = [0.0; 4];
+        unrolled!(for lane in 0..4 {
+            in_plane[lane] = blurred::<RADIUS>(along_x, &line, lane);
+        });
+        let complete = advance::<RADIUS>(along_z, &mut sums, in_plane);
+        if step >= 2 * radius {
+            let address = params.target.row((front + step - 2 * radius).into(), y.into()) + 4 * u64::from(x);
+            // SAFETY: `len` counts the voxels that lie in the target, and they belong to this thread.
+            unsafe { store_quad(thread, address, len, complete) };
+        }
+    }
+}
+
+builtin_kernel! {
+    pub SweepRadius2(SweepParams) = sweep::<2>;
+    pub SweepRadius3(SweepParams) = sweep::<3>;
+    pub SweepRadius4(SweepParams) = sweep::<4>;
+    pub SweepRadius5(SweepParams) = sweep::<5>;
+    pub SweepRadius6(SweepParams) = sweep::<6>;
+}

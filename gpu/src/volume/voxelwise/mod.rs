@@ -1,0 +1,6 @@
+//! The built-in maps.
+
+pub mod arithmetic;
+pub mod fill;
+pub mod mask;
+pub mod tensor;

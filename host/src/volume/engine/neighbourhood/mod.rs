@@ -1,0 +1,11 @@
+//! The tuned filters that reach too far for a stencil.
+
+mod blur;
+mod distance;
+mod median;
+mod sweep;
+
+pub use blur::Convolution;
+pub(super) use blur::convolve_on_cpu;
+pub use distance::squared_distances;
+pub use median::median;
