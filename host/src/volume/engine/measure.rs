@@ -4,7 +4,7 @@ use beadvox_gpu::volume::measure::edge::{EdgeMean, Normalize};
 use beadvox_gpu::volume::measure::statistics::{Moments, SummarizeF32, SummarizeReal};
 
 use super::portable::{InPlace, Indices, Reducer, map, reduce_each};
-use super::{AnyNumber, Source, Target};
+use super::{AnyNumber, Array, Source, Target};
 use crate::portable::{Plain, Reduce};
 use crate::volume::VoxelType;
 use crate::{Result, Stream};
@@ -12,11 +12,18 @@ use crate::{Result, Stream};
 /// The least and the greatest value, the number in memory of the first voxel with that, and the moments.
 pub type Summary = ((f64, f64, u64), Moments);
 
+/// The same voxels with the same numbers in memory, which is all that a summary needs of their index.
+fn in_long_rows<'a, T>(source: &'a Source<T>) -> Source<'a, T> {
+    // SAFETY: the layout has the source's voxels, and borrows it.
+    unsafe { Array::from_layout(source.in_long_rows()) }
+}
+
 /// One for each layer of a real volume.
 pub fn summaries(source: Source<AnyNumber>) -> Result<Vec<Summary>> {
     let volume = source.as_parameter()?;
+    let source = in_long_rows(&source);
     let Some(of_f32) = source.source().of_type::<f32>() else {
-        return reduce_each(&SummarizeReal { volume, pivot: 0.0 }, source.source());
+        return reduce_each(&SummarizeReal { volume, pivot: 0.0 }, source);
     };
     let found = reduce_each(&SummarizeF32 { volume, pivot: 0.0 }, of_f32)?;
     Ok(found.into_iter().map(|((min, max, at), moments)| ((min.into(), max.into(), at), moments)).collect())
@@ -48,8 +55,10 @@ pub fn normalize(target: Target<f32>) -> Result<()> {
     let numbers = target.source().numbers();
     let (edge_mean, shell) = edge_mean_of(&numbers, &stream)?;
     let edge_means = reducer.keep(&edge_mean, shell)?;
-    let summaries =
-        reducer.keep(&SummarizeF32 { volume: numbers.as_parameter()?, pivot: 0.0 }, target.source())?;
+    let summaries = reducer.keep(
+        &SummarizeF32 { volume: numbers.as_parameter()?, pivot: 0.0 },
+        in_long_rows(&target.source()),
+    )?;
     drop(numbers);
     map(
         &Normalize::new(edge_means, summaries, (target.voxel_count() / target.layers) as f64),

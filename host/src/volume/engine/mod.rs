@@ -32,6 +32,18 @@ fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     dispatch!(Level::new(), _simd => work())
 }
 
+/// Asks for the `bytes` that lie a page after `address`. The processor's own prefetching stops at the end of each page.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch_ahead(address: u64, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset_bytes in (4096..4096 + bytes as u64).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch of any address is harmless, and every x86-64 has it.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>((address + offset_bytes) as *const i8) };
+    }
+}
+
 /// A walk over layouts of one shape: as a single row, if all are packed.
 fn walk_over<'a>(layouts: impl IntoIterator<Item = &'a Layout>, run_len: u64) -> Walk {
     let (mut packed, mut lengths) = (true, [1; 3]);

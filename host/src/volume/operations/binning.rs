@@ -1,12 +1,10 @@
 //! Averaging blocks of voxels.
 
-use beadvox_gpu::volume::neighbourhood::binning::BlockMean;
-
 use crate::Result;
 use crate::error::ensure;
-use crate::portable::gather;
 use crate::volume::access::sealed::TOKEN;
-use crate::volume::{Border, Boxes, BoxesMut, Interpolation};
+use crate::volume::engine::neighbourhood::block_means;
+use crate::volume::{Boxes, BoxesMut};
 
 /// Replaces each block of voxels with its mean. Voxels beyond the last whole block are left out.
 ///
@@ -51,10 +49,8 @@ impl Binning {
             "binning {:?} gives {needed:?}, but the target is {given:?}",
             source.shape
         );
-        binned.check_same_layers(&source)?;
         let middle = source.placement.starting_at(self.block.map(|length| (length - 1) as f64 / 2.0));
-        let mean = BlockMean { block: self.block.map(|length| length as i32) };
-        gather(&mean, source, Interpolation::Nearest, Border::Edge, binned)?;
+        block_means(source, self.block, binned)?;
         target.place(TOKEN, middle.coarser_by(self.block.map(|length| length as f64)));
         Ok(())
     }

@@ -42,7 +42,7 @@ pub fn squared_distances(
                         axis,
                         reach,
                         to,
-                        |value| if value >= level { 0.0 } else { f32::INFINITY },
+                        move |value| if value >= level { 0.0 } else { f32::INFINITY },
                     )
                 }
                 (false, _) => spread_on_cpu(from, axis, reach, to, |squared_distance| squared_distance),
@@ -90,7 +90,7 @@ unsafe fn spread_on_cpu(
     axis: usize,
     reach: Reach,
     target: &Layout,
-    squared: impl Fn(f32) -> f32 + Sync,
+    squared: impl Fn(f32) -> f32 + Copy + Sync,
 ) {
     let pitch_bytes = [source.slice_pitch_bytes, source.row_pitch_bytes, 4][axis] as i64;
     let (length, most) = (target.shape[axis] as i64, i64::from(reach.voxels));
@@ -99,6 +99,8 @@ unsafe fn spread_on_cpu(
         &Walk::new(target.lengths(), CPU_RUN as u64),
         #[inline(always)]
         |run: Run| {
+            // A local copy, which the compiler knows apart from the values.
+            let squared = squared;
             let (own, len) = (source.rows().at(run, 4), i64::from(run.len));
             // SAFETY: the run lies in the target, and belongs to this task.
             let values: &mut [f32] = unsafe { host_slice_mut(target.rows().at(run, 4), len as usize) };

@@ -2,16 +2,19 @@
 
 use std::mem::MaybeUninit;
 
-use beadvox_gpu::portable::drivers::channel::CPU_RUN;
 use beadvox_gpu::portable::drivers::kind;
 use beadvox_gpu::portable::drivers::map::{MapParams, quads_per_thread};
 use beadvox_gpu::portable::{Index, Map, Voxels};
+use beadvox_gpu::volume::layout::Run;
 
 use super::launch::{acquire_tables, catching_panics, cover, launch, typed};
 use super::operands::Operands;
 use super::{Sources, Targets};
 use crate::Result;
-use crate::volume::engine::{Layout, acquire_alike, covering, for_each_run};
+use crate::volume::engine::{Layout, acquire_alike, covering, for_each_run, prefetch_ahead};
+
+/// Voxels that the CPU computes before it writes them: so few that reading and writing memory overlap.
+const PIECE: u32 = 64;
 
 /// Sets each voxel of the targets to what the kernel makes of those of the sources. It runs on the first target's device
 /// and stream, and the targets take the placement of the first source that is not [`InPlace`](super::InPlace).
@@ -48,6 +51,10 @@ pub unsafe fn map_layouts<K: Map>(kernel: &K, sources: &[&Layout], targets: &[&L
         // SAFETY: all is acquired, and each quad has a thread.
         return unsafe { launch::<kind::Map, K>(stream, geometry, params, None) };
     }
+    let mut streams: Vec<_> =
+        sources.iter().chain(targets).map(|volume| (volume.rows(), volume.voxel_bytes)).collect();
+    streams.sort_by_key(|(rows, _)| rows.address);
+    streams.dedup_by_key(|(rows, _)| rows.address);
     catching_panics(K::ENTRY_NAME, || {
         for_each_run(
             stream.device(),
@@ -64,15 +71,34 @@ pub unsafe fn map_layouts<K: Map>(kernel: &K, sources: &[&Layout], targets: &[&L
                         first.layer as u32,
                         #[inline(always)]
                         |kernel| {
-                            for place in 0..CPU_RUN.min(run.len as usize) {
-                                let index = Index { x: first.x.wrapping_add(place as i32), ..first };
-                                kernel
-                                    .at(index, K::Input::get(inputs, place))
-                                    .set(results.as_mut_ptr(), place);
+                            for start in (0..run.len).step_by(PIECE as usize) {
+                                let piece = Run {
+                                    x: run.x + u64::from(start),
+                                    len: PIECE.min(run.len - start),
+                                    ..run
+                                };
+                                for &(rows, voxel_bytes) in &streams {
+                                    prefetch_ahead(rows.at(piece, voxel_bytes), PIECE as usize * voxel_bytes);
+                                }
+                                for place in 0..piece.len as usize {
+                                    let in_run = start as usize + place;
+                                    let index = Index { x: first.x.wrapping_add(in_run as i32), ..first };
+                                    kernel
+                                        .at(index, K::Input::get(inputs, in_run))
+                                        .set(results.as_mut_ptr(), place);
+                                }
+                                // A length that the compiler knows is copied without a call.
+                                match piece.len {
+                                    PIECE => K::Output::write_run(
+                                        &params.targets,
+                                        Run { len: PIECE, ..piece },
+                                        results.as_mut_ptr(),
+                                    ),
+                                    _ => K::Output::write_run(&params.targets, piece, results.as_mut_ptr()),
+                                }
                             }
                         },
                     );
-                    K::Output::write_run(&params.targets, run, results.as_mut_ptr());
                 }
             },
         )

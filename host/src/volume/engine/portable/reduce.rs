@@ -22,7 +22,7 @@ use super::launch::{
 use super::operands::Operands;
 use crate::device::Scratch;
 use crate::driver::Geometry;
-use crate::volume::engine::tuning::{BLOCK_THREADS, REDUCTION_ITEMS_PER_THREAD, reduction_blocks};
+use crate::volume::engine::tuning::{BLOCK_THREADS, CPU_LANES, REDUCTION_ITEMS_PER_THREAD, reduction_blocks};
 use crate::volume::engine::{blocks_in_a_row, host_slice, runs_per_task, vectorized};
 use crate::{Device, Result, Stream};
 
@@ -263,9 +263,8 @@ unsafe fn total_of<K: Reduce>(
     group: u64,
     runs: Range<u64>,
 ) -> K::Total {
-    let (mut lanes, mut spare, mut of_tails) =
-        (Lanes(MaybeUninit::uninit()), MaybeUninit::uninit(), K::IDENTITY);
-    let lanes_used = LANES.min(cover.walk.run(0).len as usize / STEPS);
+    let (mut lanes, mut spare) = (Lanes(MaybeUninit::uninit()), MaybeUninit::uninit());
+    let lanes_used = LANES.min(cover.walk.run(0).len as usize);
     // SAFETY: no run is longer than the first, so the lanes that are used have been stored. Each place lies in its run.
     unsafe {
         for lane in 0..lanes_used {
@@ -286,7 +285,7 @@ unsafe fn total_of<K: Reduce>(
                     )
                 };
             }
-            let step = LANES.min(run.len as usize / STEPS);
+            let step = LANES.min(run.len as usize / (STEPS * CPU_LANES) * CPU_LANES);
             for lane in 0..step {
                 let mut total = lanes.load(lane, K::IDENTITY);
                 beadvox_gpu::unrolled!(taken in [0, 1, 2, 3] {
@@ -295,13 +294,11 @@ unsafe fn total_of<K: Reduce>(
                 });
                 lanes.store(lane, total);
             }
-            for place in STEPS * step..run.len as usize {
-                of_tails = with_voxel!(of_tails, place);
+            for lane in 0..LANES.min(run.len as usize - STEPS * step) {
+                let total = with_voxel!(lanes.load(lane, K::IDENTITY), STEPS * step + lane);
+                lanes.store(lane, total);
             }
         }
-        for lane in 0..lanes_used {
-            of_tails = K::combine(of_tails, lanes.load(lane, K::IDENTITY));
-        }
+        (0..lanes_used).fold(K::IDENTITY, |total, lane| K::combine(total, lanes.load(lane, K::IDENTITY)))
     }
-    of_tails
 }

@@ -178,6 +178,16 @@ impl Layout {
         self.as_units(self.row_bytes() as usize)
     }
 
+    /// Each layer as a single row, if it is packed and an `i32` can count its voxels.
+    pub(in crate::volume::engine) fn in_long_rows(&self) -> Self {
+        let (voxels, pitch_bytes) = (self.voxel_count() / self.layers, self.layer_pitch_bytes());
+        if !self.one_layer(0).is_packed() || i32::try_from(voxels).is_err() {
+            return self.clone();
+        }
+        Self { shape: [1, 1, voxels], owns_padding: false, ..self.clone() }
+            .with_pitches(pitch_bytes, pitch_bytes)
+    }
+
     /// The same voxels, for work on another stream of their device.
     pub(in crate::volume::engine) fn on_stream(&self, stream: &Stream) -> Result<Self> {
         self.check_device(stream)?;

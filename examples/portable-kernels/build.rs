@@ -1,0 +1,3 @@
+fn main() -> std::io::Result<()> {
+    beadvox_gpu::build::kernels("src/kernels.rs")
+}
