@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use beadvox::cli::bench::report::{Report, median_seconds};
-use beadvox::cli::bench::tracking::workload::{BEADS, Workload};
+use beadvox::cli::bench::tracking::workload::{BEADS, Beads, Workload};
 use beadvox::io::ZTableFile;
 use beadvox::{Device, Result};
 
@@ -20,7 +20,8 @@ fn main() -> Result<()> {
 }
 
 fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
-    let (workload, folder) = (Workload::new(SIZE, if quick { 0 } else { 64 << 20 })?, tempfile::tempdir()?);
+    let (workload, folder) =
+        (Workload::new(Beads::Round, SIZE, if quick { 0 } else { 64 << 20 })?, tempfile::tempdir()?);
     // 16 threads get 8 GB for a GPU, and 2 GB for themselves.
     let copies = Device::cpu().threads().min(16) * if device.is_gpu() { 8 } else { 2 };
     let pixels = workload.pixels.repeat(if quick { 1 } else { copies.max(8) });

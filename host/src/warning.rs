@@ -18,6 +18,8 @@ pub enum WarningKind {
     Clumps,
     /// Beads that touch others were found, and left out.
     ClumpsLeftOut,
+    /// Patterns that may be small beads were taken for dust.
+    WeakPatternsLeftOut,
     /// Beads that were found cannot be matched to those of the Z table, and get no z.
     NoTable,
     /// ROIs overhang the frame, or are far from where their tables were measured.

@@ -126,15 +126,14 @@ mod cuda {
 }
 
 #[test]
-fn what_may_distort_or_round_a_volume_comes_with_a_warning() {
+fn what_may_round_a_volume_comes_with_a_warning() {
     let scratch = Scratch::new();
     scratch.file("v.npy", crate::support::npy("<i8", "2, 2, 2", &[0; 64]));
     assert!(scratch.run("volume convert v.npy w.npy").err.contains("float64"));
-    let warns = |euler| {
+    assert!(
         scratch
-            .run(&format!("volume transform w.npy t.npy --spacing 5,1,1 --euler {euler}"))
+            .run("volume transform w.npy t.npy --spacing 5,1,1 --euler 0,90,0")
             .err
-            .contains("distorts")
-    };
-    assert!(warns("0,90,0") && !warns("0,0,30"));
+            .contains("--shape 2,2,2 keeps")
+    );
 }

@@ -244,7 +244,7 @@ fn nifti_is_calibrated_and_keeps_its_orientation() {
     assert!(scratch.run("volume convert in.nii out.mrc").err.contains("orientation"));
 
     for (change, words) in [
-        ((40, vec![4, 0, 4, 0, 3, 0, 1, 0, 2, 0]), "time point"),
+        ((40, vec![4, 0, 2, 0, 3, 0, 2, 0, 2, 0]), "time point"),
         ((70, vec![128, 0]), "datatype 128"),
         ((344, b"ni1".into()), ".hdr"),
         ((108, floats(&[1e9])), "truncated"),
@@ -264,9 +264,14 @@ fn nifti_of_another_orientation_is_not_paired_by_index() {
     scratch.file("lps.nii", with_sform([-0.5, 0.0, 0.0, 0.0, 0.0, -2.0, 0.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
     scratch.file("tilted.nii", with_sform([0.48, -0.56, 0.0, 0.0, 0.14, 1.92, 0.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
     scratch.file("sheared.nii", with_sform([0.5, 0.0, 0.0, 0.0, 0.0, 2.0, 1.0, 0.0, 0.0, 0.0, 3.0, 0.0]));
-    scratch.fails("volume align ras.nii las.nii out.nii", 1, "ras.nii is RAS, and las.nii is LAS");
-    scratch.fails("volume math ras.nii out.nii --add lps.nii", 1, "lps.nii is LPS");
-    assert!(scratch.run("volume math ras.nii out.nii --add tilted.nii").err.contains("16.3°"));
+    scratch.fails("volume math ras.nii out.nii --add lps.nii", 1, "along LPS");
+    scratch.fails("volume math ras.nii out.nii --add tilted.nii", 1, "16.3°");
+    scratch.run("volume math ras.nii out.nii --add tilted.nii --by-index");
+    // Only the first column of the one lies within the other.
+    scratch.run("volume resample las.nii out.nii --like ras.nii --border 0");
+    let (stored, onto) = (scratch.voxels("las.nii"), scratch.voxels("out.nii"));
+    assert!(onto.chunks(4).zip(stored.chunks(4)).all(|(onto, stored)| onto == [stored[0], 0.0, 0.0, 0.0]));
+    scratch.run("volume math ras.nii sum.nii --add out.nii");
     assert!(!scratch.run("volume math las.nii out.nii --add las.nii").err.contains("warning"));
     assert!(scratch.run("volume stats sheared.nii").err.contains("sheared"));
 }
@@ -284,10 +289,10 @@ fn the_timing_of_slices_is_kept_while_the_slices_are() {
 #[test]
 fn a_spacing_that_is_known_in_part_is_not_passed_off_as_whole() {
     let scratch = map_with(&[(CELL, floats(&[0.4, 0.4, 0.0]))], &[]);
-    assert!(scratch.run("volume fsc in.mrc in.mrc -o fsc.csv").err.contains("partly unknown, so 1 is"));
-    assert_eq!(scratch.rows("fsc.csv")[1].number("frequency"), 0.25);
+    assert!(scratch.run("volume fsc in.mrc in.mrc -o fsc.csv").err.contains("partly unknown"));
+    assert_eq!(scratch.rows("fsc.csv")[1].number("frequency"), 2.5);
     assert!(
-        scratch.run("volume lowpass in.mrc out.mrc --cutoff 1").err.contains("[1.0, 0.1, 0.1] is assumed")
+        scratch.run("volume lowpass in.mrc out.mrc --cutoff 1").err.contains("[0.1, 0.1, 0.1] is assumed")
     );
     assert!(scratch.run("volume project in.mrc out.mrcs --tilts 0:30:30").err.contains("partly unknown"));
     assert!(scratch.run("volume convert in.mrc out.nii").err.contains("spacing is unknown"));
@@ -297,8 +302,6 @@ fn a_spacing_that_is_known_in_part_is_not_passed_off_as_whole() {
 fn a_stack_that_would_pass_for_a_volume_is_named() {
     let scratch = map_with(&[(SAMPLING, integers(&[4, 4, 2])), (SPACE_GROUP, integers(&[401]))], &[]);
     assert!(scratch.run("volume stats in.mrc").err.contains("stack of volumes of 2 slices"));
-    for (output, is_told) in [("out.mrc", true), ("out.mrcs", false)] {
-        let said = scratch.run(&format!("volume gaussian in.mrc {output} --sigma 1 --stack")).err;
-        assert_eq!(said.contains("give --stack"), is_told, "{said}");
-    }
+    scratch.run("volume gaussian in.mrc out.mrc --sigma 1 --stack");
+    assert_eq!(scratch.json("volume stats out.mrc --json")["stack"], true);
 }

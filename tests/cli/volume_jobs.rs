@@ -129,24 +129,15 @@ fn different_grids_are_refused_with_both_named() {
     scratch.map("a.mrc", [8; 3], noise(512, 1));
     scratch.map("flat.mrc", [4, 8, 8], noise(256, 1));
     scratch.run("volume convert a.mrc coarse.mrc --spacing 2");
-    for command in [
-        "fsc a.mrc B -o o.csv",
-        "fsc a.mrc a.mrc --mask B -o o.csv",
-        "math a.mrc o.mrc --add B",
-        "align a.mrc B o.mrc",
-    ] {
+    for command in ["fsc a.mrc B -o o.csv", "fsc a.mrc a.mrc --mask B -o o.csv", "math a.mrc o.mrc --add B"] {
         let with = |name| format!("volume {}", command.replace('B', name));
         scratch.fails(&with("flat.mrc"), 1, "a.mrc has [8, 8, 8], and flat.mrc has [4, 8, 8]");
-        scratch.fails(
-            &with("coarse.mrc"),
-            1,
-            "a.mrc has [1.5, 1.5, 1.5] angstrom, and coarse.mrc has [2.0, 2.0, 2.0]",
-        );
+        scratch.fails(&with("coarse.mrc"), 1, "and the other voxels of [2.0, 2.0, 2.0] angstrom");
     }
     scratch.run("volume convert a.mrc in_nm.tif --spacing 0.15 --unit nm");
     assert!(scratch.run("volume fsc a.mrc in_nm.tif -o o.csv").out.contains("3.000 angstrom or better"));
     scratch.run("volume pad flat.mrc moved.mrc --shape 8");
-    assert!(scratch.run("volume math a.mrc o.mrc --add moved.mrc").err.contains("the origins differ"));
+    scratch.fails("volume math a.mrc o.mrc --add moved.mrc", 1, "the origins differ");
     scratch.fails("volume math a.mrc coarse.mrc --add coarse.mrc", 1, "would overwrite");
 }
 
@@ -324,4 +315,46 @@ fn every_form_of_a_list_of_angles_gives_the_same_projections() {
         scratch.file("list.txt", list);
         scratch.fails("volume project a.mrc views.mrc --angles list.txt", 1, words);
     }
+}
+
+#[test]
+fn stats_adds_distributions_and_what_lies_within_a_mask() {
+    let scratch = Scratch::new();
+    scratch.map("a.mrc", [1, 3, 3], vec![0.0, 0.0, 0.0, 0.0, 2.0, 6.0, 0.0, 0.0, 0.0]);
+    let found = scratch
+        .json("volume stats a.mrc --json --mask a.mrc --percentiles 50,100 --histogram 3 --centre-of-mass");
+    let figures = ["mask_count", "mask_mean", "percentiles", "histogram", "bin_edges", "centre_of_mass"]
+        .map(|name| found[name].to_string());
+    assert_eq!(figures, ["2", "4.0", "[0.0,6.0]", "[7,1,1]", "[0.0,2.0,4.0,6.0]", "[0.0,1.0,1.75]"]);
+}
+
+#[test]
+fn the_spectrum_gives_back_a_b_factor() {
+    let scratch = Scratch::new();
+    scratch.map("a.mrc", [40; 3], noise(64000, 3));
+    scratch.run("volume sharpen a.mrc blurred.mrc --b-factor 150");
+    let said = scratch.run("volume spectrum blurred.mrc -o power.csv --resolution 4").out;
+    assert!((number_after(&said, "B factor:") + 150.0).abs() < 8.0, "{said}");
+    scratch.rows("power.csv")[20].assert_near("frequency", 1.0 / 3.0, 1e-6);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_request_to_terminate_leaves_no_partial_volume() {
+    let scratch = Scratch::new();
+    scratch.map("a.mrc", [32; 3], noise(32768, 1));
+    let mut child =
+        scratch.command("volume project a.mrc o.mrcs --tilts 0:90:0.001 --threads 1").spawn().unwrap();
+    while !scratch.path("o.mrcs.partial").exists() {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!((child.wait().unwrap().code(), scratch.names()), (Some(130), vec!["a.mrc".into()]));
 }

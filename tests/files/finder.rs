@@ -71,6 +71,40 @@ fn merged_beads_are_told_from_those_that_the_optics_deform() {
 }
 
 #[test]
+fn two_kinds_of_bead_are_found_in_one_field() {
+    let (large, small) = (BeadShape::dark(3.0), BeadShape::dark(1.3).with_contrast(0.4));
+    let beads_with = |small_count: usize| {
+        let shapes = [large; 4].into_iter().chain([small].repeat(small_count));
+        let add = |scene: Scene, (shape, cell): (BeadShape, u8)| {
+            scene.with_bead(shape, [50.3 + 100.0 * f64::from(cell), 50.0, 3.0])
+        };
+        find(&shapes.zip(0..).fold(Scene::new(700, 100).unwrap(), add).render(100.0, 1), 700, 80)
+    };
+    let beads = beads_with(3);
+    assert!(beads.len() == 7 && beads.iter().all(|bead| !bead.is_clump), "{beads:#?}");
+    assert_eq!(beads.iter().filter(|bead| bead.strength < 0.15).count(), 3);
+    assert_eq!(beads_with(1).len(), 4, "one alone may be dust");
+}
+
+#[test]
+fn spots_are_found_on_a_ground_without_noise() {
+    for (sigma_px, roi_px) in [(1.2, 24), (2.0, 64), (5.0, 64), (12.0, 256), (30.0, 500)] {
+        let places = [[300.4, 280.0], [700.0, 330.7]];
+        let add = |scene: Scene, [x, y]: [f64; 2]| {
+            scene.with_bead(BeadShape::spot(sigma_px).with_contrast(50.0), [x, y, 0.0])
+        };
+        let lit: Vec<f32> =
+            places.into_iter().fold(Scene::new(1000, 600).unwrap().with_photons(10.0), add).render(10.0, 1);
+        let clipped: Vec<_> = lit.iter().map(|value| (value - 35.0).max(0.0)).collect();
+        let beads = find(&clipped, 1000, roi_px);
+        assert!(
+            beads.len() == 2 && places.iter().all(|&place| near(&beads, place, 0.7).is_some()),
+            "{sigma_px}: {beads:#?}"
+        );
+    }
+}
+
+#[test]
 fn an_empty_frame_has_no_beads() {
     for (seed, roi_px) in [16, 32, 64, 128].into_iter().enumerate() {
         for photons in [2.0, 100.0, 50_000.0] {

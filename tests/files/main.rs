@@ -8,6 +8,7 @@ mod finder;
 mod frame_values;
 mod output;
 mod parsers;
+mod placements;
 mod recordings;
 mod roi_lists;
 mod runs;

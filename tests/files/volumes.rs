@@ -254,7 +254,12 @@ fn bad_files_are_refused_by_name_when_opened() {
         ("a.npy", npy("|u1", "2, 2, 2, 2", &[0; 16]), Unsupported, "(2,2,2,2)"),
         ("a.npy", npy("|O", "1, 1", &[0; 8]), Unsupported, "dtype |O"),
         ("a.tif", circular, Malformed, "runs in a circle"),
-        ("a.txt", b"frame,bead,x,y\n".repeat(99), Unsupported, "not an NPY, TIFF, PNG or MRC file"),
+        (
+            "a.txt",
+            b"frame,bead,x,y\n".repeat(99),
+            Unsupported,
+            "not an NPY, TIFF, PNG, JPEG, MRC or NIfTI file",
+        ),
     ] {
         assert_fails(VolumeFile::open(scratch.file(name, content)), kind, words);
     }

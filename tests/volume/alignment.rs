@@ -103,7 +103,7 @@ pub fn bad_alignments_are_refused(device: &Device) {
     let mut grid = noise(&mut Rng::with_seed(74), [8; 3]);
     let (volume, aligner) = (upload(device, &grid), Aligner::new());
     let thin = volume.view_box([0; 3], [4, 8, 8]).unwrap();
-    assert_refused(aligner.align(&volume, &thin), ErrorKind::Mismatch, "[8, 8, 8] and [4, 8, 8]");
+    assert_refused(aligner.align(&volume, &volume.view_slice(0).unwrap()), ErrorKind::Mismatch, "an image");
     assert_refused(aligner.align(&thin, &thin), ErrorKind::InvalidInput, "too small");
     assert_refused(
         aligner.align(&volume, &Volume::zeros(device, [8; 3]).unwrap()),
@@ -117,4 +117,53 @@ pub fn bad_alignments_are_refused(device: &Device) {
         ErrorKind::InvalidInput,
         "moving volume holds NaN",
     );
+}
+
+pub fn huge_searches_try_both_hands_on_any_grid(device: &Device) {
+    use beadvox::volume::{Placement, Resampler};
+
+    let rng = &mut Rng::with_seed(21);
+    let places: Vec<[f64; 3]> = (0..12).map(|_| [(); 3].map(|()| 16.0 * (rng.f64() - 0.5))).collect();
+    let drawn = |side: usize, step: f64, hand: f64| {
+        let grid = crate::reference::Grid::from_fn([side; 3], |index| {
+            let [z, y, x] = index.map(|index| (index as f64 - (side / 2) as f64) * step);
+            places
+                .iter()
+                .map(|at| {
+                    (-((hand * z - at[0]).powi(2) + (y - at[1]).powi(2) + (x - at[2]).powi(2)) / 8.0).exp()
+                })
+                .sum()
+        });
+        let mut volume = crate::support::upload(device, &grid);
+        volume.set_spacing([step; 3]).unwrap();
+        volume
+    };
+    let (mut moving, mut fixed) = (drawn(27, 1.3, -1.0), drawn(32, 1.0, 1.0));
+    let aligner = Aligner::new().with_step_degrees(30.0).with_candidates(8);
+    let (found, mut aligned) = (aligner.align(&moving, &fixed).unwrap(), fixed.try_clone().unwrap());
+    found
+        .apply(
+            &mut Resampler::new(beadvox::volume::Interpolation::Cubic, Default::default()),
+            &moving,
+            &mut aligned,
+        )
+        .unwrap();
+    assert!(found.is_mirrored() && found.better_mirror_image().is_some());
+    crate::support::assert_close(
+        &crate::support::fetch(&aligned),
+        &crate::support::fetch(&fixed),
+        0.02,
+        "mirrored",
+    );
+
+    // A patient's left and right are known. The second is stored with z reversed, so its object has the same hand.
+    let oriented = |placement: Placement, up: f64| {
+        placement.with_orientation([[up, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]).unwrap()
+    };
+    fixed.set_placement(oriented(fixed.placement(), 1.0));
+    for (up, is_mirrored) in [(1.0, false), (-1.0, true)] {
+        moving.set_placement(oriented(moving.placement(), up));
+        let found = aligner.align(&moving, &fixed).unwrap();
+        assert_eq!((found.is_mirrored(), found.better_mirror_image().is_none()), (is_mirrored, is_mirrored));
+    }
 }

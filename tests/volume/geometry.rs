@@ -72,7 +72,9 @@ pub fn blurs_match_the_reference(device: &Device) {
 /// On a GPU these take one pass, with a kernel for each radius.
 pub fn short_blurs_match_the_reference(device: &Device) {
     let rng = &mut Rng::with_seed(15);
-    for (radius, shape) in (2..).zip([[5, 33, 3], [40, 2, 67], [9, 1, 1], [11, 9, 70], [14, 35, 66]]) {
+    let short = [[5, 33, 3], [40, 2, 67], [9, 1, 1], [11, 9, 70], [14, 35, 66]];
+    let long = [[15, 3, 2], [17, 25, 5], [19, 1, 66], [21, 2, 3], [23, 4, 1], [27, 26, 67]];
+    for (radius, shape) in (2..).zip(short.into_iter().chain(long)) {
         let sigma = [0.3, 0.2, 0.1].map(|less| (f64::from(radius) - less) / 3.0);
         let mut grid = noise(rng, shape);
         // It must leave the running sums again.

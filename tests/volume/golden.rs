@@ -207,7 +207,7 @@ pub fn adaptive_stages(device: &Device) {
     const ENTRIES: [(usize, usize); 6] = [(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)];
     let case = cases(&["aniso"], 5).into_iter().find(|case| case.0["stages"] == 1).unwrap();
     let [source, mut spare, mut gains] = [(); 3].map(|()| case.input(device));
-    let mut fft = Fft::new(device, source.shape()).unwrap();
+    let mut fft = Fft::new(device, source.shape()).unwrap().with_faces(beadvox::volume::Faces::Periodic);
     // Off the diagonal, twice the entry.
     let dual = |n: [f64; 3], (row, column): (usize, usize)| {
         if row == column { 1.25 * n[row] * n[row] - 0.25 } else { 2.5 * n[row] * n[column] }

@@ -6,11 +6,13 @@ mod arithmetic;
 mod arrays;
 mod custom_kernel;
 mod distribution;
+mod faces;
 mod fourier;
 mod geometry;
 mod golden;
 mod measure;
 mod neighbourhoods;
+mod placement;
 mod portable;
 mod reference;
 mod resolution;
@@ -112,6 +114,17 @@ suite! {
         resolution::resizing_matches_the_reference,
         resolution::flat_filters_and_b_factors_match_the_reference,
         resolution::volumes_on_different_grids_are_not_correlated,
+        placement::other_grids_are_paired_only_when_told,
+        placement::a_volume_goes_onto_any_grid,
+        placement::mirrors_and_quarter_turns_lose_no_voxel,
+        placement::air_comes_in_from_outside,
+        placement::spheres_stay_round_in_long_voxels,
+        placement::the_images_of_a_stack_are_not_mixed,
+        placement::labels_are_told_from_measurements,
+        faces::faces_that_differ_are_kept_apart,
+        faces::each_image_has_its_own_faces,
+        faces::sharpening_ends_at_the_nyquist_frequency,
+        faces::a_ramp_of_light_moves_no_shift,
         splines::splines_match_the_reference,
         splines::cubic_rotations_match_the_reference,
         splines::rotations_keep_shapes_in_physical_space,
@@ -138,6 +151,9 @@ suite! {
     too_slow_to_emulate {
         alignment::an_image_is_aligned_in_its_plane,
         alignment::huge_searches_align_noisy_volumes,
+        alignment::huge_searches_try_both_hands_on_any_grid,
+        faces::a_tight_mask_does_not_raise_the_resolution,
+        faces::the_b_factor_of_blurred_atoms_is_found,
         measure::sums_are_accurate_and_repeat,
         fourier::round_trips_keep_their_sign,
         adaptive::huge_trials_show_the_default_beating_every_gaussian,

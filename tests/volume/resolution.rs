@@ -78,7 +78,7 @@ pub fn the_resolution_lies_between_two_shells(device: &Device) {
     );
 }
 
-/// The sum of the waves that both grids can hold, at the new voxels. A wave at the Nyquist frequency of the source
+/// The sum of the waves that both grids can hold, at the new voxels, of which n/2 stays in place. A wave at the Nyquist frequency of the source
 /// is a cosine.
 fn band_limited(grid: &Grid, shape: [usize; 3]) -> Grid {
     (0..3).fold(grid.clone(), |grid, axis| {
@@ -89,7 +89,8 @@ fn band_limited(grid: &Grid, shape: [usize; 3]) -> Grid {
             let term = |old: usize| {
                 let mut at = index;
                 at[axis] = old;
-                let turns = index[axis] as f64 / to as f64 - old as f64 / from as f64;
+                let turns = (index[axis] as f64 - (to / 2) as f64) / to as f64
+                    - (old as f64 - (from / 2) as f64) / from as f64;
                 let wave = |cycles: usize| {
                     let copies = if cycles == 0 || 2 * cycles == from { 1.0 } else { 2.0 };
                     copies * (TAU * cycles as f64 * turns).cos()
@@ -111,10 +112,22 @@ pub fn resizing_matches_the_reference(device: &Device) {
         let (source, mut target) = (Poisoned::of(device, rng, &grid), Poisoned::blank(device, rng, to));
         let (mut source, mut target) = (source.view(), target.view_mut());
         source.set_origin([3.0, -2.0, 1.0]).unwrap();
-        FourierResizer::new(device, 1, from, to).unwrap().apply(&source, &mut target).unwrap();
+        FourierResizer::new(device, 1, from, to)
+            .unwrap()
+            .with_faces(beadvox::volume::Faces::Periodic)
+            .apply(&source, &mut target)
+            .unwrap();
         assert_close(&fetch(&target), &band_limited(&grid, to).values, 2e-6, (from, to));
         assert_close(&[mean(&fetch(&target))], &[mean(&grid.values)], 2e-6, "the mean");
-        assert_eq!(target.origin(), [3.0, -2.0, 1.0]);
+        let centre = |shape: [usize; 3], origin: [f64; 3], spacing: [f64; 3]| {
+            [0, 1, 2].map(|axis| origin[axis] + (shape[axis] / 2) as f64 * spacing[axis])
+        };
+        assert_close(
+            &centre(to, target.origin(), target.spacing()),
+            &centre(from, source.origin(), [1.0; 3]),
+            1e-14,
+            "the centre",
+        );
         assert_eq!(target.spacing(), [0, 1, 2].map(|axis| from[axis] as f64 / to[axis] as f64));
     }
     let layers = [noise(rng, [4, 6, 5]), noise(rng, [4, 6, 5])];
@@ -141,7 +154,7 @@ pub fn flat_filters_and_b_factors_match_the_reference(device: &Device) {
         (Filter::flat_low_pass(0.2 * TAU, 0.1 * TAU), &flat),
         (Filter::flat_low_pass(0.2 * TAU, 0.0), &|k| f64::from(k <= 0.2)),
         (Filter::flat_high_pass(0.2 * TAU, 0.1 * TAU), &|k| 1.0 - flat(k)),
-        (Filter::b_factor(-30.0), &|k| (7.5 * k * k).exp()),
+        (Filter::b_factor(-30.0), &|k| (7.5 * k * k).exp() * f64::from(k < 0.50001 / 1.1)),
         (Filter::b_factor(80.0), &|k| (-20.0 * k * k).exp()),
         (Filter::b_factor_up_to(-120.0, 0.2 * TAU, 0.1 * TAU), &|k| (30.0 * k * k).exp() * flat(k)),
     ];
@@ -167,7 +180,8 @@ pub fn flat_filters_and_b_factors_match_the_reference(device: &Device) {
 
 pub fn volumes_on_different_grids_are_not_correlated(device: &Device) {
     let mut grid = noise(&mut Rng::with_seed(54), [4; 3]);
-    let (first, mut second) = (upload(device, &grid), upload(device, &grid));
+    let (mut first, mut second) = (upload(device, &grid), upload(device, &grid));
+    first.set_spacing([1.0; 3]).unwrap();
     let mut correlator = ShellCorrelator::new(device, 1, [4; 3]).unwrap();
     let flatter = first.view_box([0; 3], [3, 4, 4]).unwrap();
     assert_refused(correlator.correlate(&first, &flatter), ErrorKind::Mismatch, "[4, 4, 4] and [3, 4, 4]");
@@ -175,7 +189,7 @@ pub fn volumes_on_different_grids_are_not_correlated(device: &Device) {
     assert_refused(
         correlator.correlate(&first, &second),
         ErrorKind::Mismatch,
-        "[1.0, 1.0, 1.0] and [1.1, 1.1, 1.1]",
+        "the other voxels of [1.1, 1.1, 1.1]",
     );
     grid.values[9] = f64::NAN;
     assert_refused(correlator.correlate(&first, &upload(device, &grid)), ErrorKind::InvalidInput, "NaN");

@@ -77,12 +77,19 @@ def _track(stack: AnyArray, zlut: AnyArray, oversample: int) -> tuple[_Floats, _
     step = _PIECE_PIXELS // width**2
     for start in range(0, count, step):
         piece = slice(start, start + step)
-        rois = packed(images[:, :, piece].transpose(2, 0, 1), PIXEL_TYPES)
+        rois = _images_first(images, start, min(step, count - start))
         centres[piece] = _usable_centres(tracker.track_rois(rois))
         binned = _native.binned_profiles(borrow(rois, PIXEL_TYPES), floats(centres[piece]), oversample)
         profiles[piece] = binned.reshape(-1, bins)
     z = np.full(count, np.nan) if table is None else table.z_of(floats(profiles))
     return centres[:, 0].copy(), centres[:, 1].copy(), z, np.ascontiguousarray(profiles.T)
+
+
+def _images_first(images: NDArray[Any], start: int, count: int) -> AnyArray:
+    """Some images, one after the other. Where they are interleaved, NumPy would take longer over that than the tracking."""
+    if images.flags.c_contiguous and images.dtype.isnative and images.dtype.name in PIXEL_TYPES:
+        return _native.images_first(borrow(images, PIXEL_TYPES), start, count).reshape(count, *images.shape[:2])
+    return packed(images[:, :, start : start + count].transpose(2, 0, 1), PIXEL_TYPES)
 
 
 def _oversample_of(options: Mapping[str, Any]) -> int:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 
 import beadvox
 from beadvox import volume
@@ -141,3 +141,67 @@ MISUSES = {
 def test_misuse_names_the_cause(cause):
     with pytest.raises(beadvox.InputError, match=cause):
         MISUSES[cause]()
+
+
+@pytest.mark.parametrize("kind", ["u1", "i4", "f4"])
+def test_distributions_are_numpys(voxels, device, kind):
+    voxels = np.abs(voxels * 9).astype(kind)
+    exact = voxels.astype(float)
+    for found, expected in zip(volume.histogram(voxels, 7, device=device), np.histogram(exact, 7), strict=True):
+        assert_near(found, expected)
+    assert_near(volume.percentiles(voxels, [1, 50, 99.5], device=device), np.percentile(exact, [1, 50, 99.5]))
+    assert_near(volume.centre_of_mass(voxels, 0, device=device), ndimage.center_of_mass(exact))
+    within, found = exact[exact > 40], volume.statistics(voxels, mask=exact > 40, device=device)
+    assert_near([found.count, found.min, found.mean, found.std], [within.size, within.min(), within.mean(), within.std()])
+
+
+def test_faces_that_differ_give_the_cosine_transform(device):
+    scan = np.random.default_rng(2).normal(size=(12, 10, 14)) + 9 * np.indices((12, 10, 14)).sum(0)
+    radii = np.linalg.norm(np.meshgrid(*[np.pi * np.arange(n) / n for n in scan.shape], indexing="ij"), axis=0)
+    gains = np.cos(np.pi / 2 * np.minimum(radii / 1.5, 1)) ** 2
+    assert_near(volume.lowpass(scan, 1.5, device=device), fft.idctn(fft.dctn(scan) * gains), 1e-3)
+
+
+def test_another_grid_is_scipys(device):
+    scan = np.random.default_rng(2).normal(size=(8, 10, 12))
+    found = volume.resample(scan, 6, spacing=(2, 1, 1), origin=-3, new_spacing=1.3, new_origin=-2, device=device)
+    places = (1 + 1.3 * np.indices((6, 6, 6))) / np.reshape((2, 1, 1), (3, 1, 1, 1))
+    assert_near(found, ndimage.map_coordinates(scan, places, order=1))
+
+
+def test_the_program_gives_the_same_voxels(python, tmp_path):
+    """Both are thin layers over the library, with its defaults."""
+    scan = (1000 * blobs(16)[:10, :, 1:] + 30 * np.indices((10, 16, 15))[0] - 1000).astype("f4")
+    labels = (scan > -870).astype("u1") * 7
+    on = {"spacing": (3, 1, 1), "device": "cpu"}
+    for voxels, command, expected in [
+        (scan, "lowpass --resolution 6", volume.lowpass(scan, resolution=6, **on)),
+        (scan, "sharpen --b-factor -20", volume.sharpen(scan, -20, **on)),
+        (scan, "resample --shape 15,8,7", volume.resize(scan, (15, 8, 7), device="cpu")),
+        (labels, "resample --shape 15,8,7", volume.resize(labels, (15, 8, 7), device="cpu")),
+        (scan, "transform --euler 10,40,0", volume.transform(scan, volume.rotation((10, 40, 0)), **on)),
+        (scan, "transform --euler 0,90,0", volume.transform(scan, volume.rotation((0, 90, 0)), **on)),
+        (scan, "mask --radius 4", volume.sphere_mask(scan, 4, **on)),
+        (scan, "project --angles a.txt --convention relion", volume.project(scan, [(5, 50, 9)], "relion", **on)),
+    ]:
+        np.save(tmp_path / "in.npy", voxels)
+        (tmp_path / "a.txt").write_text("5 50 9\n")
+        name, *options = command.split()
+        ran = python("-m", "beadvox", "volume", name, "in.npy", "out.npy", "--spacing=3,1,1", "--device=cpu", *options)
+        assert ran.returncode == 0, ran.stderr
+        assert_array_equal(np.load(tmp_path / "out.npy"), expected, command)
+        assert voxels is scan or set(expected.flat) == {0, 7}
+
+
+def test_half_maps_give_their_curves_and_b_factor(device):
+    rng = np.random.default_rng(5)
+    atoms = volume.sharpen(rng.normal(size=(40, 40, 40)), 80, device=device)
+    first, second = (atoms + 0.3 * rng.normal(size=atoms.shape) for _ in range(2))
+    mask = volume.sphere_mask(atoms, 13, device=device)
+    curve = volume.fsc(first, second, mask=mask, device=device)
+    assert_near(curve.unmasked, volume.fsc(first, second, device=device).correlations)
+    assert_near(curve.masked, volume.fsc(*((half - half.mean()) * mask for half in (first, second))).correlations)
+    assert_near(volume.b_factor(first, 3, spacing=1, other_half=second, mask=mask, device=device), -80, 8)
+    frequencies, powers = volume.power_spectrum(first, device=device)
+    radii = np.linalg.norm(np.meshgrid(*[np.fft.fftfreq(40)] * 3), axis=0)
+    assert_allclose(powers[9], np.mean(abs(np.fft.fftn(first))[abs(radii - frequencies[9]) < 1 / 80] ** 2), 1e-4)

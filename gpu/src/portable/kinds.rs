@@ -133,6 +133,9 @@ pub trait Sampler<T>: Copy {
     /// One voxel as it is stored, or the border.
     fn voxel(self, index: [i32; 3]) -> T;
 
+    /// The voxel that is nearest to an index, whatever the border. It takes no branch, so several reads can overlap.
+    fn nearest_voxel(self, index: [i32; 3]) -> T;
+
     /// The value at any position, by the interpolation that the caller chose, as a `Texture` gives it.
     fn sample(self, position: [f32; 3]) -> T::Sample
     where

@@ -4,7 +4,7 @@ use super::block::{Block, BlockStages, InGlobal, InShared, Memory};
 pub use super::block::{
     MAILBOX_BYTES, PARTIALS_BYTES, Source, ZStack, repeated_length, shifted_size, summing_warps,
 };
-use super::locate::{AndImages, AnyRecipe, DefaultQi, QtrkQi, Recipe, locate};
+use super::locate::{AndImages, AnyButQi, AnyButQtrkQi, DefaultQi, QtrkQi, Recipe, locate};
 use super::pixels::Job;
 use super::{BeadTable, Measurement, Plan};
 use crate::kernel::builtin_kernel;
@@ -124,14 +124,14 @@ unsafe fn track_qtrk_qi(thread: impl Thread, batch: &Batch) {
 unsafe fn track_in_shared(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AnyRecipe>(thread, InShared::<false>, batch) }
+    unsafe { track::<AnyButQi>(thread, InShared::<false>, batch) }
 }
 
 #[inline(always)]
 unsafe fn track_in_scratch(thread: impl Thread, batch: &Batch) {
     crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
-    unsafe { track::<AnyRecipe>(thread, batch.own_scratch(thread), batch) }
+    unsafe { track::<AnyButQtrkQi>(thread, batch.own_scratch(thread), batch) }
 }
 
 #[inline(always)]
@@ -152,9 +152,9 @@ builtin_kernel! {
     pub TrackNarrowImages(Batch) = track_with_images::<true>;
     /// The method `qi` of the preset `qtrk`, with the plan's arrays in shared memory.
     pub TrackFusedQtrk(Batch) = track_qtrk_qi;
-    /// Any method and preset, with the plan's arrays in shared memory.
+    /// The other methods than QI, with the plan's arrays in shared memory.
     pub TrackFusedAnyMethod(Batch) = track_in_shared;
-    /// Any method and preset, with the plan's arrays in the batch's scratch memory.
+    /// Any method but qtrk's QI, with the plan's arrays in the batch's scratch memory.
     pub TrackInScratch(Batch) = track_in_scratch;
     /// Likewise the default method, with a fit of the beads' images.
     pub TrackInScratchImages(Batch) = track_with_images_in_scratch;

@@ -29,10 +29,35 @@ pub struct AnyRecipe;
 impl Recipe for AnyRecipe {
     #[inline(always)]
     fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
+        match (plan.preset, plan.method) {
+            (Preset::Qtrk, Method::Qi) => QtrkQi::measure(stages, plan, levels),
+            _ => AnyButQtrkQi::measure(stages, plan, levels),
+        }
+    }
+}
+
+/// Any but [`QtrkQi`].
+pub struct AnyButQtrkQi;
+
+impl Recipe for AnyButQtrkQi {
+    #[inline(always)]
+    fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
+        match plan.method {
+            Method::Qi => DefaultQi::measure(stages, plan, levels),
+            _ => AnyButQi::measure(stages, plan, levels),
+        }
+    }
+}
+
+/// The other methods than QI, of either preset.
+pub struct AnyButQi;
+
+impl Recipe for AnyButQi {
+    #[inline(always)]
+    fn measure(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
         match plan.preset {
-            Preset::Default if plan.method == Method::Qi => DefaultQi::measure(stages, plan, levels),
             Preset::Default => by_other_default_method(stages, plan, levels),
-            Preset::Qtrk => by_qtrk_method(stages, plan, levels),
+            Preset::Qtrk => by_other_qtrk_method(stages, plan, levels),
         }
     }
 }
@@ -178,11 +203,10 @@ impl Recipe for QtrkQi {
 }
 
 #[inline(always)]
-fn by_qtrk_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
+fn by_other_qtrk_method(stages: &mut impl Stages, plan: &Plan, levels: &Levels) -> Measurement {
     let start = start::centre_of_mass(stages, plan, levels);
     let centre = match plan.method {
-        Method::Qi => classic::qi(stages, plan, levels, start),
-        Method::CentreOfMass => start,
+        Method::Qi | Method::CentreOfMass => start,
         Method::CrossCorrelation => classic::cross_correlate(stages, plan, Bands::AS_QTRK, start),
         Method::Gaussian => gaussian::fit_as_qtrk(stages, plan, levels, start),
     };

@@ -206,6 +206,17 @@ impl Walk {
         let len = if index < self.run_count { (self.width - x).min(self.run_len.into()) as u32 } else { 0 };
         Run { slice, y, x, len }
     }
+
+    /// The same without a branch, for a walk of fewer than 2³² runs.
+    #[inline(always)]
+    pub fn run_of_few(&self, index: u32) -> Run {
+        let (row, column) = self.runs_per_row.divide_small(index);
+        let (slice, y) = self.height.divide_small(row);
+        let left_in_row = (self.width as u32).wrapping_sub(column.wrapping_mul(self.run_len));
+        let len = if column + 1 == self.runs_per_row.value as u32 { left_in_row } else { self.run_len };
+        let x = u64::from(column) * u64::from(self.run_len);
+        Run { slice: slice.into(), y: y.into(), x, len: if index < self.run_count as u32 { len } else { 0 } }
+    }
 }
 
 /// The number of a thread's `item`, when each thread has `items` and a block's lie together.

@@ -17,9 +17,9 @@ macro_rules! for_each_below {
         const { assert!($count <= 8) };
         unrolled!(@each $index ($count) $body 0 1 2 3 4 5 6 7)
     }};
-    ($count:expr, at most 20, $index:ident => $body:block) => {{
-        const { assert!($count <= 20) };
-        unrolled!(@each $index ($count) $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19)
+    ($count:expr, at most 32, $index:ident => $body:block) => {{
+        const { assert!($count <= 32) };
+        unrolled!(@each $index ($count) $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
     }};
 }
 

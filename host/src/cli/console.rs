@@ -55,6 +55,9 @@ pub fn warn_with_option(warning: Warning) {
     match warning.kind() {
         WarningKind::Clumps => warn(format_args!("{warning}; --skip-clumps leaves them out")),
         WarningKind::ClumpsLeftOut => note(format_args!("The search has {warning}.")),
+        WarningKind::WeakPatternsLeftOut => {
+            note(format_args!("The search has {warning}; a lower --least-strength takes them."))
+        }
         WarningKind::StartsAfresh => warn(format_args!("{warning}; to continue a trace, use --after")),
         WarningKind::SeveralMovies => warn(format_args!("{warning} with --position or --channel")),
         _ => warn(warning),

@@ -103,6 +103,13 @@ impl Workers {
         taken.ok().map(|_| Claim(&self.idle))
     }
 
+    /// Copies bytes to the start of `to`. One thread alone reaches a fraction of the memory's rate.
+    pub fn copy(&self, from: &[u8], to: &mut [u8]) {
+        const PIECE_BYTES: usize = 256 << 10;
+        let pieces = from.chunks(PIECE_BYTES).zip(to[..from.len()].chunks_mut(PIECE_BYTES));
+        self.for_each(pieces, |(from, to)| to.copy_from_slice(from));
+    }
+
     /// Calls `work` on every item, on all threads.
     pub fn for_each<I: Iterator + Send>(&self, items: I, work: impl Fn(I::Item) + Sync) {
         self.for_each_with(&mut vec![(); self.threads], items, |(), item| work(item));

@@ -146,10 +146,11 @@ impl<Tag> Pipeline<Tag> {
             "the frames are not of the pipeline's size and type"
         );
         let (bytes, count) = (frames.host_bytes()?, frames.len());
+        let device = self.tracker.devices()[0].clone();
         let mut slot = self.acquire()?;
         // A slot that is too small is refused below.
         if let Some(room) = slot.bytes_mut().get_mut(..bytes.len()) {
-            room.copy_from_slice(bytes);
+            device.workers().copy(bytes, room);
         }
         slot.submit(count, rois, tag)
     }

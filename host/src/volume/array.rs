@@ -5,10 +5,9 @@ use std::fmt;
 use super::engine::{Array, Layout, Storage};
 use super::placement::Placement;
 use super::{Access, Borrowed, BorrowedMut, Owned, Voxel, Writable};
-use crate::error::ensure;
 use crate::{Device, Result, Stream};
 
-/// A 3D array of voxels on one device, with their spacing and origin. An image is a volume of depth 1.
+/// A 3D array of voxels on one device, with their [`Placement`]. An image is a volume of depth 1.
 ///
 /// On a GPU an operation returns once it is queued, on the [stream](Self::set_stream) of the volume that it
 /// writes; one that returns numbers waits for them. Work on the same volume is ordered across streams.
@@ -87,6 +86,29 @@ impl<T: Voxel, A: Access> Volume<T, A> {
         self.voxels.voxel_count()
     }
 
+    /// Where the volume is.
+    pub fn placement(&self) -> Placement {
+        self.voxels.placement
+    }
+
+    /// Says where the volume is. No voxel changes.
+    pub fn set_placement(&mut self, placement: Placement) {
+        self.voxels.set_placement(placement)
+    }
+
+    /// The same voxels without their placement, so that an operation pairs them with those of any grid by their index.
+    pub fn by_index(&self) -> VolumeView<'_, T> {
+        let mut view = self.view();
+        view.set_placement(Placement::default());
+        view
+    }
+
+    /// A copy on the same device and stream.
+    pub fn try_clone(&self) -> Result<Volume<T>> {
+        let mut copy = Volume::zeros(self.stream(), self.shape())?;
+        copy.copy_from(self).map(|()| copy)
+    }
+
     /// The distance between voxel centres along z, y and x, in a unit of your choice.
     pub fn spacing(&self) -> [f64; 3] {
         self.voxels.placement.spacing
@@ -105,9 +127,7 @@ impl<T: Voxel, A: Access> Volume<T, A> {
 
     /// Sets the origin, which must be finite.
     pub fn set_origin(&mut self, origin: [f64; 3]) -> Result<()> {
-        let finite = origin.iter().all(|position| position.is_finite());
-        ensure!(finite, InvalidSetting, "the origin must be finite, not {origin:?}");
-        self.voxels.set_placement(Placement { origin, ..self.voxels.placement });
+        self.voxels.set_placement(self.voxels.placement.with_origin(origin)?);
         Ok(())
     }
 

@@ -3,13 +3,14 @@
 //! | For | Use |
 //! |---|---|
 //! | Storage, views, transfers, arithmetic, statistics, padding | [`Volume`] |
+//! | Spacing, origin and orientation | [`Placement`] |
 //! | Many boxes of one shape | [`Stack`] |
 //! | Rotation, resampling, projection | [`Transform`], with a [`Resampler`] or a [`Texture`] |
 //! | Smoothing in space | [`GaussianBlur`] and [`MedianFilter`] |
 //! | Masks | [`Mask`] |
 //! | Another voxel size | [`FourierResizer`] and [`Binning`] |
 //! | Fourier transforms and filters | [`Fft`] and [`Filter`] |
-//! | Resolution | [`ShellCorrelator`] |
+//! | Resolution and B factor | [`ShellCorrelator`] |
 //! | Alignment | [`Correlator`] for shifts, and [`Aligner`] for rotations too |
 //! | Denoising | [`AdaptiveFilter`] |
 //! | Anything else | A [portable kernel](crate::portable) of your own |
@@ -43,6 +44,7 @@ mod sampling;
 mod stack;
 mod voxel;
 
+pub use crate::unit::LengthUnit;
 pub use access::{Access, Borrowed, BorrowedMut, Boxes, BoxesMut, Owned, Writable};
 pub use adaptive::{AdaptiveFilter, AdaptivePlan, Blend, Thresholds};
 pub use align::{Aligner, Alignment};
@@ -50,12 +52,17 @@ pub use array::{Volume, VolumeView, VolumeViewMut};
 pub use beadvox_gpu::volume::measure::peak::Refinement;
 pub use beadvox_gpu::volume::voxel::VoxelType;
 pub use engine::{MAX_AXIS_LENGTH, MAX_VOXELS};
-pub use fourier::{Correlator, Fft, Filter, FourierResizer, FscCurve, ShellCorrelator};
+pub use fourier::{
+    Correlator, Faces, Fft, Filter, FourierResizer, FscCurve, MaskedFsc, PowerSpectrum, ShellCorrelator,
+};
 pub use num_complex::Complex32;
 pub use operations::{
     Binning, Border, Comparison, ComplexPart, GaussianBlur, Mask, MedianFilter, Operand, Padding, Peak,
     PeakSearch, Sigmoid, Statistics,
 };
+pub use placement::Placement;
+#[cfg(feature = "cli")]
+pub(crate) use placement::SPACING_TOLERANCE;
 pub use sampling::{Centre, Interpolation, Resampler, Texture, Transform};
 pub use stack::Stack;
 pub use voxel::{Accepts, Real, Scalar, Voxel};

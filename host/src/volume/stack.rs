@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::engine::{Layout, Storage};
-use super::{Volume, VolumeView, VolumeViewMut, Voxel};
+use super::{Placement, Volume, VolumeView, VolumeViewMut, Voxel};
 use crate::{Device, Result, Stream};
 
 /// A 4D array in one pitched allocation: layers, each a volume of the same shape. It holds a batch of boxes, or
@@ -35,9 +35,11 @@ impl<T: Voxel> Stack<T> {
     }
 
     /// Cuts a volume along z into `layers` of equal depth, without a copy. With as many layers as slices, each is
-    /// an image.
+    /// an image. Deeper layers count as volumes.
     pub fn from_volume(volume: Volume<T>, layers: usize) -> Result<Self> {
-        Ok(Self { voxels: volume.voxels.in_layers(layers)? })
+        let mut voxels = volume.voxels.in_layers(layers)?;
+        voxels.set_placement(voxels.placement.with_stack(voxels.placement.is_stack && voxels.shape[0] == 1));
+        Ok(Self { voxels })
     }
 
     /// The owning form of [`as_volume`](Self::as_volume).
@@ -53,6 +55,16 @@ impl<T: Voxel> Stack<T> {
     /// Depth, height and width of each layer.
     pub fn shape(&self) -> [usize; 3] {
         self.voxels.shape
+    }
+
+    /// That of every layer.
+    pub fn placement(&self) -> Placement {
+        self.voxels.placement
+    }
+
+    /// See [`Volume::set_placement`].
+    pub fn set_placement(&mut self, placement: Placement) {
+        self.voxels.set_placement(placement)
     }
 
     /// The spacing of every layer. See [`Volume::spacing`].

@@ -9,26 +9,32 @@ can do.
 """
 
 from ._filters import bandpass, denoise, gaussian, highpass, lowpass, median, sharpen
-from ._geometry import bin, pad, project, resize, rotation, sphere_mask, threshold_mask, transform
-from ._measures import Alignment, FscCurve, Statistics, align, find_shifts, fsc, normalize, statistics
+from ._geometry import bin, pad, project, resample, resize, rotation, sphere_mask, threshold_mask, transform
+from ._measures import Alignment, FscCurve, Statistics, align, b_factor, centre_of_mass, find_shifts, fsc, histogram, normalize, percentiles, power_spectrum, statistics
 
 __all__ = [
     "Alignment",
     "FscCurve",
     "Statistics",
     "align",
+    "b_factor",
     "bandpass",
     "bin",
+    "centre_of_mass",
     "denoise",
     "find_shifts",
     "fsc",
     "gaussian",
     "highpass",
+    "histogram",
     "lowpass",
     "median",
     "normalize",
     "pad",
+    "percentiles",
+    "power_spectrum",
     "project",
+    "resample",
     "resize",
     "rotation",
     "sharpen",

@@ -1,6 +1,5 @@
 """Smoothing, Fourier filters and denoising."""
 
-import math
 from typing import Literal
 
 from .. import _native
@@ -31,21 +30,23 @@ def lowpass(
     edge: float = 3.0,
     spacing: PerAxis = 1.0,
     stack: bool = False,
+    mirror: int | None = None,
     device: str = "auto",
 ) -> AnyArray:
-    """Removes fine detail. Give either `cutoff` or `resolution`. The volume counts as periodic.
+    """Removes fine detail. Give either `cutoff` or `resolution`.
 
     Args:
         volume: A volume or an image.
         cutoff: For the cos² filter, the frequency at which it reaches zero, in radians per unit of the spacing.
-        resolution: For the flat filter of cryo-EM, the finest wavelength that is kept whole.
+        resolution: For the flat filter, the finest wavelength that is kept whole.
         edge: The width over which the flat filter then falls to zero, in Fourier voxels.
         spacing: The distance between voxels.
         stack: Whether each slice is an image of its own.
+        mirror: The margin that is mirrored around the volume meanwhile. With 0 the volume is periodic. By default it is
+            mirrored along each axis whose two faces differ.
         device: See `beadvox.volume`.
     """
-    source = Source(volume, device, spacing)
-    return _filtered(source, _pass_filter(source, True, cutoff, resolution, edge, stack), stack)
+    return _filtered(Source(volume, device, spacing), _pass_filter(True, cutoff, resolution, edge), stack, mirror)
 
 
 def highpass(
@@ -56,11 +57,11 @@ def highpass(
     edge: float = 3.0,
     spacing: PerAxis = 1.0,
     stack: bool = False,
+    mirror: int | None = None,
     device: str = "auto",
 ) -> AnyArray:
     """The volume less its `lowpass` with the same arguments."""
-    source = Source(volume, device, spacing)
-    return _filtered(source, _pass_filter(source, False, cutoff, resolution, edge, stack), stack)
+    return _filtered(Source(volume, device, spacing), _pass_filter(False, cutoff, resolution, edge), stack, mirror)
 
 
 def bandpass(
@@ -70,10 +71,11 @@ def bandpass(
     *,
     spacing: PerAxis = 1.0,
     stack: bool = False,
+    mirror: int | None = None,
     device: str = "auto",
 ) -> AnyArray:
     """Keeps a log-normal band around the frequency `centre`, in radians per unit of the spacing."""
-    return _filtered(Source(volume, device, spacing), _native.Filter.band_pass(centre, octaves), stack)
+    return _filtered(Source(volume, device, spacing), _native.Filter.band_pass(centre, octaves), stack, mirror)
 
 
 def sharpen(
@@ -84,12 +86,12 @@ def sharpen(
     edge: float = 3.0,
     spacing: PerAxis = 1.0,
     stack: bool = False,
+    mirror: int | None = None,
     device: str = "auto",
 ) -> AnyArray:
-    """Applies the gain exp(-B k²/4), so a negative `b_factor` sharpens. A `resolution` adds that `lowpass`."""
-    source = Source(volume, device, spacing)
-    limit = None if resolution is None else _soft_limit(source, resolution, edge, stack)
-    return _filtered(source, _native.Filter.b_factor(b_factor, limit), stack)
+    """Applies exp(-B k²/4), so a negative `b_factor` sharpens, up to Nyquist. A `resolution` adds that `lowpass`."""
+    gains = _native.Filter.b_factor(b_factor, resolution, edge)
+    return _filtered(Source(volume, device, spacing), gains, stack, mirror)
 
 
 def denoise(
@@ -120,24 +122,13 @@ def denoise(
     return source.make(lambda job, target: job.denoise(target, denoiser))
 
 
-def _soft_limit(source: Source, resolution: float, edge: float, stack: bool) -> tuple[float, float]:
-    """Where the soft edge starts and how wide it is, in radians per unit of the spacing."""
-    if not resolution > 0 or not min(source.spacing) > 0:
-        raise InputError(f"the resolution {resolution} and the spacing must be positive")
-    axes = list(zip(source.shape, source.own_axes(source.spacing), strict=True))[-2 if stack else 0 :]
-    shortest = min((length * step for length, step in axes if length > 1), default=1.0)
-    return math.tau / resolution, edge * math.tau / shortest
-
-
-def _pass_filter(
-    source: Source, is_low: bool, cutoff: float | None, resolution: float | None, edge: float, stack: bool
-) -> _native.Filter:
+def _pass_filter(is_low: bool, cutoff: float | None, resolution: float | None, edge: float) -> _native.Filter:
     if cutoff is not None and resolution is None:
-        return _native.Filter.low_or_high_pass(is_low, cutoff, None)
+        return _native.Filter.at_cutoff(is_low, cutoff)
     if cutoff is None and resolution is not None:
-        return _native.Filter.low_or_high_pass(is_low, *_soft_limit(source, resolution, edge, stack))
+        return _native.Filter.at_resolution(is_low, resolution, edge)
     raise InputError("give either cutoff or resolution")
 
 
-def _filtered(source: Source, gains: _native.Filter, stack: bool) -> AnyArray:
-    return source.make(lambda job, target: job.filter(target, gains, stack))
+def _filtered(source: Source, gains: _native.Filter, stack: bool, mirror: int | None) -> AnyArray:
+    return source.make(lambda job, target: job.filter(target, gains, stack, mirror))

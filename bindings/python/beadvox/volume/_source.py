@@ -15,6 +15,8 @@ Lengths: TypeAlias = int | Sequence[int]
 Result = TypeVar("Result")
 
 FLOAT = ("float32",)
+# Measured as they are. Any other becomes the last.
+MEASURED_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")
 
 
 class Source:
@@ -53,6 +55,19 @@ class Source:
     def job(self, types: Sequence[str] = FLOAT) -> _native.VolumeJob:
         chooser = chooser_for(self._gpu or self._device)
         return _native.VolumeJob(chooser, borrow(with_depth(self.array), types), self.spacing)
+
+    def measuring(self, types: Sequence[str] = FLOAT) -> _native.Measuring:
+        return _native.Measuring(self.job(types))
+
+    def second(self, values: AnyArray, name: str) -> _native.Array:
+        """A second input, as the native half takes it."""
+        return borrow(with_depth(self.beside(values, name)), FLOAT)
+
+    def holds_labels(self) -> bool:
+        """Whether the voxels are integers or truth values that lie in regions of one value."""
+        if "float" in str(self.array.dtype):
+            return False
+        return self.measuring((*MEASURED_TYPES[:4], "int32")).holds_labels()
 
     def make(
         self, fill: Callable[[_native.VolumeJob, _native.Array], None], *, shape: Sequence[int] | None = None

@@ -2,16 +2,50 @@
 
 mod bins;
 
+use beadvox::Device;
+use beadvox::for_bindings::on_threads;
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::array::{Array, NewArray};
+use crate::array::{Array, Element, NewArray};
 use crate::call::stoppable;
 use crate::failure::{Outcome, ensure};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("LEAST_TABLE_PLANES", beadvox::for_bindings::LEAST_SMOOTHED_PLANES)?;
     module.add_class::<BinnedTable>()?;
+    module.add_function(wrap_pyfunction!(images_first, module)?)?;
     module.add_function(wrap_pyfunction!(binned_profiles, module)?)
+}
+
+/// Of a stack with the axes (y, x, image): `count` images from `first` on, one after the other.
+#[pyfunction]
+fn images_first(py: Python, stack: &Array, first: usize, count: usize) -> Outcome<Py<PyAny>> {
+    let [height, width, images] = stack.three_axes()?;
+    ensure!(count > 0 && first.saturating_add(count) <= images, "the stack has only {images} images");
+    match stack.element.as_str() {
+        u8::NAME => transposed::<u8>(py, stack, first, [count, height, width]),
+        u16::NAME => transposed::<u16>(py, stack, first, [count, height, width]),
+        _ => transposed::<f32>(py, stack, first, [count, height, width]),
+    }
+}
+
+fn transposed<T: Element>(py: Python, stack: &Array, first: usize, shape: [usize; 3]) -> Outcome<Py<PyAny>> {
+    /// The images of one task, whose pixels at one place share a cache line or two.
+    const GROUP: usize = 32;
+    let (values, images, pixels) = (stack.values::<T>()?, stack.shape[2], shape[1] * shape[2]);
+    let mut turned = vec![T::zeroed(); shape[0] * pixels];
+    py.detach(|| {
+        on_threads(&Device::cpu(), turned.chunks_mut(GROUP * pixels).enumerate(), |(group, turned)| {
+            for (row, places) in values.chunks(shape[2] * images).enumerate() {
+                for (image, turned) in (first + group * GROUP..).zip(turned.chunks_mut(pixels)) {
+                    let from = places[image..].iter().step_by(images);
+                    turned[row * shape[2]..].iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+                }
+            }
+        })
+    });
+    Ok(NewArray(turned).into_py_any(py)?)
 }
 
 #[pyfunction]

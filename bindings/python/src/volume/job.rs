@@ -18,7 +18,7 @@ pub struct VolumeJob {
 }
 
 /// The device that works on a job, and the spacing of the job's volumes.
-pub(super) struct Placement {
+pub(super) struct Workplace {
     pub device: Device,
     pub spacing: [f64; 3],
 }
@@ -32,7 +32,7 @@ impl Drop for Finishing {
     }
 }
 
-impl Placement {
+impl Workplace {
     fn needs_transfer(&self, array: &Array) -> bool {
         self.device.is_gpu() && !array.is_on_gpu()
     }
@@ -97,10 +97,10 @@ impl VolumeJob {
         &self,
         py: Python,
         workload: Workload,
-        work: impl Fn(&Placement) -> Outcome<R> + Sync,
+        work: impl Fn(&Workplace) -> Outcome<R> + Sync,
     ) -> Outcome<R> {
         stoppable(py, |warn| {
-            let on = |device: &Device| work(&Placement { device: device.clone(), spacing: self.spacing });
+            let on = |device: &Device| work(&Workplace { device: device.clone(), spacing: self.spacing });
             self.chooser
                 .device_for(workload, warn)?
                 .or_on_cpu(warn, |device| Failure::library_outside(on(device)))?
@@ -112,9 +112,9 @@ impl VolumeJob {
         &self,
         py: Python,
         workload: Workload,
-        work: impl Fn(&Placement, &VolumeView<T>) -> Outcome<R> + Sync,
+        work: impl Fn(&Workplace, &VolumeView<T>) -> Outcome<R> + Sync,
     ) -> Outcome<R> {
-        self.run(py, workload, |placement| placement.reading(&self.source, |source| work(placement, source)))
+        self.run(py, workload, |workplace| workplace.reading(&self.source, |source| work(workplace, source)))
     }
 
     /// Has `work` fill `target`, which is a new array, from the source.
@@ -125,6 +125,6 @@ impl VolumeJob {
         target: &Array,
         work: impl Fn(&VolumeView<f32>, &mut VolumeViewMut<f32>) -> beadvox::Result<()> + Sync,
     ) -> Outcome {
-        self.run(py, self.workload(effort, 1), |placement| placement.fill(&self.source, target, &work))
+        self.run(py, self.workload(effort, 1), |workplace| workplace.fill(&self.source, target, &work))
     }
 }

@@ -19,10 +19,11 @@ pub fn border(given: WordOr<f64>) -> Outcome<Border> {
     match given {
         WordOr::Value(value) => Ok(Border::Constant(value)),
         WordOr::Word(word) => match word.as_str() {
+            "background" => Ok(Border::Background),
             "edge_mean" => Ok(Border::EdgeMean),
             "edge" => Ok(Border::Edge),
             "mirror" => Ok(Border::Mirror),
-            _ => not_one_of("border", &word, "a number, edge_mean, edge or mirror"),
+            _ => not_one_of("border", &word, "background, a number, edge_mean, edge or mirror"),
         },
     }
 }
@@ -54,8 +55,26 @@ pub struct Transform(pub volume::Transform);
 #[pymethods]
 impl Transform {
     #[new]
-    fn new(matrix: [[f64; 3]; 3], scale: f64, shift: [f64; 3], about: WordOr<[f64; 3]>) -> Outcome<Self> {
-        Ok(Self(volume::Transform::linear(matrix).scaled(scale).shifted(shift).about(centre(about)?)))
+    fn new(
+        matrix: [[f64; 3]; 3],
+        scale: f64,
+        shift: [f64; 3],
+        about: Option<WordOr<[f64; 3]>>,
+    ) -> Outcome<Self> {
+        let moved = volume::Transform::linear(matrix).scaled(scale).shifted(shift);
+        Ok(Self(about.map(centre).transpose()?.into_iter().fold(moved, volume::Transform::about)))
+    }
+
+    #[staticmethod]
+    fn view(convention: &str, degrees: [f64; 3], image_shape: [usize; 2]) -> Outcome<Self> {
+        Ok(Self(match convention {
+            "relion" => volume::Transform::relion_view(degrees, image_shape),
+            _ => volume::Transform::linear(Self::rotation(convention, degrees)?),
+        }))
+    }
+
+    fn target_shape(&self, shape: [usize; 3], spacing: [f64; 3]) -> [usize; 3] {
+        self.0.target_shape(shape, spacing)
     }
 
     #[staticmethod]
@@ -74,15 +93,19 @@ pub struct Filter(pub volume::Filter);
 
 #[pymethods]
 impl Filter {
-    /// With an `edge_width` it is the flat filter.
     #[staticmethod]
-    fn low_or_high_pass(is_low: bool, cutoff: f64, edge_width: Option<f64>) -> Self {
-        Self(match (is_low, edge_width) {
-            (true, None) => volume::Filter::low_pass(cutoff),
-            (false, None) => volume::Filter::high_pass(cutoff),
-            (true, Some(width)) => volume::Filter::flat_low_pass(cutoff, width),
-            (false, Some(width)) => volume::Filter::flat_high_pass(cutoff, width),
-        })
+    fn at_cutoff(is_low: bool, cutoff_radians: f64) -> Self {
+        Self(if is_low { volume::Filter::low_pass } else { volume::Filter::high_pass }(cutoff_radians))
+    }
+
+    #[staticmethod]
+    fn at_resolution(is_low: bool, resolution: f64, edge_shells: f64) -> Self {
+        let make = if is_low {
+            volume::Filter::low_pass_at_resolution
+        } else {
+            volume::Filter::high_pass_at_resolution
+        };
+        Self(make(resolution, edge_shells))
     }
 
     #[staticmethod]
@@ -90,11 +113,10 @@ impl Filter {
         Self(volume::Filter::band_pass(centre, bandwidth_octaves))
     }
 
-    /// The limit is a cutoff and the width of its edge.
     #[staticmethod]
-    fn b_factor(b_factor: f64, limit: Option<[f64; 2]>) -> Self {
-        Self(match limit {
-            Some([cutoff, width]) => volume::Filter::b_factor_up_to(b_factor, cutoff, width),
+    fn b_factor(b_factor: f64, resolution: Option<f64>, edge_shells: f64) -> Self {
+        Self(match resolution {
+            Some(resolution) => volume::Filter::b_factor_up_to_resolution(b_factor, resolution, edge_shells),
             None => volume::Filter::b_factor(b_factor),
         })
     }

@@ -58,7 +58,11 @@ impl Cover {
     /// The quad with this number. Beyond the last it is empty.
     #[inline(always)]
     pub fn quad<const WIDE: bool>(&self, group: u64, number: u64) -> Quad {
-        let Run { slice, y, x, len } = self.run(group, number);
+        self.quad_of::<WIDE>(self.run(group, number))
+    }
+
+    #[inline(always)]
+    fn quad_of<const WIDE: bool>(&self, Run { slice, y, x, len }: Run) -> Quad {
         if WIDE {
             return Quad { slice, y, x, step: 1, len, is_wide: true };
         }
@@ -84,15 +88,17 @@ impl Cover {
         start: S,
         add: impl Fn(S, Index, V) -> S,
     ) -> S {
-        // SAFETY: the quads are wide only if the cover says so.
+        let share = [group, first, stride];
+        // SAFETY: the quads are wide only if the cover says so, and are few only if no number that is formed reaches 2³².
         unsafe {
-            match self.is_wide {
-                true => self.fold_quads::<V, S, true>(memory, volumes, [group, first, stride], start, add),
-                false => self.fold_quads::<V, S, false>(memory, volumes, [group, first, stride], start, add),
+            match self.is_wide && self.walk.run_count + 4 * stride < 1 << 32 {
+                true => self.fold_quads::<V, S, true>(memory, volumes, share, start, add),
+                false => self.fold_quads::<V, S, false>(memory, volumes, share, start, add),
             }
         }
     }
 
+    /// `WIDE` is for wide quads that are also few.
     #[inline(always)]
     unsafe fn fold_quads<V: Voxels, S: Copy, const WIDE: bool>(
         &self,
@@ -102,12 +108,22 @@ impl Cover {
         mut sum: S,
         add: impl Fn(S, Index, V) -> S,
     ) -> S {
+        let quad = |number: u64| {
+            if !WIDE {
+                return self.quad::<false>(group, number);
+            }
+            let run = self.walk.run_of_few(number as u32);
+            self.quad_of::<true>(Run {
+                slice: u64::from(run.slice as u32 + (group * self.slices_per_group) as u32),
+                ..run
+            })
+        };
         let in_flight = const { quads_in_flight::<V>() };
         while first < self.walk.run_count {
-            let mut quads = [self.quad::<WIDE>(group, first); 4];
+            let mut quads = [quad(first); 4];
             let mut voxels = [[V::zeros(); 4]; 4];
             crate::unrolled_below!(item in [0, 1, 2, 3] below quads_in_flight::<V>() => {
-                quads[item] = self.quad::<WIDE>(group, first + item as u64 * stride);
+                quads[item] = quad(first + item as u64 * stride);
                 // SAFETY: the quad lies in the group, or is empty.
                 voxels[item] = unsafe { V::load_quad(memory, volumes, quads[item]) };
             });

@@ -173,6 +173,11 @@ impl<M: Memory, T: Element> Sampler<T> for Layer<'_, M, T> {
     }
 
     #[inline(always)]
+    fn nearest_voxel(self, [z, y, x]: [i32; 3]) -> T {
+        self.clamped(self.source.voxels, [z.max(0) as u32, y.max(0) as u32, x.max(0) as u32])
+    }
+
+    #[inline(always)]
     fn sample(self, position: [f32; 3]) -> T::Sample
     where
         T: Blend,

@@ -70,11 +70,11 @@ unsafe fn invert_filtered<const BOTH_PARTS: bool>(thread: impl Thread, params: &
         let mut values = [0u64; BATCH];
         // SAFETY: the places lie in the line, and in the tile they belong to this thread.
         unsafe {
-            for_each_below!(BATCH, at most 20, item => {
+            for_each_below!(BATCH, at most 32, item => {
                 let bin = params.bins.get(thread, place(item).min(plan.length - 1));
                 values[item] = thread.load_constant(source.at(bin));
             });
-            for_each_below!(BATCH, at most 20, item => {
+            for_each_below!(BATCH, at most 32, item => {
                 if place(item) < plan.length {
                     line.set(thread, place(item) * plan.pitch(), values[item]);
                 }

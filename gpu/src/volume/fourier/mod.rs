@@ -4,5 +4,6 @@ pub mod butterfly;
 pub mod filter;
 pub mod line_fft;
 pub mod line_filter;
+pub mod phases;
 pub mod resize;
 pub mod shells;

@@ -1,5 +1,6 @@
 //! Cropping or padding a spectrum.
 
+use super::phases::unit_phasor;
 use crate::portable::{Complex32, Gather, Index, Sampler, builtin_kernels};
 
 /// The frequencies along one axis of the source that make up a bin of the target.
@@ -12,6 +13,17 @@ struct Share {
 }
 
 impl ResizedSpectrum {
+    /// A bin of the source, for a box that starts at the target's first voxel.
+    #[inline(always)]
+    fn moved(&self, bin: Complex32, [z, y, x]: [i32; 3]) -> Complex32 {
+        let [along_z, along_y, along_x] = self.offset_turns;
+        if (along_z == 0.0) & (along_y == 0.0) & (along_x == 0.0) {
+            return bin;
+        }
+        let turns = |frequency: i32, share: f32| frequency as f32 * share;
+        bin * unit_phasor(turns(z, along_z) + turns(y, along_y) + turns(x, along_x))
+    }
+
     /// An even axis has one bin for its Nyquist frequency and the opposite. So cropping joins two bins there, and
     /// padding splits one. That keeps the result real.
     #[inline(always)]
@@ -35,6 +47,8 @@ builtin_kernels! {
         pub source_shape: [u32; 3],
         pub target_shape: [u32; 3],
         pub gain: f32,
+        /// Where the target's first voxel lies in the source, as a share of each axis.
+        pub offset_turns: [f32; 3],
     }
 
     impl Gather for ResizedSpectrum {
@@ -53,9 +67,8 @@ builtin_kernels! {
                     for opposite_z in 0..along_z.count {
                         // Negative frequencies along x are not stored. They are the conjugates of the opposite bins.
                         let sign = |opposite: u32| if opposite == opposite_x { 1 } else { -1 };
-                        let z = bin(sign(opposite_z) * along_z.frequency, depth);
-                        let y = bin(sign(opposite_y) * along_y.frequency, height);
-                        let stored = source.voxel([z, y, index.x]);
+                        let (z, y) = (sign(opposite_z) * along_z.frequency, sign(opposite_y) * along_y.frequency);
+                        let stored = self.moved(source.nearest_voxel([bin(z, depth), bin(y, height), index.x]), [z, y, index.x]);
                         sum += if opposite_x == 0 { stored } else { stored.conj() };
                     }
                 }

@@ -1,5 +1,7 @@
 //! Extremes and moments of one volume, and sums over two.
 
+use core::hint::select_unpredictable;
+
 use super::any_volume::AnyVolume;
 use crate::portable::drivers::channel::Converted;
 use crate::portable::math::sqrt;
@@ -75,11 +77,9 @@ macro_rules! summaries {
                 fn accumulate(&self, total: Self::Total, index: Index, $voxel: $input) -> Self::Total {
                     let (((min, max, at), moments), value) = (total, $value);
                     let is_higher = (value > max) | max.is_nan();
-                    let extremes = (
-                        if (value < min) | max.is_nan() { value } else { min },
-                        if is_higher { value } else { max },
-                        if is_higher { number_of(index, self.volume.shape()) } else { at },
-                    );
+                    // A branch for each voxel would cost a GPU more than the index does.
+                    let at = select_unpredictable(is_higher, number_of(index, self.volume.shape()), at);
+                    let extremes = (min.min(value), select_unpredictable(is_higher, value, max), at);
                     (extremes, moments.with(Into::<f64>::into(value) - self.pivot))
                 }
 

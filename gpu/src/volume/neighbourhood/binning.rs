@@ -18,7 +18,7 @@ builtin_kernels! {
             for dz in 0..depth {
                 for dy in 0..height {
                     for dx in 0..width {
-                        sum += f64::from(source.voxel([index.z * depth + dz, index.y * height + dy, index.x * width + dx]));
+                        sum += f64::from(source.nearest_voxel([index.z * depth + dz, index.y * height + dy, index.x * width + dx]));
                     }
                 }
             }

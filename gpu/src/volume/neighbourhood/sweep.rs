@@ -1,4 +1,4 @@
-//! A short blur along all three axes in one pass over memory, with the edge repeated.
+//! A blur along all three axes in one pass over memory, with the edge repeated.
 //!
 //! A block sweeps a tile through the slices. Each slice is blurred along y into shared memory, from there along x, and
 //! then added to the running sums of the slices around it, which stay in registers.
@@ -10,18 +10,29 @@ use crate::volume::layout::{Divisor, Pitched, prefetch, store_quad};
 use crate::{Packet, Shared, SharedLayout, Thread, limit_registers};
 
 pub const TILE_WIDTH: u32 = 64;
-pub const TILE_HEIGHT: u32 = 32;
-/// One for each four voxels of a tile.
-pub const THREADS: u32 = TILE_WIDTH / 4 * TILE_HEIGHT;
 /// The running sums of a longer blur would not fit in a thread's registers.
-pub const MAX_RADIUS: usize = 6;
+pub const MAX_RADIUS: usize = 12;
+/// Beyond this radius a block has fewer threads, so that each has more registers.
+const MAX_SHORT_RADIUS: usize = 6;
+
+pub const fn tile_height(radius: usize) -> u32 {
+    if radius <= MAX_SHORT_RADIUS { 32 } else { 24 }
+}
+
+/// One for each four voxels of a tile.
+pub const fn threads(radius: usize) -> u32 {
+    TILE_WIDTH / 4 * tile_height(radius)
+}
+
+/// The values in a row of a tile with its margins.
+const fn staged_row(radius: usize) -> u32 {
+    TILE_WIDTH + 2 * if radius <= MAX_SHORT_RADIUS { MAX_SHORT_RADIUS } else { MAX_RADIUS } as u32
+}
 
 /// The rows of a column that one thread blurs along y.
 const STRIP: usize = 8;
 /// How far ahead slices are called into the cache.
 const SLICES_AHEAD: u32 = 4;
-const STAGED_ROW: u32 = TILE_WIDTH + 2 * MAX_RADIUS as u32;
-const STAGED_TILE: u32 = STAGED_ROW * TILE_HEIGHT;
 
 type Quad = [f32; 4];
 /// By the distance from the centre.
@@ -43,18 +54,18 @@ pub struct SweepParams {
 
 /// Two tiles with their margins along x, and their size in bytes. Slices take turns, so that one barrier serves each.
 #[inline(always)]
-pub fn staged_tiles() -> (Shared<Packet>, u32) {
+pub fn staged_tiles(radius: usize) -> (Shared<Packet>, u32) {
     let mut layout = SharedLayout::new();
-    (layout.array(2 * STAGED_TILE / 4), layout.size_bytes())
+    (layout.array(2 * staged_row(radius) * tile_height(radius) / 4), layout.size_bytes())
 }
 
 /// The weighted sum of the `2 RADIUS + 1` values from `first` on.
 #[inline(always)]
 fn blurred<const RADIUS: usize>(weights: &Weights, values: &[f32], first: usize) -> f32 {
     let mut sum = weights[RADIUS] * values[first];
-    for tap in 1..2 * RADIUS + 1 {
-        sum = fma(weights[tap.abs_diff(RADIUS)], values[first + tap], sum);
-    }
+    for_each_below!(2 * RADIUS, at most 32, before => {
+        sum = fma(weights[(before + 1).abs_diff(RADIUS)], values[first + before + 1], sum);
+    });
     sum
 }
 
@@ -64,21 +75,26 @@ fn blurred<const RADIUS: usize>(weights: &Weights, values: &[f32], first: usize)
 fn advance<const RADIUS: usize>(weights: &Weights, sums: &mut [Quad; 2 * MAX_RADIUS], slice: Quad) -> Quad {
     let added = |weight: f32, sum: Quad| [0, 1, 2, 3].map(|lane| fma(weight, slice[lane], sum[lane]));
     let complete = added(weights[RADIUS], sums[0]);
-    for place in 1..2 * RADIUS {
-        sums[place - 1] = added(weights[place.abs_diff(RADIUS)], sums[place]);
-    }
+    for_each_below!(2 * RADIUS - 1, at most 32, place => {
+        sums[place] = added(weights[(place + 1).abs_diff(RADIUS)], sums[place + 1]);
+    });
     sums[2 * RADIUS - 1] = slice.map(|value| weights[RADIUS] * value);
     complete
 }
 
 #[inline(always)]
 unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) {
-    limit_registers!(128);
+    if RADIUS <= MAX_SHORT_RADIUS {
+        limit_registers!(128);
+    } else {
+        limit_registers!(168);
+    }
+    let (tile_height, staged_row) = (tile_height(RADIUS), staged_row(RADIUS));
     let [depth, height, width] = params.shape;
     let [along_z, along_y, along_x] = &params.weights;
     let (rest, tile_x) = params.tiles_per_row.divide_small(thread.block_index()[0]);
     let (chunk, tile_y) = params.tiles_per_column.divide_small(rest);
-    let [front, top, left] = [chunk * params.chunk_depth, tile_y * TILE_HEIGHT, tile_x * TILE_WIDTH];
+    let [front, top, left] = [chunk * params.chunk_depth, tile_y * tile_height, tile_x * TILE_WIDTH];
     let radius = RADIUS as u32;
     // Places count from the start of the margin.
     let clamped = |place: u32, length: u32| place.saturating_sub(radius).min(length - 1);
@@ -86,14 +102,16 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
     // Along y, a thread takes a strip of one column of the tile and its margins. Some threads are left over.
     let column_count = TILE_WIDTH + 2 * radius;
     let (strip_top, column) = (thread.index() / column_count * STRIP as u32, thread.index() % column_count);
-    let has_strip = strip_top < TILE_HEIGHT;
+    let has_strip = strip_top < tile_height;
     let mut strip = [0.0; STRIP + 2 * MAX_RADIUS];
     let load_strip = inlined(
         #[inline(always)]
         |step: u32, strip: &mut [f32; STRIP + 2 * MAX_RADIUS]| {
             let start = params.source.row(clamped(front + step, depth).into(), 0)
                 + 4 * u64::from(clamped(left + column, width));
-            for_each_below!(STRIP + 2 * RADIUS, at most 20, row => {
+            // This adds zero. It keeps the compiler from holding the rows' offsets in registers, of which a long blur has none to spare.
+            let top = top + if RADIUS > MAX_SHORT_RADIUS { step >> 31 } else { 0 };
+            for_each_below!(STRIP + 2 * RADIUS, at most 32, row => {
                 let offset = clamped(top + strip_top + row as u32, height) * params.source.row_pitch_bytes as u32;
                 // SAFETY: all three indices are clamped to the source, which is not the target.
                 strip[row] = unsafe { thread.load_constant(start + u64::from(offset)) };
@@ -111,13 +129,13 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
         load_strip(0, &mut strip);
     }
     for step in 0..params.chunk_depth.min(depth - front) + 2 * radius {
-        let staged = staged_tiles().0.skip(step % 2 * (STAGED_TILE / 4));
+        let staged = staged_tiles(RADIUS).0.skip(step % 2 * (staged_row * tile_height / 4));
         if has_strip {
-            let places = staged.cast::<f32>().skip(strip_top * STAGED_ROW + column);
-            for_each_below!(STRIP, at most 20, row => {
+            let places = staged.cast::<f32>().skip(strip_top * staged_row + column);
+            for_each_below!(STRIP, at most 32, row => {
                 // SAFETY: the place lies in the tile and belongs to this thread. The tile was last read before the
                 // previous barrier.
-                unsafe { places.set(thread, row as u32 * STAGED_ROW, blurred::<RADIUS>(along_y, &strip, row)) };
+                unsafe { places.set(thread, row as u32 * staged_row, blurred::<RADIUS>(along_y, &strip, row)) };
             });
             // The next slice arrives while this one is worked on.
             load_strip(step + 1, &mut strip);
@@ -130,8 +148,8 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
         thread.sync_block();
 
         let mut line = [0.0; 4 + 2 * MAX_RADIUS];
-        let quads = staged.skip(row * (STAGED_ROW / 4) + quad);
-        for_each_below!((4 + 2 * RADIUS).div_ceil(4), at most 20, part => {
+        let quads = staged.skip(row * (staged_row / 4) + quad);
+        for_each_below!((4 + 2 * RADIUS).div_ceil(4), at most 32, part => {
             // SAFETY: the values lie in the staged row, of which an odd radius leaves the last two unwritten.
             unsafe {
                 if 4 * part + 4 <= 4 + 2 * RADIUS {
@@ -161,4 +179,10 @@ builtin_kernel! {
     pub SweepRadius4(SweepParams) = sweep::<4>;
     pub SweepRadius5(SweepParams) = sweep::<5>;
     pub SweepRadius6(SweepParams) = sweep::<6>;
+    pub SweepRadius7(SweepParams) = sweep::<7>;
+    pub SweepRadius8(SweepParams) = sweep::<8>;
+    pub SweepRadius9(SweepParams) = sweep::<9>;
+    pub SweepRadius10(SweepParams) = sweep::<10>;
+    pub SweepRadius11(SweepParams) = sweep::<11>;
+    pub SweepRadius12(SweepParams) = sweep::<12>;
 }

@@ -32,8 +32,8 @@ impl Pull {
     /// The slices, of the first `depth`, beyond which the column (y, x) lies outside a volume of these lengths.
     #[inline(always)]
     pub fn crossing(&self, [y, x]: [u32; 2], depth: u32, lengths: [f32; 3]) -> Range<u32> {
-        /// In voxels of the source: more than the rounding of a position.
-        const MARGIN: f32 = 0.5;
+        /// In voxels of the source: more than half a voxel and the rounding of a position.
+        const MARGIN: f32 = 1.0;
         let (start, mut first, mut end) = (self.position([0, y, x]), 0f32, depth as f32);
         unrolled!(for axis in 0..3 {
             // A step of zero gives infinities, which leave all of the range or none.

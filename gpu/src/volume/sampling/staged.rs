@@ -116,7 +116,7 @@ impl StagedParams {
             while done < depth {
                 let slice = |item: usize| (done + item as u32).min(depth - 1);
                 let mut packets = [Packet::default(); QUADS_IN_FLIGHT];
-                for_each_below!(QUADS_IN_FLIGHT, at most 20, item => {
+                for_each_below!(QUADS_IN_FLIGHT, at most 32, item => {
                     let z = (front + slice(item) as i32).max(0).min(last[0]) as u32;
                     let address = start + u64::from(z) * u64::from(self.source.slice_pitch_bytes as u32);
                     if slice(item).wrapping_sub(first) < count {
@@ -127,7 +127,7 @@ impl StagedParams {
                 // Ordinary loads cannot pass this, so the assembler starts them all before it waits for one.
                 thread.sync_warp();
                 if count > 0 {
-                    for_each_below!(QUADS_IN_FLIGHT, at most 20, item => {
+                    for_each_below!(QUADS_IN_FLIGHT, at most 32, item => {
                         // SAFETY: the place lies in the box, and belongs to this thread.
                         unsafe { own.set(thread, slice(item) * quads_per_slice, packets[item]) };
                     });

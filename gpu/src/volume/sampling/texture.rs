@@ -28,13 +28,15 @@ pub struct Bounds {
     /// Not `Wrap`.
     pub extension: Extension,
     pub constant: f32,
+    /// Where the volume starts along each axis: at its first voxel's centre, or half a voxel before.
+    pub start: f32,
 }
 
 impl Bounds {
     /// Whether the position takes the constant.
     #[inline(always)]
     pub fn excludes(&self, [z, y, x]: [f32; 3]) -> bool {
-        let inside = |position: f32, length: f32| (position >= 0.0) & (position < length);
+        let inside = |position: f32, length: f32| (position >= self.start) & (position < length + self.start);
         let [depth, height, width] = self.lengths;
         (self.extension == Extension::Constant) & !(inside(z, depth) & inside(y, height) & inside(x, width))
     }

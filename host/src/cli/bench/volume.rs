@@ -207,7 +207,7 @@ impl Bench<'_> {
         moving.add(&second_grain)?;
         fixed.add(&first_grain)?;
         let runs = std::mem::replace(&mut self.runs, if device.is_gpu() { 3 } else { 1 });
-        let milliseconds = self.milliseconds(|| Aligner::new().align(&moving, &fixed))?;
+        let milliseconds = self.milliseconds(|| Aligner::new().with_one_hand().align(&moving, &fixed))?;
         self.report.add(self.name("rigid_alignment"), milliseconds, "ms");
         self.runs = runs;
         Ok(())
@@ -251,7 +251,7 @@ impl Bench<'_> {
         boxes.as_volume_mut().copy_from(&noise(self.device, [48 * count, 48, 48])?)?;
         let (padding, mut padded) =
             (Padding::uniform(8, Border::Constant(0.0)), Stack::zeros(self.device, count, [64; 3])?);
-        let mut correlator = Correlator::new(&noise(self.device, [64; 3])?, count)?;
+        let mut correlator = Correlator::periodic(&noise(self.device, [64; 3])?, count)?;
         let milliseconds = self.milliseconds(|| {
             boxes.normalize_by_edge_mean()?;
             padding.apply(&boxes, &mut padded)?;

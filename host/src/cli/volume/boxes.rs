@@ -23,7 +23,7 @@ pub struct PadOptions {
     /// The shape to pad to, with the volume in its centre
     #[arg(long, value_name = "Z,Y,X", value_parser = values::each::<usize, 3>, conflicts_with = "margin")]
     shape: Option<[usize; 3]>,
-    /// What fills the margins: a number, edge-mean, edge or mirror
+    /// What fills the margins: a number, background (the median of the faces), edge-mean, edge or mirror
     #[arg(long, default_value = "0", value_parser = border, allow_hyphen_values = true)]
     border: Border,
 }
@@ -139,9 +139,13 @@ pub fn check_border(border: Border, voxels: SampleType) -> Outcome {
 
 pub fn border(text: &str) -> Result<Border, &'static str> {
     match text {
+        "background" => Ok(Border::Background),
         "edge-mean" => Ok(Border::EdgeMean),
         "edge" => Ok(Border::Edge),
         "mirror" => Ok(Border::Mirror),
-        number => number.parse().map(Border::Constant).map_err(|_| "use a number, edge-mean, edge or mirror"),
+        number => number
+            .parse()
+            .map(Border::Constant)
+            .map_err(|_| "use background, a number, edge-mean, edge or mirror"),
     }
 }

@@ -1,103 +1,76 @@
-//! A second input, which must lie on the grid of the first.
+//! A second input, whose voxels are paired with those of the first.
 
 use std::ops::Range;
 use std::path::Path;
 
 use beadvox::Device;
 use beadvox::volume::{Stack, Volume};
+use clap::Args;
 
 use super::input::{Opened, Reading};
-use super::orientation;
 use crate::cli::Outcome;
-use crate::cli::console::{fail, warn};
+use crate::cli::console::fail;
 
-/// Headers round their cells, so spacings count as equal within this share.
-pub const SPACING_TOLERANCE: f64 = 1e-4;
-/// In voxels.
-const ORIGIN_TOLERANCE: f64 = 0.01;
-
-/// An input with a box for each box of the first, or with one image for all images of a stack.
-pub struct Companion {
-    pub input: Opened,
-    /// That of the first input.
-    spacing: [f64; 3],
+#[derive(Args)]
+pub struct Pairing {
+    /// Pair the voxels of two files by their index, although their spacings, origins or orientations differ
+    #[arg(long)]
+    by_index: bool,
 }
 
+impl Pairing {
+    /// Opens a second input, which must lie on the grid of the first.
+    pub fn open(&self, path: &Path, reading: &Reading, first: &Opened) -> Outcome<Companion> {
+        const ADVICE: &str = "see `resample --like`";
+        let (first_name, name, companion) =
+            (first.path.display(), path.display(), Companion::open(path, reading, first)?);
+        let (first_shape, shape) = (first.file.shape(), companion.0.file.shape());
+        if companion.0.box_shape() != first.box_shape() {
+            fail!("the shapes differ: {first_name} has {first_shape:?}, and {name} has {shape:?}; {ADVICE}");
+        }
+        match first.file.placement().check_same_grid(&companion.0.file.placement(), first.box_shape()) {
+            Err(error) if !self.by_index => {
+                fail!("{first_name} and {name}: {error} ({ADVICE} and --by-index)")
+            }
+            _ => Ok(companion),
+        }
+    }
+}
+
+/// An input with a box for each box of the first, or with one image for all images of a stack.
+pub struct Companion(pub Opened);
+
 impl Companion {
-    /// Refuses another shape, spacing or handedness. A spacing that either file does not state agrees with any.
     pub fn open(path: &Path, reading: &Reading, first: &Opened) -> Outcome<Self> {
         let mut input = reading.open(path)?;
         let (first_name, name) = (first.path.display(), path.display());
         let (first_shape, shape) = (first.file.shape(), input.file.shape());
-        if shape != first_shape && shape != first.box_shape() {
-            fail!("the shapes differ: {first_name} has {first_shape:?}, and {name} has {shape:?}");
-        }
         if input.is_stack() && !first.is_stack() && shape[0] > 1 {
             fail!(usage: "{first_name} is a volume, but {name} is a stack of images; give --stack or --volume");
         }
-        orientation::check_handedness(first, &input)?;
+        if first.is_stack() && ![1, first_shape[0]].contains(&shape[0]) {
+            fail!("the shapes differ: {first_name} has {first_shape:?}, and {name} has {shape:?}");
+        }
         input.file = input.file.with_image_stack(first.is_stack());
-        let companion = Self { input, spacing: first.file.spacing() };
-        let agrees = |axis: usize| {
-            let ratio =
-                companion.input.file.spacing()[axis] * companion.unit_in(first) / companion.spacing[axis];
-            (ratio - 1.0).abs() <= SPACING_TOLERANCE
-        };
-        if !companion.axes_known_in_both(first).all(agrees) {
-            let (first_spacing, spacing) = (spacing_of(first), spacing_of(&companion.input));
-            fail!("the spacings differ: {first_name} has {first_spacing}, and {name} has {spacing}");
-        }
-        Ok(companion)
+        Ok(Self(input))
     }
 
-    /// [`open`](Self::open) for a command that pairs voxels by their index. It refuses another orientation,
-    /// and warns of another origin.
-    pub fn open_in_place(path: &Path, reading: &Reading, first: &Opened) -> Outcome<Self> {
-        let companion = Self::open(path, reading, first)?;
-        orientation::check_parallel(first, &companion.input)?;
-        let first_origin = first.file.origin();
-        let origin = companion.input.file.origin().map(|position| position * companion.unit_in(first));
-        let differs = |axis: usize| {
-            (origin[axis] - first_origin[axis]).abs() > ORIGIN_TOLERANCE * companion.spacing[axis]
-        };
-        if companion.axes_known_in_both(first).any(differs) {
-            let (first_name, name) = (first.path.display(), path.display());
-            let [first_origin, origin] =
-                [first_origin, origin].map(|origin| origin.map(|position| position as f32));
-            warn(format_args!(
-                "the origins differ: {first_name} has {first_origin:?}, and {name} has {origin:?}; voxels are paired by their index"
-            ));
-        }
-        Ok(companion)
-    }
-
-    /// This file's unit of length in that of the first.
-    fn unit_in(&self, first: &Opened) -> f64 {
-        self.input.file.unit().zip(first.file.unit()).map_or(1.0, |(own, unit)| own.in_units_of(unit))
-    }
-
-    fn axes_known_in_both(&self, first: &Opened) -> impl Iterator<Item = usize> + use<> {
-        let (first_known, known) = (first.file.is_spacing_known(), self.input.file.is_spacing_known());
-        let shape = first.box_shape();
-        (0..3).filter(move |&axis| shape[axis] > 1 && first_known[axis] && known[axis])
-    }
-
-    /// A layer for each of these boxes of the first input, with the spacing of that.
+    /// A layer for each of these boxes of the first input.
     pub fn read(&self, boxes: Range<usize>, device: &Device) -> Outcome<Stack<f32>> {
-        let mut layers = if self.input.box_count() == 1 && boxes != (0..1) {
-            let image: Volume<f32> = self.input.read(0..1, device)?.into_volume();
-            let mut copies = Stack::zeros(device, boxes.len(), image.shape())?;
-            (0..boxes.len()).try_for_each(|layer| copies.layer_mut(layer)?.copy_from(&image))?;
-            copies
-        } else {
-            self.input.read(boxes, device)?
-        };
-        layers.set_spacing(self.spacing)?;
+        if self.0.box_count() > 1 || boxes == (0..1) {
+            return self.0.read(boxes, device);
+        }
+        let image: Volume<f32> = self.0.read(0..1, device)?.into_volume();
+        let mut copies = Stack::zeros(device, boxes.len(), image.shape())?;
+        (0..boxes.len()).try_for_each(|layer| copies.layer_mut(layer)?.copy_from(&image))?;
+        copies.set_placement(image.placement());
+        Ok(copies)
+    }
+
+    /// The same in the place of the first input's boxes.
+    pub fn read_beside(&self, first: &Stack<f32>, boxes: Range<usize>) -> Outcome<Stack<f32>> {
+        let mut layers = self.read(boxes, first.device())?;
+        layers.set_placement(first.placement());
         Ok(layers)
     }
-}
-
-fn spacing_of(input: &Opened) -> String {
-    let spacing = input.file.spacing().map(|step| step as f32);
-    input.file.unit().map_or(format!("{spacing:?}"), |unit| format!("{spacing:?} {unit}"))
 }

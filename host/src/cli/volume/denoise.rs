@@ -101,7 +101,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let shape = input.box_shape();
     let mut plan = filter.plan(device, shape, input.file.spacing())?;
     if options.cutoff.or(options.centre_frequency).or(options.tensor_sigma).is_some() {
-        input.warn_of_unknown_spacing("the filter", input.file.spacing());
+        input.warn_of_unknown_spacing("the filter");
     }
     let (tiles, memory_mib) = (counted(plan.tile_count(), "tile"), plan.peak_memory_bytes() as f64 / MIB);
     note(format_args!("Filtering on {device} in {tiles}, with {memory_mib:.1} MiB."));

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use beadvox::Device;
-use beadvox::io::{LengthUnit, VolumeFile, VolumeFormat, VolumeWriter};
+use beadvox::io::{LengthUnit, SampleType, VolumeFile, VolumeFormat, VolumeWriter};
 use beadvox::volume::{Scalar, Stack, Volume, VolumeView, VolumeViewMut};
 use clap::Args;
 
-use super::input::{Input, Opened};
+use super::input::{Input, Opened, with_voxel_type};
 use crate::cli::Outcome;
 use crate::cli::console::{PartFailed, counted, file_name, note, warn_about};
 use crate::cli::outputs::{self, Kind};
@@ -121,10 +122,24 @@ impl Step<'_> {
         self.finish(writer.expect("an input has at least one box"))
     }
 
+    /// [`run`](Self::run) in `f32`. If the operation `picks_voxels` and blends none, the output has the input's integer type.
+    pub fn run_in_f32(&self, device: &Device, picks_voxels: bool, operation: &mut Operation) -> Outcome {
+        if !(picks_voxels && self.input.has_integers()) {
+            return self.run(device, operation);
+        }
+        let sample_type = self.input.file.sample_type();
+        let written_type = if self.output.is_mrc() && self.input.is_wider_than_f32() {
+            SampleType::F32
+        } else {
+            sample_type
+        };
+        with_voxel_type!(real written_type, T => self.run(device, |boxes, numbers| Ok(operation(boxes, numbers)?.convert::<T>()?)))
+    }
+
     /// A file of `depth` slices with the header that is kept.
     pub fn writer(&self, path: &Path, depth: usize) -> Outcome<VolumeWriter> {
         let writer =
-            VolumeWriter::create(path, depth)?.with_header_of(&self.header.file).with_label(self.name);
+            create_until_interrupted(path, depth)?.with_header_of(&self.header.file).with_label(self.name);
         let writer = if self.writes_stack { writer.as_image_stack() } else { writer };
         Ok(if self.moves_contents { writer.with_moved_contents() } else { writer })
     }
@@ -149,28 +164,38 @@ impl Step<'_> {
             }
             _ => {}
         }
-        let is_named_as_stack = path.extension().is_some_and(|name| name.eq_ignore_ascii_case("mrcs"));
-        if self.writes_stack && !is_named_as_stack {
-            note(format_args!(
-                "{} is a stack of images, but not named .mrcs: give --stack to read it.",
-                file_name(path)
-            ));
-        }
         let Some(picture) = &self.output.picture else { return Ok(()) };
         let host = Device::cpu();
-        let unit = self.input.file.unit();
         let before =
             Slices::of(&self.input.sample_for_picture(&host)?, format!("Before: {}", self.input.caption()))?;
         let file = VolumeFile::open(path)?;
         let depth = file.shape()[0];
         let shown = if self.writes_stack { depth / 2..depth / 2 + 1 } else { 0..depth };
         let mut written = file.read_slices(shown, &host)?;
-        let scale = file.unit().zip(unit).map_or(1.0, |(written, own)| written.in_units_of(own));
-        written.set_spacing(written.spacing().map(|step| step * scale))?;
-        written.set_origin(written.origin().map(|position| position * scale))?;
+        written.set_placement(written.placement().in_unit_of(&self.input.file.placement()));
         let after = Slices::of(&written, format!("After: {}", file_name(path)))?;
-        slices::draw(&[before, after], unit, self.keeps_level)?.save(picture)
+        slices::draw(&[before, after], self.input.file.unit(), self.keeps_level)?.save(picture)
     }
+}
+
+type Operation<'a> = dyn FnMut(Stack<f32>, Range<usize>) -> Outcome<Volume<f32>> + 'a;
+
+/// A writer whose partial file is removed if Ctrl-C or a request to terminate ends the program.
+fn create_until_interrupted(path: &Path, depth: usize) -> beadvox::Result<VolumeWriter> {
+    /// What a shell reports for a program that Ctrl-C has ended.
+    const INTERRUPTED: i32 = 130;
+    static PARTIAL_FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let partial_files = || PARTIAL_FILES.lock().unwrap_or_else(PoisonError::into_inner);
+    // It fails if the handler is there already, or the signal is ignored.
+    _ = ctrlc::try_set_handler(move || {
+        let paths = partial_files();
+        paths.iter().for_each(|path| _ = std::fs::remove_file(path));
+        std::process::exit(INTERRUPTED);
+    });
+    let mut paths = partial_files();
+    let writer = VolumeWriter::create(path, depth)?;
+    paths.extend(writer.partial_path().map(Path::to_owned));
+    Ok(writer)
 }
 
 /// Zeros with a layer of `shape` for each of those of `like`.
@@ -178,8 +203,8 @@ pub fn layers_like<T: Scalar>(like: &Stack<T>, shape: [usize; 3]) -> beadvox::Re
     Stack::zeros(like.stream(), like.layers(), shape)
 }
 
-/// Calls `operation` with each box and a box of `shape` for its result. The results take the spacing and the
-/// origin of the first.
+/// Calls `operation` with each box and a box of `shape` for its result. The results take the placement of
+/// the first.
 pub fn box_by_box(
     boxes: &Stack<f32>,
     shape: [usize; 3],
@@ -189,10 +214,8 @@ pub fn box_by_box(
     for index in 0..boxes.layers() {
         let mut result = results.layer_mut(index)?;
         operation(index, boxes.layer(index)?, &mut result)?;
-        placement.get_or_insert((result.spacing(), result.origin()));
+        placement.get_or_insert(result.placement());
     }
-    let (mut results, (spacing, origin)) = (results.into_volume(), placement.expect("a stack has a layer"));
-    results.set_spacing(spacing)?;
-    results.set_origin(origin)?;
-    Ok(results)
+    results.set_placement(placement.unwrap_or_default());
+    Ok(results.into_volume())
 }

@@ -3,13 +3,11 @@
 use std::f64::consts::TAU;
 
 use beadvox::Device;
-use beadvox::io::SampleType;
-use beadvox::volume::{Border, Fft, Filter, GaussianBlur, MedianFilter, Padding, Stack, Volume};
+use beadvox::volume::{Faces, Fft, Filter, GaussianBlur, MedianFilter, SPACING_TOLERANCE, Stack, Volume};
 use clap::{ArgGroup, Args};
 
-use super::companion::SPACING_TOLERANCE;
 use super::files::{Files, Step, layers_like};
-use super::input::{Opened, with_voxel_type};
+use super::input::Opened;
 use crate::cli::console::{fail, note, warn};
 use crate::cli::{Outcome, values};
 
@@ -30,14 +28,25 @@ pub fn median(files: &Files, radius: [usize; 3], device: &Device) -> Outcome {
     let [along_z, along_y, along_x] = input.for_box("--radius", radius, 0)?;
     let radius = [if input.box_shape()[0] == 1 { 0 } else { along_z }, along_y, along_x];
     let mut filter = MedianFilter::new(device, radius)?;
-    // A median is one of the voxels, so an integer type that passes through `f32` unharmed is kept.
-    let written_type = if input.is_wider_than_f32() { SampleType::F32 } else { input.file.sample_type() };
-    with_voxel_type!(real written_type, T => files.step("median", &input).run(device, |boxes: Stack<f32>, _| {
+    let picks_voxels = !input.is_wider_than_f32();
+    files.step("median", &input).run_in_f32(device, picks_voxels, &mut |boxes, _| {
         let mut medians = layers_like(&boxes, boxes.shape())?;
         filter.apply(&boxes, &mut medians)?;
-        drop(boxes);
-        Ok(medians.as_volume().convert::<T>()?)
-    }))
+        Ok(medians.into_volume())
+    })
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Margin {
+    /// Mirror this many voxels on every side meanwhile; with 0 the volume is periodic [default: mirror where opposite faces differ]
+    #[arg(long, value_name = "N")]
+    mirror: Option<usize>,
+}
+
+impl Margin {
+    pub fn faces(self) -> Faces {
+        self.mirror.map_or(Faces::Auto, Faces::Mirrored)
+    }
 }
 
 /// What the Fourier filters share.
@@ -52,30 +61,26 @@ struct Surroundings {
         allow_hyphen_values = true
     )]
     edge: f64,
-    /// Mirror this many voxels on every side while filtering; without any the volume counts as periodic
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    mirror: usize,
+    #[command(flatten)]
+    margin: Margin,
 }
 
 impl Surroundings {
-    /// Where the soft edge starts and how wide it is, in radians per unit of the spacing.
-    fn limit(&self, resolution: f64, input: &Opened) -> Outcome<[f64; 2]> {
+    fn check(&self, resolution: f64, input: &Opened) -> Outcome {
         input.check_spacing_for_filter("--resolution")?;
         if !(self.edge >= 0.0 && self.edge.is_finite()) {
             fail!(usage: "--edge must be finite and not negative, not {}", self.edge);
         }
-        let (shape, spacing) = (input.box_shape(), input.file.spacing());
-        let least = |length: &dyn Fn(usize) -> f64| {
-            (0..3).filter(|&axis| shape[axis] > 1).map(length).reduce(f64::min).unwrap_or(length(2))
-        };
-        let nyquist_limit = 2.0 * least(&|axis| spacing[axis]);
+        let spacing = input.file.placement().assumed_spacing();
+        let steps = (0..3).filter(|&axis| input.box_shape()[axis] > 1).map(|axis| spacing[axis]);
+        let nyquist_limit = 2.0 * steps.reduce(f64::min).unwrap_or(spacing[2]);
         if resolution < nyquist_limit * (1.0 - SPACING_TOLERANCE) {
             warn(format_args!(
                 "--resolution {resolution} is finer than the Nyquist limit of {}",
                 nyquist_limit as f32
             ));
         }
-        Ok([TAU / resolution, self.edge * TAU / least(&|axis| shape[axis] as f64 * spacing[axis])])
+        Ok(())
     }
 }
 
@@ -90,7 +95,7 @@ pub struct PassOptions {
     /// The same as a wavelength, in the unit of the spacing
     #[arg(long, group = "limit", conflicts_with = "edge", value_parser = values::positive)]
     wavelength: Option<f64>,
-    /// The flat filter of cryo-EM instead: the low pass keeps all that is coarser than this unchanged, and falls to zero over --edge. In the unit of the spacing
+    /// A flat filter instead: the low pass keeps all that is coarser than this unchanged, and falls to zero over --edge. RELION's is at one half here. In the unit of the spacing
     #[arg(long, group = "limit", value_parser = values::positive)]
     resolution: Option<f64>,
     #[command(flatten)]
@@ -106,16 +111,16 @@ pub enum Band {
 impl PassOptions {
     fn filter(&self, band: Band, input: &Opened) -> Outcome<Filter> {
         if let Some(resolution) = self.resolution {
-            let [cutoff, width] = self.surroundings.limit(resolution, input)?;
+            self.surroundings.check(resolution, input)?;
             return Ok(match band {
-                Band::Low => Filter::flat_low_pass(cutoff, width),
-                Band::High => Filter::flat_high_pass(cutoff, width),
+                Band::Low => Filter::low_pass_at_resolution(resolution, self.surroundings.edge),
+                Band::High => Filter::high_pass_at_resolution(resolution, self.surroundings.edge),
             });
         }
         let cutoff = match self.wavelength {
             Some(wavelength) => input.check_spacing_for_filter("--wavelength").map(|()| TAU / wavelength)?,
             None => {
-                input.warn_of_unknown_spacing("the filter", input.file.spacing());
+                input.warn_of_unknown_spacing("the filter");
                 self.cutoff.expect("clap requires one")
             }
         };
@@ -130,14 +135,14 @@ pub fn pass(options: &PassOptions, band: Band, device: &Device) -> Outcome {
     let input = options.files.open()?;
     let mut step = options.files.step(if band == Band::Low { "lowpass" } else { "highpass" }, &input);
     step.keeps_level = band == Band::Low;
-    apply(&step, &options.filter(band, &input)?, options.surroundings.mirror, device)
+    apply(&step, &options.filter(band, &input)?, options.surroundings.margin, device)
 }
 
 #[derive(Args)]
 pub struct SharpenOptions {
     #[command(flatten)]
     files: Files,
-    /// B in the gain exp(-B k²/4), in the unit of the spacing squared. A negative one sharpens
+    /// B in the gain exp(-B k²/4), in the unit of the spacing squared. A negative one sharpens, up to the Nyquist frequency. `fsc` and `spectrum` estimate it
     #[arg(long, value_name = "B", allow_hyphen_values = true)]
     b_factor: f64,
     /// Remove what is finer than this, as lowpass does. In the unit of the spacing
@@ -151,8 +156,8 @@ pub fn sharpen(options: &SharpenOptions, device: &Device) -> Outcome {
     let input = options.files.open()?;
     let filter = match options.resolution {
         Some(resolution) => {
-            let [cutoff, width] = options.surroundings.limit(resolution, &input)?;
-            Filter::b_factor_up_to(options.b_factor, cutoff, width)
+            options.surroundings.check(resolution, &input)?;
+            Filter::b_factor_up_to_resolution(options.b_factor, resolution, options.surroundings.edge)
         }
         None => input.check_spacing_for_filter("--b-factor").map(|()| Filter::b_factor(options.b_factor))?,
     };
@@ -161,25 +166,17 @@ pub fn sharpen(options: &SharpenOptions, device: &Device) -> Outcome {
     }
     let mut step = options.files.step("sharpen", &input);
     step.keeps_level = false;
-    apply(&step, &filter, options.surroundings.mirror, device)
+    apply(&step, &filter, options.surroundings.margin, device)
 }
 
-/// Filters each box, with `margin` mirrored voxels around it meanwhile.
-fn apply(step: &Step, filter: &Filter, margin: usize, device: &Device) -> Outcome {
-    step.run(device, |mut boxes: Stack<f32>, _| {
-        let margins = [if boxes.shape()[0] > 1 { margin } else { 0 }, margin, margin];
-        let padding = Padding::new(margins, margins, Border::Mirror);
-        let shape = padding.padded_shape(boxes.shape())?;
-        let (mut fft, mut filtered) =
-            (Fft::batched(device, boxes.layers(), shape)?, layers_like(&boxes, shape)?);
-        if margin == 0 {
-            fft.filter(&boxes, filter, &mut filtered)?;
-            return Ok(filtered.into_volume());
-        }
-        let mut padded = layers_like(&boxes, shape)?;
-        padding.apply(&boxes, &mut padded)?;
-        fft.filter(&padded, filter, &mut filtered)?;
-        boxes.as_volume_mut().copy_from(&filtered.as_volume().cropped(&padding)?)?;
-        Ok(boxes.into_volume())
+fn apply(step: &Step, filter: &Filter, margin: Margin, device: &Device) -> Outcome {
+    step.run(device, |boxes: Stack<f32>, _| {
+        let mut filtered = layers_like(&boxes, boxes.shape())?;
+        Fft::batched(device, boxes.layers(), boxes.shape())?.with_faces(margin.faces()).filter(
+            &boxes,
+            filter,
+            &mut filtered,
+        )?;
+        Ok(filtered.into_volume())
     })
 }

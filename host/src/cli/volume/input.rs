@@ -10,7 +10,6 @@ use beadvox::volume::{Scalar, Stack, Volume, VoxelType};
 use clap::Args;
 use indicatif::ProgressBar;
 
-use super::companion::SPACING_TOLERANCE;
 use crate::cli::console::{fail, file_name, progress_bar, spinner, warn, warn_about};
 use crate::cli::values::Bytes;
 use crate::cli::{Outcome, values};
@@ -70,7 +69,7 @@ pub struct Input {
 }
 
 /// How to read every input of a command.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Reading {
     /// The distance between voxels, in place of the file's
     #[arg(long, value_name = "Z,Y,X", value_parser = values::each::<f64, 3>, allow_hyphen_values = true)]
@@ -81,7 +80,7 @@ pub struct Reading {
     /// How to read 8-bit voxels, in place of what the file says
     #[arg(long)]
     bytes: Option<Bytes>,
-    /// Work on each slice alone, as an image [default for .mrcs]
+    /// Work on each slice alone, as an image [default for .mrcs, tilt series and projections]
     #[arg(long)]
     stack: bool,
     /// Work on the slices together, as a volume [default for all other files]
@@ -212,25 +211,38 @@ impl Opened {
         Ok(())
     }
 
-    /// The spacing if all of it is known, and otherwise 1 along every axis.
-    pub fn spacing_or_cubes(&self) -> [f64; 3] {
-        if self.is_spacing_known() { self.file.spacing() } else { [1.0; 3] }
-    }
-
-    /// Says which spacing is `assumed` for `what`, unless all of it is known.
-    pub fn warn_of_unknown_spacing(&self, what: &str, assumed: [f64; 3]) {
-        if !self.is_spacing_known() {
-            let path = self.path.display();
-            let extent = if self.file.is_spacing_known().contains(&true) { "partly " } else { "" };
-            let assumed = if assumed == [1.0; 3] {
-                "1".into()
-            } else {
-                format!("{:?}", assumed.map(|step| step as f32))
-            };
+    /// Says which spacing is assumed for `what`, unless all of it is known.
+    pub fn warn_of_unknown_spacing(&self, what: &str) {
+        let (path, assumed) =
+            (self.path.display(), self.file.placement().assumed_spacing().map(|step| step as f32));
+        if !self.file.is_spacing_known().contains(&true) {
+            warn(format_args!("{path}: its spacing is unknown, so 1 is assumed for {what}; give --spacing"));
+        } else if !self.is_spacing_known() {
             warn(format_args!(
-                "{path}: its spacing is {extent}unknown, so {assumed} is assumed for {what}; give --spacing"
+                "{path}: its spacing is partly unknown, so {assumed:?} is assumed for {what}; give --spacing"
             ));
         }
+    }
+
+    /// Likewise where cubic voxels are the natural guess, and so only a spacing that is partly known needs a word.
+    pub fn warn_of_partial_spacing(&self, what: &str) {
+        if self.file.is_spacing_known().contains(&true) {
+            self.warn_of_unknown_spacing(what);
+        }
+    }
+
+    /// Whether the first batch holds labels.
+    pub fn holds_labels(&self, device: &Device) -> Outcome<bool> {
+        let (sample_type, batch) = (self.file.sample_type(), self.batches().next().unwrap_or(0..1));
+        Ok(self.has_integers()
+            && with_voxel_type!(real sample_type, T => self.read::<T>(batch, device)?.as_volume().holds_labels()?))
+    }
+
+    pub fn has_integers(&self) -> bool {
+        !matches!(
+            self.file.sample_type(),
+            SampleType::F16 | SampleType::F32 | SampleType::F64 | SampleType::Complex32
+        )
     }
 
     /// In an MRC file a length is in ångström, so `option` needs the spacing. Elsewhere it may well be meant in
@@ -239,25 +251,8 @@ impl Opened {
         if self.file.is_mrc() {
             self.require_spacing(option)?;
         }
-        self.warn_of_unknown_spacing("the filter", self.file.spacing());
+        self.warn_of_unknown_spacing("the filter");
         Ok(())
-    }
-
-    /// Whether the voxels of a box are known not to be cubes, or its pixels not to be squares.
-    pub fn has_unequal_spacing(&self) -> bool {
-        let spacing = self.file.spacing();
-        let differs = |axis: usize| (spacing[axis] / spacing[2] - 1.0).abs() > SPACING_TOLERANCE;
-        self.is_spacing_known() && (0..2).any(|axis| self.box_shape()[axis] > 1 && differs(axis))
-    }
-
-    /// Says that `what` is in voxels, and so has another shape in space.
-    pub fn warn_of_unequal_spacing(&self, what: &str) {
-        if self.has_unequal_spacing() {
-            let spacing = self.file.spacing().map(|step| step as f32);
-            warn(format_args!(
-                "{what} is in voxels, so the spacing {spacing:?} distorts it; give --physical"
-            ));
-        }
     }
 
     /// A triple of `option` for one box. An image has no z, so there it is `in_plane`.

@@ -35,7 +35,7 @@ pub struct Options {
     /// From there it falls to 0 over this distance, as a raised cosine; 0 gives a hard edge [default: 5 voxels]
     #[arg(long, value_name = "WIDTH", allow_hyphen_values = true)]
     edge: Option<f64>,
-    /// Take --radius, --grow and --edge in the unit of the spacing instead of voxels
+    /// Take --radius, --grow and --edge in the unit of the spacing instead of the shortest side of a voxel
     #[arg(long)]
     physical: bool,
     /// Write the volume times the mask, instead of the mask
@@ -56,7 +56,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         let edge = options.edge.unwrap_or(DEFAULT_EDGE_VOXELS * input.file.spacing()[2]);
         mask = mask.softened(edge).in_physical_units();
     } else {
-        input.warn_of_unequal_spacing("the mask");
+        input.warn_of_partial_spacing("the mask");
         mask = mask.softened(options.edge.unwrap_or(DEFAULT_EDGE_VOXELS));
     }
     let mut step = options.files.step("mask", &input);

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use beadvox::Device;
-use beadvox::volume::{Operand, Stack, Volume};
+use beadvox::volume::{Operand, Stack};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, FromArgMatches};
 
-use super::companion::Companion;
+use super::companion::Pairing;
 use super::files::Files;
 use crate::cli::Outcome;
 use crate::cli::console::{fail, warn};
@@ -17,6 +17,8 @@ pub struct Options {
     files: Files,
     #[command(flatten)]
     program: Program,
+    #[command(flatten)]
+    pairing: Pairing,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +32,8 @@ enum Operation {
 }
 
 impl Operation {
-    fn apply(self, volume: &mut Volume<f32>, operand: impl Operand<f32>) -> beadvox::Result<()> {
+    fn apply(self, boxes: &mut Stack<f32>, operand: impl Operand<f32>) -> beadvox::Result<()> {
+        let mut volume = boxes.as_volume_mut();
         match self {
             Self::Add => volume.add(operand),
             Self::Subtract => volume.subtract(operand),
@@ -92,7 +95,7 @@ impl Program {
     const GROUP: &str = "operation";
     const CLAMP: &str = "clamp";
     const ARITHMETIC: [(&str, Operation, &str); 4] = [
-        ("add", Operation::Add, "Add a number, or a volume of the same shape and spacing"),
+        ("add", Operation::Add, "Add a number, or a volume on the same grid"),
         ("subtract", Operation::Subtract, "Subtract one"),
         ("multiply", Operation::Multiply, "Multiply by one"),
         ("divide", Operation::Divide, "Divide by one"),
@@ -138,7 +141,7 @@ impl FromArgMatches for Program {
     }
 }
 
-pub fn run(Options { files, program }: &Options, device: &Device) -> Outcome {
+pub fn run(Options { files, program, pairing }: &Options, device: &Device) -> Outcome {
     let mut inputs = vec![&files.input.path];
     for (_, term) in &program.0 {
         match term {
@@ -151,25 +154,24 @@ pub fn run(Options { files, program }: &Options, device: &Device) -> Outcome {
     let input = files.input.open()?;
     let open = |(operation, term): &(Operation, Term<PathBuf>)| match term {
         Term::Number(number) => Ok((*operation, Term::Number(*number))),
-        Term::File(path) => {
-            Ok((*operation, Term::File(Companion::open_in_place(path, &files.input.reading, &input)?)))
-        }
+        Term::File(path) => Ok((*operation, Term::File(pairing.open(path, &files.input.reading, &input)?))),
     };
     let operations: Vec<_> = program.0.iter().map(open).collect::<Outcome<_>>()?;
 
     let mut step = files.step("math", &input);
     step.keeps_level = false;
     let mut is_finite = true;
-    step.run(device, |boxes: Stack<f32>, numbers| {
-        let mut result = boxes.into_volume();
+    step.run(device, |mut boxes: Stack<f32>, numbers| {
         for (operation, term) in &operations {
             match term {
-                Term::Number(number) => operation.apply(&mut result, *number)?,
+                Term::Number(number) => operation.apply(&mut boxes, *number)?,
                 Term::File(file) => {
-                    operation.apply(&mut result, &file.read(numbers.clone(), device)?.as_volume())?
+                    let other = file.read_beside(&boxes, numbers.clone())?;
+                    operation.apply(&mut boxes, &other.as_volume())?
                 }
             }
         }
+        let result = boxes.into_volume();
         is_finite &= result.statistics()?.sum.is_finite();
         Ok(result)
     })?;

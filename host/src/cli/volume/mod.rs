@@ -10,7 +10,6 @@ mod fsc;
 mod input;
 mod mask;
 mod math;
-mod orientation;
 mod project;
 mod resample;
 mod sampling;
@@ -58,7 +57,7 @@ pub enum Command {
     Pad(boxes::PadOptions),
     /// Cut out a box, which keeps its place in space
     Crop(boxes::CropOptions),
-    /// Change the size of the voxels, by cropping or padding the spectrum
+    /// Change the size of the voxels, by default through the spectrum; or take the grid of another file
     Resample(resample::Options),
     /// Add, subtract, multiply, divide and clamp, in the order given
     Math(math::Options),
@@ -92,8 +91,10 @@ pub enum Command {
     Highpass(PassOptions),
     /// Apply a B factor
     Sharpen(filters::SharpenOptions),
-    /// Write the Fourier shell correlation of two volumes, and print the resolution
+    /// Write the Fourier shell correlation of two volumes, and print the resolution and the B factor
     Fsc(fsc::Options),
+    /// Write the radial power spectrum, and estimate the B factor
+    Spectrum(fsc::SpectrumOptions),
     /// Smooth along edges, sheets and tubes but not across them
     Denoise(denoise::Options),
 }
@@ -123,6 +124,7 @@ pub fn run(command: Command, device: &Device) -> Outcome {
         Command::Highpass(options) => filters::pass(&options, Band::High, device),
         Command::Sharpen(options) => filters::sharpen(&options, device),
         Command::Fsc(options) => fsc::run(&options, device),
+        Command::Spectrum(options) => fsc::spectrum(&options, device),
         Command::Denoise(options) => denoise::run(&options, device),
     }
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use beadvox::Device;
 use beadvox::io::{AngleList, EulerConvention};
-use beadvox::volume::{Transform, Volume};
+use beadvox::volume::{Placement, Texture, Transform, Volume};
 use clap::{ArgGroup, Args, ValueEnum};
 
 use super::files::Files;
 use super::input::images_per_batch;
 use super::sampling::Sampling;
-use crate::cli::console::{fail, note, progress_bar};
+use crate::cli::console::{counted, fail, note, progress_bar};
 use crate::cli::{Outcome, values};
 
 /// More tilts than this come from a mistyped step.
@@ -21,7 +21,7 @@ const MAX_TILTS: f64 = 1e6;
 pub struct Options {
     #[command(flatten)]
     files: Files,
-    /// A list in degrees: three Euler angles a line, one tilt about y a line, or a STAR file
+    /// A list in degrees: three Euler angles a line, one tilt about y a line, or a STAR file, whose shifts are applied too
     #[arg(long, group = "views", value_name = "FILE")]
     angles: Option<PathBuf>,
     /// Whose Euler angles the list has, if its header does not say [default: eman2]
@@ -60,7 +60,7 @@ fn tilts(text: &str) -> Result<Tilts, String> {
 }
 
 impl Options {
-    fn rotations(&self) -> Outcome<Vec<Transform>> {
+    fn views(&self, placement: &Placement, image_shape: [usize; 2]) -> Outcome<Vec<Transform>> {
         let Some(path) = &self.angles else {
             let tilts = self.tilts.iter().flat_map(|tilts| &tilts.0);
             return Ok(tilts.map(|&tilt| Transform::relion(0.0, tilt, 0.0)).collect());
@@ -79,7 +79,7 @@ impl Options {
             }
             _ => {}
         }
-        Ok(list.rotations(asked.unwrap_or(EulerConvention::Eman2)))
+        Ok(list.views(asked.unwrap_or(EulerConvention::Eman2), placement, image_shape)?)
     }
 }
 
@@ -91,33 +91,29 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     if input.is_stack() {
         fail!(usage: "{} is a stack of images, which cannot leave their plane; give --volume", input.path.display());
     }
-    let rotations = options.rotations()?;
     let [_, slice_height, slice_width] = input.box_shape();
     let [height, width] = options.shape.unwrap_or([slice_height, slice_width]);
-    let spacing = input.spacing_or_cubes();
-    if spacing != input.file.spacing() {
-        input.warn_of_unknown_spacing("the rotations", spacing);
-    }
+    let views = options.views(&input.file.placement(), [height, width])?;
+    input.warn_of_partial_spacing("the rotations");
 
     let mut step = files.step("project", &input);
     step.keeps_level = false;
     step.moves_contents = true;
     step.writes_stack = true;
-    let progress = progress_bar("Projecting", rotations.len() as u64);
-    let texture = options.sampling.texture(&input.read::<f32>(0..1, device)?.layer(0)?)?;
-    let mut writer = step.writer(&files.output.path, rotations.len())?;
-    for batch in rotations.chunks(images_per_batch(height.saturating_mul(width))) {
+    let progress = progress_bar("Projecting", views.len() as u64);
+    let texture = Texture::new(
+        &input.read(0..1, device)?.layer(0)?,
+        options.sampling.asked().unwrap_or_default(),
+        options.sampling.border()?,
+    )?;
+    let mut writer = step.writer(&files.output.path, views.len())?;
+    for batch in views.chunks(images_per_batch(height.saturating_mul(width))) {
         let mut images = Volume::zeros(device, [batch.len(), height, width])?;
-        for (index, rotation) in batch.iter().enumerate() {
-            let mut image = images.view_slice_mut(index)?;
-            texture.project(&rotation.in_physical_units(spacing), &mut image)?;
-            let (image_spacing, image_origin) = (image.spacing(), image.origin());
-            images.set_spacing(image_spacing)?;
-            images.set_origin(image_origin)?;
-            progress.inc(1);
-        }
+        texture.project_each(batch, &mut images)?;
+        progress.inc(batch.len() as u64);
         writer.append(&images)?;
     }
     drop(progress);
+    note(format_args!("Made a stack of {}.", counted(views.len(), "projection")));
     step.finish(writer)
 }

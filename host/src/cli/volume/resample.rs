@@ -1,14 +1,16 @@
 //! `beadvox volume resample`.
 
 use std::array::from_fn;
+use std::path::{Path, PathBuf};
 
 use beadvox::Device;
-use beadvox::volume::{Binning, FourierResizer, Stack};
+use beadvox::volume::{Binning, FourierResizer, SPACING_TOLERANCE, Stack};
 use clap::{ArgGroup, Args};
 
-use super::companion::SPACING_TOLERANCE;
-use super::files::{Files, layers_like};
-use super::input::Opened;
+use super::files::{Files, box_by_box, layers_like};
+use super::filters::Margin;
+use super::input::{Opened, Reading};
+use super::sampling::Sampling;
 use crate::cli::console::{fail, warn};
 use crate::cli::{Outcome, values};
 
@@ -26,9 +28,16 @@ pub struct Options {
     /// The new spacing, in the unit of the old: one number, or Z,Y,X
     #[arg(long, group = "size", value_name = "SIZE", value_parser = values::each_positive)]
     voxel_size: Option<[f64; 3]>,
+    /// Take the grid of this file: its shape, spacing, origin and orientation. Each voxel keeps its place in space
+    #[arg(long, group = "size", value_name = "FILE")]
+    like: Option<PathBuf>,
     /// Average whole blocks instead of cropping the spectrum. That does not ring at sharp edges, but it aliases
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["like", "interpolation"])]
     average: bool,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    margin: Margin,
 }
 
 impl Options {
@@ -56,6 +65,9 @@ impl Options {
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
+    if let Some(path) = &options.like {
+        return onto_grid_of(path, options, device);
+    }
     let input = options.files.open()?;
     let factors = options.factors(&input)?;
     let step = options.files.step("resample", &input);
@@ -68,10 +80,35 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         });
     }
     let shape = nearest_shape(&input, factors)?;
+    if let Some(interpolation) = options.sampling.needed(&input, device)? {
+        let (mut resampler, picks_voxels) = options.sampling.resampler(Some(interpolation))?;
+        return step.run_in_f32(device, picks_voxels, &mut |boxes, _| {
+            box_by_box(&boxes, shape, |_, source, result| Ok(resampler.resize(&source, result)?))
+        });
+    }
     step.run(device, |boxes: Stack<f32>, _| {
         let mut resized = layers_like(&boxes, shape)?;
-        FourierResizer::new(device, boxes.layers(), boxes.shape(), shape)?.apply(&boxes, &mut resized)?;
+        FourierResizer::new(device, boxes.layers(), boxes.shape(), shape)?
+            .with_faces(options.margin.faces())
+            .apply(&boxes, &mut resized)?;
         Ok(resized.into_volume())
+    })
+}
+
+fn onto_grid_of(path: &Path, Options { files, sampling, .. }: &Options, device: &Device) -> Outcome {
+    files.output.check(&[&files.input.path, &path.into()], None)?;
+    let (input, mut like) = (files.input.open()?, Reading::default().open(path)?);
+    like.file = like.file.with_image_stack(input.is_stack());
+    let mut step = files.step("resample", &input);
+    if !input.is_stack() {
+        (step.header, step.moves_contents) = (&like, true);
+    }
+    let (mut resampler, picks_voxels) = sampling.resampler(sampling.needed(&input, device)?)?;
+    step.run_in_f32(device, picks_voxels, &mut |boxes, _| {
+        box_by_box(&boxes, like.box_shape(), |_, source, result| {
+            result.set_placement(like.file.placement());
+            Ok(resampler.onto(&source, result)?)
+        })
     })
 }
 

@@ -1,65 +1,58 @@
-//! How the commands that turn a volume read it between and beyond its voxels.
+//! How the commands that move a volume read it between and beyond its voxels.
 
+use beadvox::Device;
 use beadvox::io::SampleType;
-use beadvox::volume::{Border, Interpolation, Resampler, Texture, Transform, VolumeView};
+use beadvox::volume::{Border, Interpolation, Resampler};
 use clap::Args;
 
 use super::boxes::{border, check_border};
+use super::input::Opened;
 use crate::cli::Outcome;
-use crate::cli::console::fail;
+use crate::cli::console::note;
 
 #[derive(Args, Clone, Copy)]
 pub struct Sampling {
-    /// What lies outside the volume: a number, edge-mean, edge or mirror
-    #[arg(long, default_value = "0", value_parser = border, allow_hyphen_values = true)]
+    /// What lies outside the volume: background (the median of its faces), a number, edge-mean, edge or mirror
+    #[arg(long, default_value = "background", value_parser = border, allow_hyphen_values = true)]
     border: Border,
-    /// Take the nearest voxel instead of interpolating linearly
-    #[arg(long)]
+    /// Take the nearest voxel [default for labels]
+    #[arg(long, group = "interpolation")]
     nearest: bool,
+    /// Interpolate linearly
+    #[arg(long, group = "interpolation")]
+    linear: bool,
     /// Interpolate by a cubic B-spline, which blurs far less
-    #[arg(long, conflicts_with = "nearest")]
+    #[arg(long, group = "interpolation")]
     cubic: bool,
 }
 
 impl Sampling {
-    /// Without the spline if `transform` takes voxels onto voxels, so that a quarter turn stays exact.
-    pub fn suited_to(
-        self,
-        transform: &Transform,
-        source_shape: [usize; 3],
-        target_shape: [usize; 3],
-    ) -> Self {
-        Self { cubic: self.cubic && !transform.keeps_the_grid(source_shape, target_shape), ..self }
+    pub fn border(&self) -> Outcome<Border> {
+        check_border(self.border, SampleType::F32).map(|()| self.border)
     }
 
-    fn interpolation(&self) -> Interpolation {
-        if self.cubic {
-            Interpolation::Cubic
-        } else if self.nearest {
-            Interpolation::Nearest
-        } else {
-            Interpolation::Linear
+    pub fn asked(&self) -> Option<Interpolation> {
+        let all = [
+            (self.nearest, Interpolation::Nearest),
+            (self.linear, Interpolation::Linear),
+            (self.cubic, Interpolation::Cubic),
+        ];
+        all.into_iter().find_map(|(is_asked, interpolation)| is_asked.then_some(interpolation))
+    }
+
+    /// The interpolation that was asked for, or that the input needs.
+    pub fn needed(&self, input: &Opened, device: &Device) -> Outcome<Option<Interpolation>> {
+        if self.asked().is_some() || !input.holds_labels(device)? {
+            return Ok(self.asked());
         }
+        note("The voxels look like labels, so the nearest is taken; --linear blends them.");
+        Ok(Some(Interpolation::Nearest))
     }
 
-    /// Its sources must pass [`check_voxels`](Self::check_voxels).
-    pub fn resampler(&self) -> Outcome<Resampler> {
-        check_border(self.border, SampleType::F32)?;
-        Ok(Resampler::new(self.interpolation(), self.border))
-    }
-
-    pub fn texture(&self, source: &VolumeView<f32>) -> Outcome<Texture> {
-        check_border(self.border, SampleType::F32)?;
-        self.check_voxels(source)?;
-        Ok(Texture::new(source, self.interpolation(), self.border)?)
-    }
-
-    pub fn check_voxels(&self, source: &VolumeView<f32>) -> Outcome {
-        if self.cubic && !source.statistics()?.sum.is_finite() {
-            fail!(
-                "the volume holds NaN or infinite voxels, which --cubic would spread; interpolate linearly"
-            );
-        }
-        Ok(())
+    /// Also whether all that it gives are voxels of the source.
+    pub fn resampler(&self, interpolation: Option<Interpolation>) -> Outcome<(Resampler, bool)> {
+        let picks_voxels = interpolation == Some(Interpolation::Nearest)
+            && !matches!(self.border, Border::Constant(_) | Border::EdgeMean);
+        Ok((Resampler::new(interpolation.unwrap_or_default(), self.border()?), picks_voxels))
     }
 }

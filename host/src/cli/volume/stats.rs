@@ -1,10 +1,13 @@
 //! `beadvox volume stats`.
 
+use std::path::PathBuf;
+
 use beadvox::Device;
 use beadvox::volume::{Real, Statistics};
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::companion::Pairing;
 use super::input::{Input, Opened, with_voxel_type};
 use crate::cli::Outcome;
 use crate::cli::console::{progress_bar, say, warn};
@@ -19,6 +22,65 @@ pub struct Options {
     /// Print a row of CSV for each image; with --json, add them under `images`. It implies --stack
     #[arg(long, conflicts_with = "volume")]
     per_image: bool,
+    #[command(flatten)]
+    extras: Extras,
+}
+
+/// Figures that need the whole file in memory.
+#[derive(Args)]
+struct Extras {
+    /// Add the count, min, max, mean and std of the voxels at which this volume is at least 0.5
+    #[arg(long, value_name = "FILE", conflicts_with = "per_image")]
+    mask: Option<PathBuf>,
+    /// Add these percentiles, such as 1,50,99
+    #[arg(long, value_name = "P,...", value_delimiter = ',', conflicts_with = "per_image")]
+    percentiles: Vec<f64>,
+    /// Add the counts in this many bins from the minimum to the maximum, and the bins' edges
+    #[arg(long, value_name = "BINS", conflicts_with = "per_image")]
+    histogram: Option<usize>,
+    /// Add the centre of mass of what lies above the median of the faces, in voxels
+    #[arg(long, alias = "center-of-mass", conflicts_with = "per_image")]
+    centre_of_mass: bool,
+    #[command(flatten)]
+    pairing: Pairing,
+}
+
+type Figures = Vec<(&'static str, Value)>;
+
+fn extra_figures<T: Real>(options: &Options, input: &Opened, device: &Device) -> Outcome<Figures> {
+    let Extras { mask, percentiles, histogram, centre_of_mass, pairing } = &options.extras;
+    let mut figures = Vec::new();
+    if mask.is_none() && percentiles.is_empty() && histogram.is_none() && !centre_of_mass {
+        return Ok(figures);
+    }
+    let volume = input.file.read::<T>(device)?;
+    if let Some(path) = mask {
+        let masks = pairing.open(path, &options.input.reading, input)?.read(0..input.box_count(), device)?;
+        let Statistics { count, min, max, mean, deviation, .. } =
+            volume.statistics_within(&masks.as_volume().by_index())?;
+        figures.extend([
+            ("mask_count", json!(count)),
+            ("mask_min", json!(min)),
+            ("mask_max", json!(max)),
+            ("mask_mean", json!(mean)),
+            ("mask_std", json!(deviation)),
+        ]);
+    }
+    if !percentiles.is_empty() {
+        figures.push(("percentiles", json!(volume.percentiles(percentiles)?)));
+    }
+    if let &Some(bins) = histogram {
+        let [low, high] = volume.histogram_range()?;
+        figures.push(("histogram", json!(volume.histogram(bins, [low, high])?)));
+        figures.push((
+            "bin_edges",
+            (0..=bins).map(|edge| low + (high - low) * edge as f64 / bins as f64).collect(),
+        ));
+    }
+    if *centre_of_mass {
+        figures.push(("centre_of_mass", json!(volume.centre_of_mass(volume.background()?)?)));
+    }
+    Ok(figures)
 }
 
 /// What is measured of a volume, or of one image of a stack.
@@ -46,6 +108,9 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         warn("the volume holds NaN or infinite voxels");
     }
     let mut figures = describe(&input, &boxes);
+    figures.extend(
+        with_voxel_type!(real input.file.sample_type(), T => extra_figures::<T>(options, &input, device))?,
+    );
     match (options.json, options.per_image) {
         (true, per_image) => {
             let as_json = |(image, measured): (usize, &Measured)| {
@@ -64,7 +129,7 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         }
         (false, false) => {
             for (name, value) in figures {
-                say!("{name:14}{}", as_text(name, value, input.file.is_spacing_known()))?;
+                say!("{name:13} {}", as_text(name, value, input.file.is_spacing_known()))?;
             }
         }
     }
@@ -75,6 +140,9 @@ fn as_text(name: &str, value: Value, is_spacing_known: [bool; 3]) -> String {
     match value {
         Value::Null if name == "unit" => "not given".into(),
         Value::Null => "not finite".into(),
+        Value::Array(numbers) if matches!(name, "percentiles" | "histogram" | "bin_edges") => {
+            numbers.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
+        }
         Value::Array(numbers) => {
             let is_unknown = |axis: usize| name == "spacing" && !is_spacing_known[axis];
             let words = [0, 1, 2]
@@ -98,7 +166,7 @@ fn measure<T: Real>(input: &Opened, device: &Device) -> Outcome<Vec<Measured>> {
 }
 
 /// The figures of all boxes together.
-fn describe(input: &Opened, boxes: &[Measured]) -> Vec<(&'static str, Value)> {
+fn describe(input: &Opened, boxes: &[Measured]) -> Figures {
     let average =
         |figure: &dyn Fn(&Measured) -> f64| boxes.iter().map(figure).sum::<f64>() / boxes.len() as f64;
     let mean = average(&|measured| measured.statistics.mean);

@@ -1,13 +1,13 @@
 //! `beadvox volume transform`.
 
 use beadvox::Device;
-use beadvox::volume::{Centre, Stack, Transform};
+use beadvox::volume::{Centre, Texture, Transform};
 use clap::Args;
 
 use super::files::{Files, box_by_box};
 use super::input::Opened;
 use super::sampling::Sampling;
-use crate::cli::console::{fail, warn};
+use crate::cli::console::{fail, note};
 use crate::cli::{Outcome, values};
 
 #[derive(Args)]
@@ -29,15 +29,18 @@ pub struct Options {
     /// Then move by this many voxels
     #[arg(long, value_name = "Z,Y,X", default_value = "0,0,0", value_parser = values::three, allow_hyphen_values = true)]
     shift: [f64; 3],
-    /// The point to turn about: voxel (n/2 rounded down), middle ((n-1)/2), or Z,Y,X
-    #[arg(long, alias = "center", default_value = "voxel", value_parser = centre, allow_hyphen_values = true)]
-    centre: Centre,
-    /// The shape of the result, if not that of the input
+    /// The point to turn about: voxel (n/2 rounded down), middle ((n-1)/2), or Z,Y,X [default: voxel, but mirrors and quarter turns lose no plane]
+    #[arg(long, alias = "center", value_parser = centre, allow_hyphen_values = true)]
+    centre: Option<Centre>,
+    /// The shape of the result, if not the input's, or for a quarter turn that turned
     #[arg(long, value_name = "Z,Y,X", value_parser = values::each::<usize, 3>)]
     shape: Option<[usize; 3]>,
-    /// Turn in physical space, so that voxels which are not cubes distort nothing, and take --shift in the unit of the spacing
+    /// Take --shift in the unit of the spacing
     #[arg(long)]
     physical: bool,
+    /// Turn the voxels as if they were cubes, as EMAN2 does. If they are not, that distorts the volume
+    #[arg(long, conflicts_with = "physical")]
+    in_voxels: bool,
     #[command(flatten)]
     sampling: Sampling,
     /// Write the sums along z through all of the transformed volume
@@ -54,46 +57,52 @@ impl Options {
         };
         let turned = turned.scaled(self.scale);
         let turned = if self.mirror_x { turned.mirrored() } else { turned };
-        let (spacing, matrix) = (input.file.spacing(), turned.matrix());
-        if input.is_stack() && (self.project || self.shift[0] != 0.0 || matrix[0][1..] != [0.0; 2]) {
+        let moved = turned.shifted(self.shift);
+        if input.is_stack() && (self.project || !moved.keeps_slices()) {
             fail!(usage: "{} is a stack of images, which cannot leave their plane; give --volume", input.path.display());
         }
-        let mixes_unequal =
-            |a: usize, b: usize| matrix[a][b] != 0.0 && (spacing[a] / spacing[b] - 1.0).abs() > 1e-3;
-        let transform = turned.shifted(self.shift).about(centre_for_box(self.centre, input));
+        if !moved.keeps_slices() && !self.in_voxels {
+            input.warn_of_partial_spacing("the rotation");
+        }
+        let moved =
+            self.centre.into_iter().fold(moved, |moved, centre| moved.about(centre_for_box(centre, input)));
         if self.physical {
             input.require_spacing("--physical")?;
-            return Ok(transform.in_physical_units(spacing));
         }
-        if (0..9).any(|entry| mixes_unequal(entry / 3, entry % 3)) {
-            warn(format_args!(
-                "the rotation is in voxels, so it distorts a volume with the spacing {spacing:?}; give --physical"
-            ));
-        }
-        Ok(transform)
+        Ok(match (self.in_voxels, self.physical && (self.shift != [0.0; 3])) {
+            (true, _) => moved.in_voxels(),
+            (_, true) => moved.in_physical_units(input.file.placement().assumed_spacing()),
+            _ => moved,
+        })
     }
 }
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
-    let input = options.files.open()?;
-    let transform = options.transform(&input)?;
-    let [depth, height, width] =
-        options.shape.map_or(Ok(input.box_shape()), |shape| input.shape_for_box(shape))?;
-    let shape = [if options.project { 1 } else { depth }, height, width];
+    let (input, sampling) = (options.files.open()?, options.sampling);
+    let (transform, [_, height, width]) = (options.transform(&input)?, input.box_shape());
     let mut step = options.files.step("transform", &input);
-    step.keeps_level = !options.project;
-    step.moves_contents = !input.is_stack();
-    let sampling = options.sampling.suited_to(&transform, input.box_shape(), [depth, height, width]);
-    let mut resampler = sampling.resampler()?;
-    step.run(device, |boxes: Stack<f32>, _| {
-        box_by_box(&boxes, shape, |_, source, result| {
-            // Only a volume can be projected, so this texture serves once.
-            if options.project {
-                return Ok(sampling.texture(&source)?.project(&transform, result)?);
-            }
-            sampling.check_voxels(&source)?;
-            Ok(resampler.apply(&source, &transform, result)?)
-        })
+    (step.keeps_level, step.moves_contents) = (!options.project, !input.is_stack());
+    if options.project {
+        return step.run(device, |boxes, _| {
+            box_by_box(&boxes, [1, height, width], |_, source, image| {
+                Ok(Texture::new(&source, sampling.asked().unwrap_or_default(), sampling.border()?)?
+                    .project(&transform, image)?)
+            })
+        });
+    }
+    let suited = transform.target_shape(input.box_shape(), input.file.placement().assumed_spacing());
+    if let Some([z, y, x]) = transform
+        .turned_shape(input.box_shape())
+        .filter(|&turned| turned != suited && options.shape.is_none())
+    {
+        note(format_args!(
+            "The voxels are not cubes, so they are interpolated; --shape {z},{y},{x} keeps them, and turns the spacing."
+        ));
+    }
+    let shape = options.shape.map_or(Ok(suited), |shape| input.shape_for_box(shape))?;
+    let (mut resampler, picks_voxels) = sampling.resampler(sampling.needed(&input, device)?)?;
+    step.run_in_f32(device, picks_voxels, &mut |boxes, _| {
+        box_by_box(&boxes, shape, |_, source, result| Ok(resampler.apply(&source, &transform, result)?))
     })
 }
 

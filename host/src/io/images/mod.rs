@@ -31,6 +31,7 @@ use super::source::{Source, zeroed};
 use super::{LengthUnit, SampleType};
 use crate::device::Workers;
 use crate::error::{ensure, error};
+use crate::volume::Placement;
 use crate::{Error, Result};
 
 /// A thread reads about this much at a time.
@@ -39,22 +40,9 @@ const JOB_BYTES: usize = 1 << 20;
 /// No method of compression that we read shrinks data more than this.
 const MAX_COMPRESSION_RATIO: u64 = 4096;
 
-/// Where the voxels lie, in z, y, x order.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Geometry {
-    /// 1 where it is not known.
-    pub spacing: [f64; 3],
-    pub is_spacing_known: [bool; 3],
-    pub origin: [f64; 3],
-    pub unit: Option<LengthUnit>,
-}
-
-impl Geometry {
-    pub const UNKNOWN: Self =
-        Self { spacing: [1.0; 3], is_spacing_known: [false; 3], origin: [0.0; 3], unit: None };
-
+impl Placement {
     /// The spacing, with `unknown` where it is not known.
-    pub fn spacing_or(&self, unknown: f64) -> [f64; 3] {
+    pub(super) fn spacing_or(&self, unknown: f64) -> [f64; 3] {
         std::array::from_fn(|axis| if self.is_spacing_known[axis] { self.spacing[axis] } else { unknown })
     }
 
@@ -66,6 +54,7 @@ impl Geometry {
             spacing: spacing.map(|step| step.unwrap_or(1.0)),
             is_spacing_known: spacing.map(|step| step.is_some()),
             origin: origin.map(|position| if (position as f32).is_finite() { position + 0.0 } else { 0.0 }),
+            ..Self::UNKNOWN
         }
     }
 }
@@ -119,7 +108,7 @@ pub(super) struct ImageFile {
     pub count: usize,
     /// For z, y and x, the stored axis that runs along it. Stored axis 0 counts planes.
     pub axes: [usize; 3],
-    pub geometry: Geometry,
+    pub geometry: Placement,
     pub format_header: Option<FormatHeader>,
     /// What the stored numbers stand for. Volumes apply it; recordings keep the camera's counts.
     pub calibration: ValueScale,
@@ -138,7 +127,7 @@ impl ImageFile {
             plane,
             count,
             axes: Self::STORED_IN_ORDER,
-            geometry: Geometry::UNKNOWN,
+            geometry: Placement::UNKNOWN,
             format_header: None,
             calibration: ValueScale::NONE,
             warnings: Vec::new(),
@@ -174,11 +163,12 @@ impl ImageFile {
             [0x89, b'P', b'N', b'G', ..] => png::open(source, request),
             [0xff, 0xd8, 0xff, ..] => jpeg::open(source, request),
             _ if nifti::recognises(&start) => nifti::open(source),
+            _ if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("img")) && path.with_extension("hdr").is_file() => Err(nifti::refusal_of_other_forms()),
             _ if mrc::recognises(path, &start) => mrc::open(source),
             _ => Err(foreign::refusal(&start).unwrap_or_else(|| {
                 error!(
                     Unsupported,
-                    "this is not an NPY, TIFF, PNG or MRC file, and no layout of raw pixels is given"
+                    "this is not an NPY, TIFF, PNG, JPEG, MRC or NIfTI file, and no layout of raw pixels is given"
                 )
                 .for_lack_of(crate::error::Lacking::RawLayout)
             })),
@@ -286,7 +276,7 @@ impl ImageFile {
 pub(super) struct FileLayout {
     pub plane: Plane,
     pub count: usize,
-    pub geometry: Geometry,
+    pub geometry: Placement,
 }
 
 /// The header of a file that says more than its geometry, for files that are made from it.

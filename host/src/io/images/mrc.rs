@@ -5,17 +5,22 @@ use std::sync::Arc;
 
 use ::mrc::Header;
 
-use super::{FormatHeader, Geometry, ImageFile, Packed, Plane};
+use super::{FormatHeader, ImageFile, Packed, Plane};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::sample::ByteOrder;
 use crate::io::source::Source;
 use crate::io::{LengthUnit, SampleType};
+use crate::volume::Placement;
 
 pub(in crate::io) const HEADER_BYTES: usize = 1024;
-pub(in crate::io) const EXTENSIONS: [&str; 8] = ["mrc", "mrcs", "map", "ccp4", "rec", "st", "ali", "msk"];
+pub(in crate::io) const EXTENSIONS: [&str; 9] =
+    ["mrc", "mrcs", "map", "ccp4", "rec", "st", "ali", "preali", "msk"];
 /// A stack of volumes has this much added to its space group.
 pub(in crate::io) const VOLUME_STACK: i32 = 400;
+
+pub(in crate::io) const LABEL_BYTES: usize = 80;
+pub(in crate::io) const OWN_LABEL: &str = "Written by beadvox";
 
 const MAP_ID: std::ops::Range<usize> = 208..212;
 const MACHINE_STAMP: std::ops::Range<usize> = 212..216;
@@ -68,6 +73,8 @@ pub(super) fn open(mut source: Source) -> Result<ImageFile> {
     ensure!(nsymbt >= 0, Malformed, "the MRC header gives an extended header of {nsymbt} bytes");
     let imod_flags =
         (order.unsigned(&bytes[IMOD_STAMP]) == IMOD_MAGIC).then(|| order.unsigned(&bytes[IMOD_FLAGS]) as u32);
+    let states_unsigned_range =
+        header.mode == 0 && header.dmin >= 0.0 && (128.0..=255.0).contains(&header.dmax);
     let sample_type = match header.mode {
         0 if imod_flags.is_some_and(|flags| flags & IMOD_FOUR_BITS != 0) => {
             return Err(error!(
@@ -76,6 +83,7 @@ pub(super) fn open(mut source: Source) -> Result<ImageFile> {
             ));
         }
         0 if imod_flags.is_some_and(|flags| flags & IMOD_SIGNED_BYTES == 0) => SampleType::U8,
+        0 if states_unsigned_range => SampleType::U8,
         0 => SampleType::I8,
         1 => SampleType::I16,
         2 => SampleType::F32,
@@ -107,6 +115,10 @@ pub(super) fn open(mut source: Source) -> Result<ImageFile> {
         None => {
             stack.warnings.push(format!("the axis order {mapc},{mapr},{maps} is invalid; 1,2,3 is assumed"))
         }
+    }
+    if states_unsigned_range && imod_flags.is_none_or(|flags| flags & IMOD_SIGNED_BYTES != 0) {
+        let Header { dmin, dmax, .. } = header;
+        stack.warnings.push(format!("its bytes should be signed, but its header gives the range {dmin} to {dmax}, so they are taken as unsigned"));
     }
     let angles = [header.alpha, header.beta, header.gamma];
     if angles.iter().any(|&angle| angle > 0.0 && (angle - 90.0).abs() > 0.01) {
@@ -160,7 +172,7 @@ impl MrcHeader {
         self.fields.exttyp().starts_with(b"FEI")
     }
 
-    fn geometry(&self) -> Geometry {
+    fn geometry(&self) -> Placement {
         let Header { xlen, ylen, zlen, mx, my, mz, nx, ny, nz, .. } = self.fields;
         let lengths = self.axes.map(|axis| [nz, ny, nx][axis]);
         let spacing = std::array::from_fn(|axis| {
@@ -169,8 +181,18 @@ impl MrcHeader {
             let step = shortest([zlen, ylen, xlen][axis] / intervals as f32);
             if step > 0.0 { Some(step) } else { self.camera_spacing(axis) }
         });
-        let geometry = Geometry::stated(spacing, [0.0; 3], Some(LengthUnit::Angstrom));
-        Geometry { origin: self.origin(geometry.spacing), ..geometry }
+        let geometry = Placement::stated(spacing, [0.0; 3], Some(LengthUnit::Angstrom));
+        Placement { origin: self.origin(geometry.spacing), is_stack: self.is_surely_a_stack(), ..geometry }
+    }
+
+    /// The space group 0 says so, but many programs give that to their maps. It holds where beadvox wrote it, and where a
+    /// microscope's software has left a record for each image.
+    fn is_surely_a_stack(&self) -> bool {
+        let labels = self.fields.label.chunks(LABEL_BYTES).take(self.fields.nlabl.max(0) as usize);
+        let is_ours = labels.last().is_some_and(|label| label.starts_with(OWN_LABEL.as_bytes()));
+        let has_records = self.fields.nsymbt > 0
+            && (self.is_from_fei() || [*b"SERI", *b"AGAR"].contains(&self.fields.exttyp()));
+        self.fields.ispg == 0 && self.fields.nz > 1 && (is_ours || has_records)
     }
 
     /// The pixel size in the first record of an FEI header, which is in metres.

@@ -6,12 +6,13 @@ use std::array::from_fn;
 use std::sync::Arc;
 
 use super::mrc::shortest;
-use super::{FormatHeader, Geometry, ImageFile, Packed, Plane, ValueScale};
+use super::{FormatHeader, ImageFile, Packed, Plane, ValueScale};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::sample::ByteOrder;
 use crate::io::source::Source;
 use crate::io::{LengthUnit, SampleType};
+use crate::volume::Placement;
 
 /// With the four bytes that announce extensions.
 pub(in crate::io) const HEADER_BYTES: usize = 352;
@@ -45,7 +46,7 @@ pub(in crate::io) struct NiftiHeader {
     /// What lies between the header and the voxels. `None` if it cannot go into a little-endian file.
     pub extensions: Option<Vec<u8>>,
     /// As the file states it, whatever the user has put in its place.
-    pub geometry: Geometry,
+    pub geometry: Placement,
 }
 
 pub(super) fn recognises(start: &[u8]) -> bool {
@@ -53,16 +54,22 @@ pub(super) fn recognises(start: &[u8]) -> bool {
         || matches!(start.get(4..8), Some(b"n+2\0" | b"ni2\0"))
 }
 
+pub(super) fn refusal_of_other_forms() -> crate::Error {
+    error!(Unsupported, "NIfTI-2 and pairs of .hdr and .img are not supported; save it as one NIfTI-1 file")
+}
+
 pub(super) fn open(mut source: Source) -> Result<ImageFile> {
     let bytes = source.start(HEADER_BYTES as u64)?;
-    ensure!(
-        bytes.get(344..348) == Some(b"n+1\0"),
-        Unsupported,
-        "NIfTI-2 and pairs of .hdr and .img are not supported; save it as one NIfTI-1 file"
-    );
+    if bytes.get(344..348) != Some(b"n+1\0") {
+        return Err(refusal_of_other_forms());
+    }
     let malformed = |cause| error!(Malformed, "the NIfTI header is damaged: {cause}");
-    let fields = ::nifti::NiftiHeader::from_reader(&bytes[..]).map_err(malformed)?;
-    let lengths = fields.dim().map_err(malformed)?;
+    let mut fields = ::nifti::NiftiHeader::from_reader(&bytes[..]).map_err(malformed)?;
+    let mut lengths = fields.dim().map_err(malformed)?.to_vec();
+    let is_time_series = matches!(lengths[..], [_, _, 1, (2..), ..]);
+    if is_time_series {
+        lengths.remove(2);
+    }
     ensure!(
         lengths.iter().skip(3).all(|&length| length == 1),
         Unsupported,
@@ -106,12 +113,13 @@ pub(super) fn open(mut source: Source) -> Result<ImageFile> {
         );
         stack.calibration = ValueScale { slope: fields.scl_slope.into(), intercept: fields.scl_inter.into() };
     }
-    stack.geometry = geometry(&fields);
+    stack.warnings.extend(settle_spacing(&mut fields));
+    stack.geometry = geometry(&fields).with_stack(is_time_series);
     let is_oblique = |[z, y, x]: [[f64; 3]; 3]| {
         let cosine = |(a, b): ([f64; 3], [f64; 3])| (0..3).map(|axis| a[axis] * b[axis]).sum::<f64>();
         [(z, y), (y, x), (x, z)].map(cosine).iter().any(|cosine| cosine.abs() > 1e-3)
     };
-    if axis_directions(&fields).is_some_and(is_oblique) {
+    if stack.geometry.orientation.is_some_and(is_oblique) {
         stack.warnings.push("its affine is sheared, but the axes are taken as perpendicular".into());
     }
     stack.format_header =
@@ -145,30 +153,50 @@ pub(in crate::io) fn qform(fields: &::nifti::NiftiHeader) -> Option<Affine> {
     })
 }
 
-/// For z, y and x, the unit vector along it in the scanner's x, y and z.
-pub(in crate::io) fn axis_directions(fields: &::nifti::NiftiHeader) -> Option<[[f64; 3]; 3]> {
-    let affine = sform(fields).or(qform(fields))?;
-    let directions = [2, 1, 0].map(|column| {
-        let length = affine.iter().map(|row| row[column].powi(2)).sum::<f64>().sqrt();
-        affine.map(|row| row[column] / length)
-    });
-    directions.as_flattened().iter().all(|entry| entry.is_finite()).then_some(directions)
+fn column_length(affine: &Affine, column: usize) -> f64 {
+    affine.iter().map(|row| row[column].powi(2)).sum::<f64>().sqrt()
 }
 
-pub(in crate::io) fn geometry(fields: &::nifti::NiftiHeader) -> Geometry {
+/// If the general affine and `pixdim` give other spacings, says which is taken. That is the affine, unless it holds only
+/// directions, in which case it is scaled.
+fn settle_spacing(fields: &mut ::nifti::NiftiHeader) -> Option<String> {
+    let affine = sform(fields)?;
+    let lengths = [0, 1, 2].map(|column| column_length(&affine, column) as f32);
+    let typed = [1, 2, 3].map(|axis| fields.pixdim[axis].abs());
+    let agree = |a: f32, b: f32| (a / b - 1.0).abs() < 1e-3;
+    if (0..3).all(|axis| !typed[axis].is_normal() || agree(lengths[axis], typed[axis])) {
+        return None;
+    }
+    let has_only_directions =
+        lengths.iter().all(|&length| agree(length, 1.0)) && typed.iter().all(|step| step.is_normal());
+    if has_only_directions {
+        for row in [&mut fields.srow_x, &mut fields.srow_y, &mut fields.srow_z] {
+            (0..3).for_each(|column| row[column] *= typed[column] / lengths[column]);
+        }
+    }
+    let taken = if has_only_directions { "pixdim" } else { "the sform" };
+    Some(format!(
+        "its header contradicts itself: along x, y and z the sform gives the spacing {lengths:?}, and pixdim {typed:?}; {taken} is taken"
+    ))
+}
+
+pub(in crate::io) fn geometry(fields: &::nifti::NiftiHeader) -> Placement {
     let unit =
         UNITS.into_iter().find(|&(code, _)| code == fields.xyzt_units & UNIT_MASK).map(|(_, unit)| unit);
     let Some(affine) = sform(fields).or(qform(fields)) else {
         let steps = [3, 2, 1].map(|axis| shortest(fields.pixdim[axis].abs()));
         let is_placeholder = unit.is_none() && steps == [1.0; 3];
-        return Geometry::stated(steps.map(|step| (!is_placeholder).then_some(step)), [0.0; 3], unit);
+        return Placement::stated(steps.map(|step| (!is_placeholder).then_some(step)), [0.0; 3], unit);
     };
-    let dot = |a: usize, b: usize| affine.iter().map(|row| row[a] * row[b]).sum::<f64>();
     let spacing = [2, 1, 0].map(|column| {
         // The affine counts, but where `pixdim` agrees with it, that has the number as it was typed.
-        let (length, typed) = (dot(column, column).sqrt(), shortest(fields.pixdim[column + 1].abs()));
+        let (length, typed) = (column_length(&affine, column), shortest(fields.pixdim[column + 1].abs()));
         Some(if (typed / length - 1.0).abs() < 1e-5 { typed } else { length })
     });
-    let origin = [2, 1, 0].map(|column| shortest((dot(column, 3) / dot(column, column).sqrt()) as f32));
-    Geometry::stated(spacing, origin, unit)
+    let along = |column: usize| [2, 1, 0].map(|row| affine[row][column]);
+    let Ok(oriented) = Placement::UNKNOWN.with_orientation([2, 1, 0].map(along)) else {
+        return Placement::stated(spacing, [0.0; 3], unit);
+    };
+    let origin = oriented.along_own_axes(along(3)).map(|position| shortest(position as f32));
+    Placement { orientation: oriented.orientation, ..Placement::stated(spacing, origin, unit) }
 }

@@ -4,17 +4,18 @@
 
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 
-use super::{FileLayout, Geometry, ImageFile, Packed, Plane};
+use super::{FileLayout, ImageFile, Packed, Plane};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::SampleType;
 use crate::io::sample::ByteOrder;
 use crate::io::source::Source;
+use crate::volume::Placement;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
-pub(super) const MAX_TRAILER_BYTES: usize = 255;
+pub(super) const MAX_TRAILER_BYTES: usize = 511;
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-const TRAILER_START: &str = "\n#beadvox-geometry-1 ";
+const TRAILER_START: &str = "\n#beadvox-geometry-";
 
 pub(super) fn open(mut source: Source) -> Result<ImageFile> {
     let length_bytes = match source.bytes(6, 2, "its header")?[0] {
@@ -35,7 +36,7 @@ pub(super) fn open(mut source: Source) -> Result<ImageFile> {
 
     let plane = Plane::new(shape[1], shape[2], sample_type)?;
     let end = offset.saturating_add(shape[0].saturating_mul(plane.size_bytes() as u64));
-    let geometry = trailer(&mut source, end)?.unwrap_or(Geometry::UNKNOWN);
+    let geometry = trailer(&mut source, end)?.unwrap_or(Placement::UNKNOWN);
     let axes = if fortran_order { [2, 1, 0] } else { ImageFile::STORED_IN_ORDER };
     Ok(ImageFile { axes, geometry, ..Packed::new(source, offset, plane, order).promising(shape[0])? })
 }
@@ -99,7 +100,7 @@ fn three_axes(shape: &[u64]) -> Result<[u64; 3]> {
     }
 }
 
-fn trailer(source: &mut Source, end: u64) -> Result<Option<Geometry>> {
+fn trailer(source: &mut Source, end: u64) -> Result<Option<Placement>> {
     if !source.reaches(end)? || source.known_bytes() - end > MAX_TRAILER_BYTES as u64 {
         return Ok(None);
     }
@@ -107,14 +108,30 @@ fn trailer(source: &mut Source, end: u64) -> Result<Option<Geometry>> {
     let parse = || {
         let mut words =
             str::from_utf8(&bytes).ok()?.strip_prefix(TRAILER_START)?.strip_suffix('\n')?.split(' ');
+        let version = words.next()?;
         let mut three =
             || Some([words.next()?.parse().ok()?, words.next()?.parse().ok()?, words.next()?.parse().ok()?]);
         let (spacing, origin) = (three()?, three()?);
-        Some(Geometry::stated(spacing.map(Some), origin, words.next().and_then(|unit| unit.parse().ok())))
+        let geometry =
+            Placement::stated(spacing.map(Some), origin, words.next().and_then(|unit| unit.parse().ok()));
+        if version != "2" {
+            return (version == "1").then_some(geometry);
+        }
+        let geometry = geometry.with_stack(words.next()? == "stack");
+        let directions = words.map(|word| word.parse().ok()).collect::<Option<Vec<f64>>>()?;
+        match directions.as_chunks() {
+            ([], []) => Some(geometry),
+            (&[z, y, x], []) => geometry.with_orientation([z, y, x]).ok(),
+            _ => None,
+        }
     };
     let geometry = parse();
     let is_ours = bytes.starts_with(TRAILER_START.as_bytes());
-    ensure!(geometry.is_some() || !is_ours, Malformed, "the line of geometry after the data is damaged");
+    ensure!(
+        geometry.is_some() || !is_ours,
+        Malformed,
+        "the line of geometry after the data is damaged, or from a later version"
+    );
     Ok(geometry)
 }
 
@@ -130,13 +147,19 @@ pub(in crate::io) fn header(layout: &FileLayout) -> Vec<u8> {
     [MAGIC, &[1, 0, 118, 0], format!("{header:117}\n").as_bytes()].concat()
 }
 
-/// What follows the samples. A spacing that is not known is 0.
-pub(in crate::io) fn geometry_line(geometry: &Geometry) -> String {
-    if *geometry == Geometry::UNKNOWN {
+/// What follows the samples. A spacing that is not known is 0. Version 2 is for what version 1 cannot say.
+pub(in crate::io) fn geometry_line(geometry: &Placement) -> String {
+    if *geometry == Placement::UNKNOWN {
         return String::new();
     }
     let numbers =
         geometry.spacing_or(0.0).into_iter().chain(geometry.origin).map(|number| format!("{number:?}"));
-    let words: Vec<_> = numbers.chain(geometry.unit.map(|unit| unit.to_string())).collect();
-    format!("{TRAILER_START}{}\n", words.join(" "))
+    let (mut words, unit): (Vec<_>, _) = (numbers.collect(), geometry.unit.map(|unit| unit.to_string()));
+    if !geometry.is_stack && geometry.orientation.is_none() {
+        words.extend(unit);
+        return format!("{TRAILER_START}1 {}\n", words.join(" "));
+    }
+    words.extend([unit.unwrap_or("none".into()), if geometry.is_stack { "stack" } else { "volume" }.into()]);
+    words.extend(geometry.orientation.iter().flatten().flatten().map(|number| format!("{number:?}")));
+    format!("{TRAILER_START}2 {}\n", words.join(" "))
 }

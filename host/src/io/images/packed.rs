@@ -44,7 +44,9 @@ impl Packed {
         if !complete {
             stack.truncation =
                 Some(format!("its header promises {count} images of {plane}, but it holds {whole}"));
-        } else if whole > count && plane.size_bytes() > super::npy::MAX_TRAILER_BYTES {
+        } else if whole > count
+            && (whole - count).saturating_mul(plane.size_bytes() as _) > super::npy::MAX_TRAILER_BYTES as _
+        {
             stack
                 .warnings
                 .push(format!("the header counts {count} images, but the file has room for {whole}"));

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::limits::MAX_LIST_VALUES;
 use crate::io::table::{Row, Table, looks_numeric};
-use crate::volume::Transform;
+use crate::volume::{LengthUnit, Placement, Transform};
 
 /// The headings of each convention's three angles.
 const HEADINGS: [(EulerConvention, [&[&str]; 3]); 2] = [
@@ -16,6 +16,11 @@ const HEADINGS: [(EulerConvention, [&[&str]; 3]); 2] = [
 ];
 const TILT: &[&str] = &["tilt", "rlnangletilt", "tiltangle"];
 const STAR_LABELS: [&str; 3] = ["_rlnAngleRot", "_rlnAngleTilt", "_rlnAnglePsi"];
+/// A particle's offset along y and x: in ångström since RELION 3.1, and in pixels before.
+const STAR_OFFSETS: [([&str; 2], Option<LengthUnit>); 2] = [
+    (["_rlnOriginYAngst", "_rlnOriginXAngst"], Some(LengthUnit::Angstrom)),
+    (["_rlnOriginY", "_rlnOriginX"], None),
+];
 
 /// What three Euler angles mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +46,11 @@ impl fmt::Display for EulerConvention {
 pub struct AngleList {
     degrees: Vec<[f64; 3]>,
     convention: Option<EulerConvention>,
+    has_only_tilts: bool,
+    /// What would bring each particle to the centre, along y and x. It is empty unless the file has them.
+    offsets: Vec<[f64; 2]>,
+    /// `None` stands for pixels.
+    offset_unit: Option<LengthUnit>,
 }
 
 impl AngleList {
@@ -81,6 +91,43 @@ impl AngleList {
         self.degrees.iter().map(|&[first, second, third]| rotation(first, second, third)).collect()
     }
 
+    /// What [projects](crate::volume::Texture::project_each) a volume with this placement into the listed images, of this
+    /// height and width. Those of RELION's angles are [RELION's](Transform::relion_view), with a STAR file's shifts.
+    ///
+    /// # Errors
+    /// If the shifts are in ångström, and the spacing is unknown.
+    pub fn views(
+        &self,
+        assumed: EulerConvention,
+        placement: &Placement,
+        image_shape: [usize; 2],
+    ) -> Result<Vec<Transform>> {
+        if self.has_only_tilts || self.convention.unwrap_or(assumed) != EulerConvention::Relion {
+            return Ok(self.rotations(assumed));
+        }
+        let pixel_sizes =
+            match self.offset_unit.filter(|_| self.offsets.iter().any(|offset| *offset != [0.0; 2])) {
+                Some(unit) => {
+                    ensure!(
+                        placement.is_spacing_known[2],
+                        InvalidInput,
+                        "the shifts are in {unit}, but the volume's spacing is unknown"
+                    );
+                    placement.in_unit_of(&placement.with_unit(unit)).assumed_spacing()
+                }
+                None => [1.0; 3],
+            };
+        let view = |(index, &degrees)| {
+            let [y, x] = self.offsets.get(index).copied().unwrap_or([0.0; 2]);
+            Transform::relion_view(degrees, image_shape).shifted([
+                0.0,
+                -y / pixel_sizes[1],
+                -x / pixel_sizes[2],
+            ])
+        };
+        Ok(self.degrees.iter().enumerate().map(view).collect())
+    }
+
     fn from_table(table: &Table) -> Result<Self> {
         let (convention, columns) = columns_of(table)?;
         let mut degrees = vec![[0.0; 3]; table.rows.len()];
@@ -94,14 +141,21 @@ impl AngleList {
                 angles[angle] = number;
             }
         }
-        Ok(Self { degrees, convention })
+        Ok(Self {
+            degrees,
+            convention,
+            has_only_tilts: columns[0].is_none(),
+            offsets: Vec::new(),
+            offset_unit: None,
+        })
     }
 
     /// The first loop that has all three of RELION's angles.
     fn from_star(text: &str) -> Result<Self> {
-        let (mut labels, mut degrees) = (Vec::new(), Vec::new());
+        let (mut labels, mut degrees, mut offsets, mut offset_unit) =
+            (Vec::new(), Vec::new(), Vec::new(), None);
         for (line, number) in text.lines().zip(1..) {
-            let words: Vec<_> = line.split_whitespace().collect();
+            let words = star_values(line);
             let Some(&first) = words.first().filter(|word| !word.starts_with('#')) else { continue };
             if first == "loop_" || first.starts_with("data_") && words.len() == 1 {
                 if !degrees.is_empty() {
@@ -111,7 +165,7 @@ impl AngleList {
             } else if first.starts_with('_') {
                 labels.push(first);
             } else if let [Some(rot), Some(tilt), Some(psi)] =
-                STAR_LABELS.map(|wanted| labels.iter().position(|label| label.eq_ignore_ascii_case(wanted)))
+                STAR_LABELS.map(|label| place_of(label, &labels))
             {
                 let (count, expected) = (words.len(), labels.len());
                 ensure!(
@@ -119,18 +173,55 @@ impl AngleList {
                     Malformed,
                     "line {number}: it has {count} values for {expected} labels"
                 );
-                let angle = |column: usize| {
-                    let parsed = words[column].parse().ok().filter(|angle: &f64| angle.is_finite());
+                let value = |column: usize, what: &str| {
+                    let parsed = words[column].parse().ok().filter(|value: &f64| value.is_finite());
                     parsed.ok_or_else(|| {
-                        error!(Malformed, "line {number}: {:.40?} is not an angle", words[column])
+                        error!(Malformed, "line {number}: {:.40?} is not {what}", words[column])
                     })
                 };
-                degrees.push([angle(rot)?, angle(tilt)?, angle(psi)?]);
+                degrees.push([value(rot, "an angle")?, value(tilt, "an angle")?, value(psi, "an angle")?]);
+                let mut stated = STAR_OFFSETS
+                    .into_iter()
+                    .map(|(pair, unit)| (pair.map(|label| place_of(label, &labels)), unit));
+                if let Some((columns, unit)) = stated.find(|(columns, _)| *columns != [None; 2]) {
+                    let [y, x] =
+                        columns.map(|column| column.map_or(Ok(0.0), |column| value(column, "a shift")));
+                    offsets.push([y?, x?]);
+                    offset_unit = unit;
+                }
             }
         }
         ensure!(!degrees.is_empty(), Malformed, "the STAR file has no rows with {}", STAR_LABELS.join(", "));
-        Ok(Self { degrees, convention: Some(EulerConvention::Relion) })
+        Ok(Self {
+            degrees,
+            convention: Some(EulerConvention::Relion),
+            has_only_tilts: false,
+            offsets,
+            offset_unit,
+        })
     }
+}
+
+fn place_of(wanted: &str, labels: &[&str]) -> Option<usize> {
+    labels.iter().position(|label| label.eq_ignore_ascii_case(wanted))
+}
+
+/// The values on a line of a STAR file. One in quotes ends at the same quote before a space.
+fn star_values(line: &str) -> Vec<&str> {
+    let (mut rest, mut values) = (line.trim(), Vec::new());
+    while let Some(first) = rest.chars().next() {
+        let ends_at = |end: &usize| rest[*end..].chars().next().is_none_or(char::is_whitespace);
+        let quoted_end = rest
+            .match_indices(first)
+            .skip(1)
+            .map(|(place, _)| place + first.len_utf8())
+            .find(ends_at)
+            .filter(|_| "\"'".contains(first));
+        let end = quoted_end.or(rest.find(char::is_whitespace)).unwrap_or(rest.len());
+        values.push(if quoted_end.is_some() { &rest[1..end - 1] } else { &rest[..end] });
+        rest = rest[end..].trim_start();
+    }
+    values
 }
 
 /// Refuses a line of angles that passed for a title, because it has another separator than the rows below it.

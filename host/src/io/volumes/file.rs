@@ -10,7 +10,7 @@ use crate::error::ensure;
 use crate::io::images::{FormatHeader, ImageFile};
 use crate::io::source::zeroed;
 use crate::io::{LengthUnit, SampleType};
-use crate::volume::{Scalar, Volume, VoxelType};
+use crate::volume::{Placement, Scalar, Volume, VoxelType};
 use crate::{Device, Result};
 
 /// A volume on disk: MRC or CCP4, NIfTI, a TIFF stack, NPY, a PNG image, or a folder of images.
@@ -35,7 +35,6 @@ use crate::{Device, Result};
 pub struct VolumeFile {
     path: PathBuf,
     pub(in crate::io) stack: ImageFile,
-    is_image_stack: bool,
     /// The samples in z, y, x order, once a part of a file in another order has been read.
     reordered: OnceLock<Vec<u8>>,
 }
@@ -44,7 +43,8 @@ impl VolumeFile {
     /// Reads the header.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let stack = ImageFile::open(path).and_then(|stack| {
+        let stack = ImageFile::open(path).and_then(|mut stack| {
+            stack.geometry.is_stack |= is_named_as_stack(path);
             stack.check_complete()?;
             ensure!(stack.count > 0, InvalidInput, "the volume has no voxels");
             stack.calibrated()
@@ -52,14 +52,14 @@ impl VolumeFile {
         Ok(Self {
             stack: stack.map_err(|error| error.context(path.display()))?,
             path: path.into(),
-            is_image_stack: is_named_as_stack(path),
             reordered: OnceLock::new(),
         })
     }
 
     /// Overrules the file on whether its 8-bit voxels are signed. Other types are not affected.
     ///
-    /// By default the bytes of an MRC file are signed, unless IMOD wrote it without its flag for signed bytes.
+    /// By default the bytes of an MRC file are signed, unless IMOD wrote it without its flag for signed bytes, or the
+    /// header's range reaches above 127.
     #[must_use]
     pub fn with_signed_bytes(mut self, signed: bool) -> Self {
         if self.sample_type().size_bytes() == 1 {
@@ -103,22 +103,15 @@ impl VolumeFile {
         self.stack.geometry.origin
     }
 
-    /// For z, y and x, the unit vector along which it runs in the scanner's space: to the right, the front and the top.
-    /// Only NIfTI files state that.
-    #[cfg(feature = "cli")]
-    pub(crate) fn axis_directions(&self) -> Option<[[f64; 3]; 3]> {
-        match &self.stack.format_header {
-            Some(FormatHeader::Nifti(header)) => crate::io::images::nifti::axis_directions(&header.fields),
-            _ => None,
-        }
+    /// All of that together, as a volume gets it that is read from the file.
+    pub fn placement(&self) -> Placement {
+        self.stack.geometry
     }
 
     /// Overrules the file on its spacing, which must be positive and finite.
     pub fn with_spacing(mut self, spacing: [f64; 3]) -> Result<Self> {
-        let valid = spacing.iter().all(|step| step.is_finite() && *step > 0.0);
-        ensure!(valid, InvalidSetting, "the spacing must be positive and finite, not {spacing:?}");
         let geometry = &mut self.stack.geometry;
-        (geometry.spacing, geometry.is_spacing_known) = (spacing, [true; 3]);
+        *geometry = geometry.with_spacing(spacing)?;
         if let Some(FormatHeader::Mrc(header)) = &self.stack.format_header {
             geometry.origin = header.origin(spacing);
             geometry.unit.get_or_insert(LengthUnit::Angstrom);
@@ -133,16 +126,17 @@ impl VolumeFile {
         self
     }
 
-    /// Whether the slices are separate images. By default they are if the name ends in `.mrcs`, whatever the
-    /// space group: many programs write maps with the space group of a stack.
+    /// Whether the slices are separate images. They are if the name ends in `.mrcs`, `.st`, `.ali` or `.preali`, or if beadvox
+    /// or a microscope wrote them as a stack. MRC's space group alone does not tell, since many maps have that of a stack.
     pub fn is_image_stack(&self) -> bool {
-        self.is_image_stack
+        self.stack.geometry.is_stack
     }
 
-    /// Overrules the name on whether the slices are separate images.
+    /// Overrules the file on whether the slices are separate images.
     #[must_use]
-    pub fn with_image_stack(self, is_image_stack: bool) -> Self {
-        Self { is_image_stack, ..self }
+    pub fn with_image_stack(mut self, is_image_stack: bool) -> Self {
+        self.stack.geometry.is_stack = is_image_stack;
+        self
     }
 
     /// Whether the file is MRC or CCP4, whose lengths are in ångström.
@@ -192,9 +186,7 @@ impl VolumeFile {
             volume.set_stream(device)?;
             volume
         };
-        let [z, y, x] = self.origin();
-        volume.set_spacing(self.spacing())?;
-        volume.set_origin([z + slices.start as f64 * self.spacing()[0], y, x])?;
+        volume.set_placement(self.placement().starting_at([slices.start as f64, 0.0, 0.0]));
         Ok(volume)
     }
 
@@ -222,10 +214,11 @@ impl VolumeFile {
     }
 }
 
-/// Whether a file is called `.mrcs`, also under a compressor's extension.
+/// Whether a file has the name of particles or of a tilt series, also under a compressor's extension.
 pub(in crate::io) fn is_named_as_stack(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    [".mrcs", ".mrcs.gz", ".mrcs.bz2"].iter().any(|ending| name.ends_with(ending))
+    let name = name.trim_end_matches(".gz").trim_end_matches(".bz2");
+    [".mrcs", ".st", ".ali", ".preali"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// How many slices go between a file and a volume at a time.

@@ -217,7 +217,7 @@ impl Acquisition {
             let taken = (room.len() / self.layout.frame_bytes()).min(count - done);
             // The padding of the very last row may be missing.
             let (now, later) = bytes.split_at(bytes.len().min(taken * self.layout.frame_bytes()));
-            room[..now.len()].copy_from_slice(now);
+            self.first_device.workers().copy(now, room);
             bytes = later;
             batch.results.numbers.extend((done..done + taken).map(|index| first + index as u64));
             batch.results.values.extend(&values[done * columns..][..taken * columns]);

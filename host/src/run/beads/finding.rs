@@ -3,7 +3,7 @@
 use super::identity::match_field;
 use crate::tracking::{BeadFinder, FoundBead, Frames, Settings};
 use crate::warning::{counted, listed};
-use crate::{Result, Warning, WarningKind};
+use crate::{Device, Result, Warning, WarningKind};
 
 /// Which patterns [`find_beads`] keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,11 +40,30 @@ pub fn find_beads(
     table_places: &[Option<[f64; 2]>],
     frames: &Frames,
     finding: Finding,
+    warn: impl FnMut(Warning),
+) -> Result<Vec<FoundBead>> {
+    find_beads_on(&Device::cpu(), settings, table_places, frames, finding, warn)
+}
+
+/// On the threads of a device.
+pub(crate) fn find_beads_on(
+    device: &Device,
+    settings: &Settings,
+    table_places: &[Option<[f64; 2]>],
+    frames: &Frames,
+    finding: Finding,
     mut warn: impl FnMut(Warning),
 ) -> Result<Vec<FoundBead>> {
     let finder =
         finding.least_strength.into_iter().fold(BeadFinder::new(settings), BeadFinder::with_least_strength);
-    let found = finder.find(frames, 0)?;
+    let (found, doubtful) = finder.with_threads_of(device).search(frames, 0)?;
+    if let Some(strongest) = doubtful.last() {
+        let message = format!(
+            "taken {} with a strength of up to {strongest:.2} for dust",
+            counted(doubtful.len(), "round pattern")
+        );
+        warn(Warning::new(WarningKind::WeakPatternsLeftOut, message));
+    }
     let has_places = tells_beads_apart(table_places, settings);
     let known = has_places.then(|| {
         let places: Vec<_> = found.iter().map(|bead| [bead.x, bead.y]).collect();

@@ -5,6 +5,8 @@ mod follower;
 mod identity;
 mod references;
 
+#[cfg(feature = "io")]
+pub(crate) use finding::find_beads_on;
 pub use finding::{Finding, find_beads};
 pub(super) use follower::Follower;
 #[cfg(feature = "io")]

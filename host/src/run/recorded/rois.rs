@@ -7,8 +7,8 @@ use super::setup::warn_about;
 use super::z::serves_all;
 use crate::error::{Lacking, error};
 use crate::io::{ListedRoi, RoiList, ZTableFile};
-use crate::run::beads::{SAME_PLACE_SHARE, match_field};
-use crate::run::{Finding, Warn, find_beads};
+use crate::run::beads::{SAME_PLACE_SHARE, find_beads_on, match_field};
+use crate::run::{Finding, Warn};
 use crate::tracking::{BeadFinder, Settings, Tracker, distance_px};
 use crate::warning::listed;
 use crate::{Device, Result, Warning, WarningKind};
@@ -26,7 +26,7 @@ pub enum RoiSource {
     Stored,
     /// A file that [`RoiList::read`] takes.
     List(PathBuf),
-    /// Around the beads in the first frame that shows any, as from [`find_beads`].
+    /// Around the beads in the first frame that shows any, as from [`find_beads`](crate::run::find_beads).
     Found(Finding),
 }
 
@@ -134,11 +134,13 @@ impl Setup {
         warn: Warn,
     ) -> Result<Vec<ListedRoi>> {
         let settings = self.settings.tracker.clone();
+        let host = self.host.clone();
         let first = self.frames.start + (self.frame_count() as f64 * finding_at) as usize;
         let mut last = first;
         for frame in self.tried_frames(first) {
-            let beads =
-                self.with_frame(frame, |frames| find_beads(&settings, places, frames, finding, &mut *warn))?;
+            let beads = self.with_frame(frame, |frames| {
+                find_beads_on(&host, &settings, places, frames, finding, &mut *warn)
+            })?;
             if !beads.is_empty() {
                 self.found_in_frame = Some(frame);
                 return Ok(beads
@@ -174,7 +176,8 @@ impl Setup {
             if 4 * at_home >= 3 * placed {
                 return Ok(());
             }
-            let found = self.with_frame(frame, |frames| BeadFinder::new(&settings).find(frames, 0))?;
+            let finder = BeadFinder::new(&settings).with_threads_of(&self.host);
+            let found = self.with_frame(frame, |frames| finder.find(frames, 0))?;
             let found: Vec<_> = found.iter().map(|bead| [bead.x, bead.y]).collect();
             match match_field(&found, places, self.recording.layout(), &settings) {
                 _ if found.is_empty() => continue,

@@ -20,6 +20,8 @@ pub(crate) struct Setup {
     pub found_in_frame: Option<usize>,
     /// How far the ROIs of the Z table have been moved, because the whole field has.
     pub field_shift_px: Option<[i32; 2]>,
+    /// Its threads do the work before the tracking.
+    pub host: Device,
 }
 
 /// Passes on what was odd about a file.
@@ -70,7 +72,14 @@ impl Setup {
         settings.written_by = TraceSettings::new(settings.tracker.clone()).written_by;
         settings.recording = path.display().to_string();
         let frames = frames.unwrap_or(0..usize::MAX);
-        let mut setup = Self { recording, frames, settings, found_in_frame: None, field_shift_px: None };
+        let mut setup = Self {
+            recording,
+            frames,
+            settings,
+            found_in_frame: None,
+            field_shift_px: None,
+            host: device.host(),
+        };
         provenance::enter_recording(&mut setup);
         Ok(setup)
     }

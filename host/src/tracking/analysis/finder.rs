@@ -1,14 +1,12 @@
 //! Which of a frame's round patterns are beads, and which beads touch.
 
 use super::image::Image;
-use super::symmetry::{Gradients, Pattern};
-use crate::Result;
+use super::symmetry::{self, Pattern};
 use crate::error::ensure;
 use crate::tracking::statistics::quantile;
 use crate::tracking::{Frames, Roi, Settings};
+use crate::{Device, Result};
 
-/// Ten images of floats, which is more than the search holds at once.
-const WORKING_BYTES_PER_PIXEL: usize = 40;
 /// Noise alone stays below this.
 const LEAST_SIGNIFICANCE: f32 = 100.0;
 /// A bead between two neighbours still has this symmetry, and one that is alone has the second.
@@ -25,6 +23,13 @@ const SAME_BEAD_RADII: f32 = 0.6;
 const WHOLE_RADII: f32 = 0.7;
 /// A neighbour makes a clump if it has this share of the strength that a bead needs.
 const NEIGHBOUR_SHARE: f32 = 0.5;
+/// Below this strength a pattern is dust, unless it is a bead of a smaller kind.
+const LEAST_STRENGTH: f32 = 0.3;
+/// Such a bead is this round, and has this strength at least.
+const SMALL_BEAD_SYMMETRY: f32 = 0.85;
+const SMALL_BEAD_STRENGTH: f32 = 0.02;
+/// And it has a like, whose strength differs by less than this factor.
+const LIKE_STRENGTHS: f32 = 1.5;
 
 /// A bead from [`BeadFinder::find`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,8 +52,8 @@ pub struct FoundBead {
 
 /// Finds the beads in a frame: round patterns, bright or dark, that stand out from the noise.
 ///
-/// Dust is told from beads by being much smaller or fainter than the frame's typical bead. So in a frame that has
-/// no bead at all, round specks of dust are taken for beads.
+/// Dust is much smaller or fainter than the frame's typical bead. So are beads of a second, smaller kind, but those are round,
+/// larger than a speck, and like each other. In a frame that has no bead at all, round specks of dust are taken for beads.
 ///
 /// ```
 /// use beadvox::tracking::simulation::{BeadShape, Scene};
@@ -62,28 +67,41 @@ pub struct FoundBead {
 #[derive(Clone, Debug)]
 pub struct BeadFinder {
     settings: Settings,
-    least_strength: f32,
+    least_strength: Option<f32>,
+    host: Device,
 }
 
 impl BeadFinder {
     /// A finder of beads that fit in the ROIs of `settings`.
     pub fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), least_strength: 0.3 }
+        Self { settings: settings.clone(), least_strength: None, host: Device::cpu() }
     }
 
-    /// The [strength](FoundBead::strength) below which a pattern is dust; 0.3 by default. Lower it for a mix of
-    /// large and small beads.
+    /// Works on the threads of this device, and not on all.
+    #[must_use]
+    pub fn with_threads_of(self, device: &Device) -> Self {
+        Self { host: device.host(), ..self }
+    }
+
+    /// The [strength](FoundBead::strength) below which any pattern is dust. By default it is 0.3, but beads of a
+    /// smaller kind are found down to 0.02.
     #[must_use]
     pub fn with_least_strength(self, least_strength: f32) -> Self {
-        Self { least_strength, ..self }
+        Self { least_strength: Some(least_strength), ..self }
     }
 
     /// The beads that lie wholly in frame number `frame`, from top to bottom.
     pub fn find(&self, frames: &Frames, frame: usize) -> Result<Vec<FoundBead>> {
-        let Self { settings, least_strength } = self;
+        Ok(self.search(frames, frame)?.0)
+    }
+
+    /// Also the strength of each pattern that is left out only because it has no like.
+    pub(crate) fn search(&self, frames: &Frames, frame: usize) -> Result<(Vec<FoundBead>, Vec<f32>)> {
+        let (settings, workers) = (&self.settings, self.host.workers());
+        let least_strength = self.least_strength.unwrap_or(LEAST_STRENGTH);
         settings.check_ranges()?;
         ensure!(
-            (0.0..=1.0).contains(least_strength),
+            (0.0..=1.0).contains(&least_strength),
             InvalidSetting,
             "the least strength must be 0 to 1, not {least_strength}"
         );
@@ -96,76 +114,145 @@ impl BeadFinder {
             "the frame has {width}x{height} pixels, too few for ROIs of {roi_width}x{roi_height}"
         );
 
-        let needed_bytes = (width * height).saturating_mul(WORKING_BYTES_PER_PIXEL);
-        let mut probe = Vec::<u8>::new();
-        ensure!(
-            probe.try_reserve_exact(needed_bytes).is_ok(),
-            OutOfMemory,
-            "finding beads needs {needed_bytes} bytes of memory"
-        );
-        drop(std::hint::black_box(probe));
-
-        let image = Image { width, height, values: frames.values(frame)? };
-        let mut patterns = Gradients::new(&image, settings.smaller_side_px() / 2).patterns();
+        let image = Image::of_frame(workers, frames, frame)?;
+        let levels = image.levels(workers);
+        let mut patterns = symmetry::patterns(workers, &image, levels, settings.smaller_side_px() / 2)?;
         patterns.retain(|pattern| {
             pattern.significance >= LEAST_SIGNIFICANCE && pattern.symmetry >= LEAST_SYMMETRY
         });
-        let patterns = distinct(with_strengths(&image, patterns), NEIGHBOUR_SHARE * least_strength);
+        let patterns = Field::new(with_strengths(&image, levels, patterns)).distinct();
 
-        let bead = |&(pattern, strength): &(Pattern, f32)| {
+        let mut small: Vec<_> = patterns
+            .0
+            .iter()
+            .filter(|found| self.least_strength.is_none() && patterns.may_be_small_bead(found))
+            .map(|&(_, strength)| strength)
+            .collect();
+        small.sort_by(f32::total_cmp);
+        let has_like = |strength: f32| {
+            let below = |limit: f32| small.partition_point(|&other| other < limit);
+            below(strength * LIKE_STRENGTHS) - below(strength / LIKE_STRENGTHS) > 1
+        };
+        let is_bead = |found @ &(_, strength): &(Pattern, f32)| {
+            strength >= least_strength || has_like(strength) && patterns.may_be_small_bead(found)
+        };
+        let neighbours = Field(
+            patterns
+                .0
+                .iter()
+                .copied()
+                .filter(|found| found.1 >= NEIGHBOUR_SHARE * least_strength || is_bead(found))
+                .collect(),
+        );
+
+        let bead = |found @ &(pattern, strength): &(Pattern, f32)| {
             let Pattern { x, y, radius_px, .. } = pattern;
             let margin_px = (x + 0.5).min(y + 0.5).min(width as f32 - 0.5 - x).min(height as f32 - 0.5 - y);
-            let touching =
-                patterns.iter().filter(|(other, _)| pattern.distance_px(other) < radius_px + other.radius_px);
             let centred = Roi::centred_on(x.into(), y.into(), settings);
             let inside = |start: i32, room: usize| start.clamp(0, room as i32);
             let roi = Roi::new(
                 inside(centred.left(), width - roi_width),
                 inside(centred.top(), height - roi_height),
             );
-            (strength >= *least_strength && margin_px >= WHOLE_RADII * radius_px).then(|| FoundBead {
+            (is_bead(found) && margin_px >= WHOLE_RADII * radius_px).then(|| FoundBead {
                 x: x.into(),
                 y: y.into(),
                 radius_px,
                 strength,
-                is_clump: touching.count() > 1 || is_misshapen(&pattern, &patterns),
+                is_clump: neighbours.touching(&pattern, settings).count() > 1
+                    || neighbours.is_misshapen(&pattern),
                 roi: roi.expecting(x.into(), y.into()),
             })
         };
-        let mut beads: Vec<_> = patterns.iter().filter_map(bead).collect();
+        let mut beads: Vec<_> = neighbours.0.iter().filter_map(bead).collect();
         beads.sort_by(|a, b| a.y.round().total_cmp(&b.y.round()).then(a.x.total_cmp(&b.x)));
-        Ok(beads)
+        Ok((beads, small.iter().copied().filter(|&strength| !has_like(strength)).collect()))
     }
 }
 
-/// Whether one of the `patterns` is less round than the optics explain.
-fn is_misshapen(pattern: &Pattern, patterns: &[(Pattern, f32)]) -> bool {
-    if patterns.len() <= COMPARED_BEADS {
-        return pattern.symmetry < LONE_SYMMETRY;
+/// Patterns with their strengths, from the top.
+struct Field(Vec<(Pattern, f32)>);
+
+impl Field {
+    fn new(mut patterns: Vec<(Pattern, f32)>) -> Self {
+        patterns.sort_by(|a, b| a.0.y.total_cmp(&b.0.y));
+        Self(patterns)
     }
-    let mut by_distance: Vec<_> = patterns.iter().map(|(other, _)| other).collect();
-    by_distance.sort_by(|a, b| pattern.distance_px(a).total_cmp(&pattern.distance_px(b)));
-    let nearby =
-        quantile(by_distance[1..=COMPARED_BEADS].iter().map(|other| other.elongation.into()), 0.25) as f32;
-    pattern.symmetry * (1.0 + pattern.elongation) < LONE_SYMMETRY
-        || pattern.elongation > MERGED_ELONGATION + NEARBY_MARGIN * nearby
+
+    /// Those nearer to a pattern than this, with itself if it is one.
+    fn within(&self, pattern: &Pattern, distance_px: f32) -> impl Iterator<Item = &(Pattern, f32)> {
+        let [first, end] = [-distance_px, distance_px]
+            .map(|down| self.0.partition_point(|(other, _)| other.y < pattern.y + down));
+        self.0[first..end].iter().filter(move |(other, _)| pattern.distance_px(other) < distance_px)
+    }
+
+    fn largest_radius_px(&self) -> f32 {
+        self.0.iter().map(|(pattern, _)| pattern.radius_px).fold(0.0, f32::max)
+    }
+
+    fn touching(&self, pattern: &Pattern, settings: &Settings) -> impl Iterator<Item = &(Pattern, f32)> {
+        let near = self.within(pattern, settings.smaller_side_px() as f32);
+        near.filter(|(other, _)| pattern.distance_px(other) < pattern.radius_px + other.radius_px)
+    }
+
+    /// Those that are not part of a stronger one.
+    fn distinct(self) -> Self {
+        let reach_px = self.largest_radius_px();
+        let is_part = |(pattern, strength): &(Pattern, f32)| {
+            self.within(pattern, reach_px).any(|(other, others_strength)| {
+                (others_strength, other.x) > (strength, pattern.x)
+                    && pattern.distance_px(other) <= SAME_BEAD_RADII * other.radius_px
+            })
+        };
+        Self(self.0.iter().copied().filter(|found| !is_part(found)).collect())
+    }
+
+    /// A weak pattern among the rings of a stronger one is where those cross another's.
+    fn may_be_small_bead(&self, (pattern, strength): &(Pattern, f32)) -> bool {
+        (SMALL_BEAD_STRENGTH..LEAST_STRENGTH).contains(strength)
+            && pattern.symmetry >= SMALL_BEAD_SYMMETRY
+            && !pattern.is_tiny
+            && !self.within(pattern, Settings::MAX_ROI_PX as f32 / 2.0).any(|(other, others_strength)| {
+                *others_strength >= LEAST_STRENGTH && pattern.distance_px(other) < other.radius_px
+            })
+    }
+
+    /// Whether one of the patterns is less round than the optics explain.
+    fn is_misshapen(&self, pattern: &Pattern) -> bool {
+        if self.0.len() <= COMPARED_BEADS {
+            return pattern.symmetry < LONE_SYMMETRY;
+        }
+        let distances_px =
+            std::iter::successors(Some(4.0 * pattern.radius_px), |distance_px| Some(2.0 * distance_px));
+        let mut nearest = distances_px
+            .map(|distance_px| self.within(pattern, distance_px).map(|(other, _)| other).collect::<Vec<_>>());
+        let mut by_distance =
+            nearest.find(|others| others.len() > COMPARED_BEADS).expect("some distance reaches them all");
+        by_distance.sort_by(|a, b| pattern.distance_px(a).total_cmp(&pattern.distance_px(b)));
+        let nearby =
+            quantile(by_distance[1..=COMPARED_BEADS].iter().map(|other| other.elongation.into()), 0.25)
+                as f32;
+        pattern.symmetry * (1.0 + pattern.elongation) < LONE_SYMMETRY
+            || pattern.elongation > MERGED_ELONGATION + NEARBY_MARGIN * nearby
+    }
 }
 
 /// Each pattern with its strength, the strongest first.
-fn with_strengths(image: &Image, patterns: Vec<Pattern>) -> Vec<(Pattern, f32)> {
-    let mean = |values: &mut dyn Iterator<Item = f32>| {
-        let finite = values.filter(|value| value.is_finite());
-        let (sum, count) =
-            finite.fold((0.0, 0.0), |(sum, count), value| (sum + f64::from(value), count + 1.0));
-        sum / count
-    };
+fn with_strengths(
+    image: &Image,
+    [overall, least, _]: [f32; 3],
+    patterns: Vec<Pattern>,
+) -> Vec<(Pattern, f32)> {
     // Contrast goes with the light, unless a background has been subtracted.
-    let overall = mean(&mut image.values.iter().copied());
-    let is_light = overall > 0.0 && !image.values.iter().any(|&value| value < 0.0);
+    let is_light = overall > 0.0 && least >= 0.0;
+    let local_mean = |&Pattern { x, y, radius_px, .. }: &Pattern| {
+        let values = image.around(x as usize, y as usize, radius_px as usize).filter(|value| !value.is_nan());
+        let (sum, count) =
+            values.fold((0.0, 0.0), |(sum, count), value| (sum + f64::from(value), count + 1.0));
+        (sum / count) as f32
+    };
     let strength = |pattern: &Pattern| {
-        let local =
-            mean(&mut image.around(pattern.x as usize, pattern.y as usize, pattern.radius_px as usize));
-        let light = if is_light { (local / overall).max(0.25) as f32 } else { 1.0 };
+        let light = if is_light { (local_mean(pattern) / overall).max(0.25) } else { 1.0 };
         pattern.energy * pattern.radius_px / (light * light)
     };
     let mut patterns: Vec<_> = patterns.into_iter().map(|pattern| (pattern, strength(&pattern))).collect();
@@ -180,18 +267,4 @@ fn with_strengths(image: &Image, patterns: Vec<Pattern>) -> Vec<(Pattern, f32)> 
     });
     let typical = median.map_or(1.0, |&(_, strength)| strength);
     patterns.into_iter().map(|(pattern, strength)| (pattern, strength / typical)).collect()
-}
-
-/// The patterns that are strong enough, and not part of a stronger one.
-fn distinct(patterns: Vec<(Pattern, f32)>, least_strength: f32) -> Vec<(Pattern, f32)> {
-    let mut kept: Vec<(Pattern, f32)> = Vec::new();
-    for (pattern, strength) in patterns.into_iter().take_while(|&(_, strength)| strength >= least_strength) {
-        if kept
-            .iter()
-            .all(|(stronger, _)| pattern.distance_px(stronger) > SAME_BEAD_RADII * stronger.radius_px)
-        {
-            kept.push((pattern, strength));
-        }
-    }
-    kept
 }

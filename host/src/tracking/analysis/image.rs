@@ -1,114 +1,247 @@
-//! A frame as floats, and the filters that turn it into the gradients of its fine structure.
+//! A frame as floats, and its filters. Each works on bands of rows, on all threads.
 
-#[derive(Clone)]
+use std::ops::Range;
+
+use crate::Result;
+use crate::device::Workers;
+use crate::error::error;
+use crate::tracking::Frames;
+
+/// The rows that a thread takes at a time.
+pub(super) const BAND_ROWS: usize = 64;
+
 pub(super) struct Image {
     pub width: usize,
     pub height: usize,
     pub values: Vec<f32>,
 }
 
+/// The places up to `reach` to either side of `middle`, within `0..length`.
+pub(super) fn span(middle: usize, reach: usize, length: usize) -> Range<usize> {
+    middle.saturating_sub(reach)..(middle + reach + 1).min(length)
+}
+
 impl Image {
+    pub fn zeros(width: usize, height: usize) -> Result<Self> {
+        let values = bytemuck::try_zeroed_vec(width * height)
+            .map_err(|()| error!(OutOfMemory, "no memory to find beads in a frame of {width}×{height}"))?;
+        Ok(Self { width, height, values })
+    }
+
+    /// A pixel that is not finite becomes NaN.
+    pub fn of_frame(workers: &Workers, frames: &Frames, frame: usize) -> Result<Self> {
+        let (layout, bytes) = (frames.layout(), frames.bytes_of(frame)?);
+        let mut image = Self::zeros(layout.width(), layout.height())?;
+        image.fill_rows(workers, |y, row| {
+            layout.format().convert(&bytes[y * layout.row_stride_bytes()..], 0, row);
+            row.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { f32::NAN });
+        });
+        Ok(image)
+    }
+
     pub fn at(&self, x: usize, y: usize) -> f32 {
         self.values[y * self.width + x]
     }
 
-    /// The image of the same size with `value(x, y)` at each pixel.
-    fn map(&self, value: impl Fn(usize, usize) -> f32) -> Self {
-        let pixels = (0..self.height).flat_map(|y| (0..self.width).map(move |x| (x, y)));
-        Self { values: pixels.map(|(x, y)| value(x, y)).collect(), ..*self }
+    pub fn row(&self, y: usize) -> &[f32] {
+        &self.values[y * self.width..][..self.width]
     }
 
-    /// The other pixels up to `reach` away along each axis.
+    /// The pixels up to `reach` away along each axis.
     pub fn around(&self, x: usize, y: usize, reach: usize) -> impl Iterator<Item = f32> {
-        let span = move |middle: usize, length: usize| {
-            middle.saturating_sub(reach)..(middle + reach + 1).min(length)
+        span(y, reach, self.height).flat_map(move |row| &self.row(row)[span(x, reach, self.width)]).copied()
+    }
+
+    /// Calls `fill` with the rows of each band, and its values.
+    pub fn fill_bands(&mut self, workers: &Workers, fill: impl Fn(Range<usize>, &mut [f32]) + Sync) {
+        let width = self.width;
+        workers.for_each(self.values.chunks_mut(BAND_ROWS * width).enumerate(), |(band, values)| {
+            fill(band * BAND_ROWS..band * BAND_ROWS + values.len() / width, values)
+        });
+    }
+
+    fn fill_rows(&mut self, workers: &Workers, fill: impl Fn(usize, &mut [f32]) + Sync) {
+        let width = self.width;
+        self.fill_bands(workers, |rows, values| {
+            rows.zip(values.chunks_mut(width)).for_each(|(y, row)| fill(y, row))
+        });
+    }
+
+    /// What `measure` finds in the rows of each band, from the top.
+    pub fn of_each_band<R: Send + Default>(
+        &self,
+        workers: &Workers,
+        measure: impl Fn(Range<usize>) -> R + Sync,
+    ) -> Vec<R> {
+        let mut found: Vec<_> = (0..self.height.div_ceil(BAND_ROWS)).map(|_| R::default()).collect();
+        workers.for_each(found.iter_mut().enumerate(), |(band, found)| {
+            *found = measure(band * BAND_ROWS..self.height.min((band + 1) * BAND_ROWS));
+        });
+        found
+    }
+
+    /// The mean, the least and the greatest of the values that are not NaN. The mean of none is 0.
+    pub fn levels(&self, workers: &Workers) -> [f32; 3] {
+        const LANES: usize = 8;
+        const NONE: (f64, f64, f32, f32) = (0.0, 0.0, f32::MAX, f32::MIN);
+        let join = |a: (f64, f64, f32, f32), b: (f64, f64, f32, f32)| {
+            (a.0 + b.0, a.1 + b.1, lesser(a.2, b.2), greater(a.3, b.3))
         };
-        let pixels =
-            span(y, self.height).flat_map(move |row| span(x, self.width).map(move |column| (column, row)));
-        pixels.filter(move |&pixel| pixel != (x, y)).map(|(column, row)| self.at(column, row))
+        let of_bands = self.of_each_band(workers, |rows| {
+            let mut lanes = [NONE; LANES];
+            for values in self.values[rows.start * self.width..rows.end * self.width].chunks(LANES) {
+                for (lane, &value) in lanes.iter_mut().zip(values).filter(|(_, value)| !value.is_nan()) {
+                    *lane = join(*lane, (value.into(), 1.0, value, value));
+                }
+            }
+            lanes.into_iter().fold(NONE, join)
+        });
+        let (sum, count, least, greatest) = of_bands.into_iter().fold(NONE, join);
+        [(sum / count.max(1.0)) as f32, least, greatest]
     }
 
-    /// Scaled to at most 1, without hot, dead and invalid pixels: none lies beyond the range of its neighbours.
-    pub fn cleaned(&self) -> Self {
-        let finite = || self.values.iter().filter(|value| value.is_finite());
-        let mean =
-            (finite().map(|&value| f64::from(value)).sum::<f64>() / finite().count().max(1) as f64) as f32;
-        let mut cleaned = self.map(|x, y| {
-            let neighbours = self.around(x, y, 1).filter(|value| value.is_finite());
-            let (low, high) =
-                neighbours.fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(value), high.max(value)));
-            match self.at(x, y) {
-                _ if low > high => mean,
-                value if value.is_finite() => value.clamp(low, high),
-                _ => low.midpoint(high),
+    /// Without hot, dead and invalid pixels: none lies beyond the range of its neighbours. One that has no valid neighbour
+    /// becomes `mean`.
+    pub fn cleaned(&self, workers: &Workers, mean: f32) -> Result<Self> {
+        let (width, mut cleaned) = (self.width, Self::zeros(self.width, self.height)?);
+        cleaned.fill_bands(workers, |rows, values| {
+            let (mut lows, mut highs) = (vec![0.0; width], vec![0.0; width]);
+            for (y, cleaned) in rows.zip(values.chunks_mut(width)) {
+                lows.fill(f32::MAX);
+                highs.fill(f32::MIN);
+                let neighbours =
+                    span(y, 1, self.height).flat_map(|row| [(row, 1, 0), (row, 0, 0), (row, 0, 1)]);
+                for (row, own_start, start) in neighbours.filter(|&neighbour| neighbour != (y, 0, 0)) {
+                    let ranges = lows[own_start..].iter_mut().zip(&mut highs[own_start..]);
+                    for ((low, high), &value) in ranges.zip(&self.row(row)[start..]) {
+                        (*low, *high) = (lesser(*low, value), greater(*high, value));
+                    }
+                }
+                for ((cleaned, &value), (&low, &high)) in
+                    cleaned.iter_mut().zip(self.row(y)).zip(lows.iter().zip(&highs))
+                {
+                    let within = if value.is_nan() {
+                        0.5 * low + 0.5 * high
+                    } else {
+                        lesser(greater(value, low), high)
+                    };
+                    *cleaned = if low > high { mean } else { within };
+                }
             }
         });
-        let largest =
-            cleaned.values.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-        cleaned.values.iter_mut().for_each(|value| *value /= largest);
-        cleaned
+        Ok(cleaned)
     }
 
-    pub fn smoothed(&self, sigma_px: f32) -> Self {
-        let reach = (3.0 * sigma_px).ceil() as usize;
-        let weights: Vec<_> =
-            (0..=2 * reach).map(|i| (-0.5 * (i.abs_diff(reach) as f32 / sigma_px).powi(2)).exp()).collect();
-        self.filtered(|line, filtered| {
-            for (middle, value) in filtered.iter_mut().enumerate() {
-                let taps =
-                    line[middle.saturating_sub(reach)..].iter().zip(&weights[reach.saturating_sub(middle)..]);
-                let (sum, total) = taps
-                    .fold((0.0, 0.0), |(sum, total), (value, weight)| (sum + value * weight, total + weight));
-                *value = sum / total;
-            }
-        })
-    }
-
-    /// The image less its mean over a square that extends `reach` pixels each way.
-    pub fn less_local_mean(&self, reach: usize) -> Self {
-        let mean = self.filtered(|line, filtered| {
-            let mut sums = vec![0.0; line.len() + 1];
-            (0..line.len()).for_each(|i| sums[i + 1] = sums[i] + f64::from(line[i]));
-            for (middle, value) in filtered.iter_mut().enumerate() {
-                let (start, end) = (middle.saturating_sub(reach), (middle + reach + 1).min(line.len()));
-                *value = ((sums[end] - sums[start]) / (end - start) as f64) as f32;
+    /// The means of whole squares of this side.
+    pub fn binned(self, workers: &Workers, side: usize) -> Result<Self> {
+        if side == 1 {
+            return Ok(self);
+        }
+        let mut binned = Self::zeros(self.width / side, self.height / side)?;
+        binned.fill_rows(workers, |y, means| {
+            for row in y * side..(y + 1) * side {
+                for (mean, values) in means.iter_mut().zip(self.row(row).chunks(side)) {
+                    *mean += values.iter().map(|value| value / (side * side) as f32).sum::<f32>();
+                }
             }
         });
-        self.map(|x, y| self.at(x, y) - mean.at(x, y))
+        Ok(binned)
     }
 
-    /// With zeros in a border of this width.
-    pub fn without_border(&self, border: usize) -> Self {
-        let is_inside = |at: usize, length: usize| at >= border && at + border < length;
-        self.map(
-            |x, y| if is_inside(x, self.width) && is_inside(y, self.height) { self.at(x, y) } else { 0.0 },
-        )
-    }
-
-    /// The slopes along x and y.
-    pub fn gradient(&self) -> [Self; 2] {
-        let ends = |middle: usize, length: usize| (middle.saturating_sub(1), (middle + 1).min(length - 1));
-        let along_x = self.map(|x, y| {
-            let (before, after) = ends(x, self.width);
-            (self.at(after, y) - self.at(before, y)) / (after - before).max(1) as f32
-        });
-        let along_y = self.map(|x, y| {
-            let (before, after) = ends(y, self.height);
-            (self.at(x, after) - self.at(x, before)) / (after - before).max(1) as f32
-        });
-        [along_x, along_y]
-    }
-
-    /// Applies `filter` to every row, and then to every column.
-    fn filtered(&self, filter: impl Fn(&[f32], &mut [f32])) -> Self {
-        let filter_and_transpose = |image: &Self| {
-            let (mut values, mut line) = (vec![0.0; image.values.len()], vec![0.0; image.width]);
-            for (y, row) in image.values.chunks(image.width).enumerate() {
-                filter(row, &mut line);
-                values[y..].iter_mut().step_by(image.height).zip(&line).for_each(|(to, from)| *to = *from);
-            }
-            Self { width: image.height, height: image.width, values }
+    /// Fills an image of the same size with this one, blurred and times `gain`.
+    pub fn smooth_into(&self, workers: &Workers, sigma_px: f32, gain: f32, smooth: &mut Self) {
+        let (width, reach) = (self.width, (3.0 * sigma_px).ceil() as usize);
+        let weight = |a: usize, b: usize| (-0.5 * (a.abs_diff(b) as f32 / sigma_px).powi(2)).exp();
+        let total = |middle: usize, length: usize| {
+            span(middle, reach, length).map(|at| weight(at, middle)).sum::<f32>()
         };
-        filter_and_transpose(&filter_and_transpose(self))
+        let scales: Vec<_> = (0..width).map(|x| total(x, width).recip()).collect();
+        smooth.fill_bands(workers, |rows, values| {
+            let mut line = vec![0.0; width + 2 * reach];
+            for (y, smooth) in rows.zip(values.chunks_mut(width)) {
+                line.fill(0.0);
+                for row in span(y, reach, self.height) {
+                    add_scaled(
+                        &mut line[reach..],
+                        self.row(row),
+                        gain * weight(row, y) / total(y, self.height),
+                    );
+                }
+                smooth.fill(0.0);
+                (0..=2 * reach).for_each(|tap| add_scaled(smooth, &line[tap..], weight(tap, reach)));
+                smooth.iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
+            }
+        });
     }
+
+    /// Fills an image of the same size with the slopes along x or y, less their mean over a square that extends `reach`
+    /// pixels each way. A border of this width gets zeros.
+    pub fn fine_slopes_into(
+        &self,
+        workers: &Workers,
+        is_along_x: bool,
+        [reach, border]: [usize; 2],
+        slopes: &mut Self,
+    ) {
+        let Self { width, height, .. } = *self;
+        let slopes_of = |y: usize, slopes: &mut [f32]| {
+            let (row, rows) = (self.row(y), span(y, 1, height));
+            let (before, after, scale, start) = match is_along_x {
+                true => (row, &row[2..], 0.5, 1),
+                false => (self.row(rows.start), self.row(rows.end - 1), ((rows.len() - 1) as f32).recip(), 0),
+            };
+            (slopes[0], slopes[width - 1]) = (row[1] - row[0], row[width - 1] - row[width - 2]);
+            slopes[start..]
+                .iter_mut()
+                .zip(before.iter().zip(after))
+                .for_each(|(slope, (before, after))| *slope = scale * (after - before));
+        };
+        let shares: Vec<_> = (0..width).map(|x| (span(x, reach, width).len() as f64).recip()).collect();
+        slopes.fill_bands(workers, |rows, values| {
+            let (mut columns, mut line, mut sums) =
+                (vec![0.0; width], vec![0.0; width], vec![0.0; width + 2 * reach + 1]);
+            let mut summed = span(rows.start, reach, height).start..span(rows.start, reach, height).start;
+            for (y, slopes) in rows.zip(values.chunks_mut(width)) {
+                let wanted = span(y, reach, height);
+                for (row, sign) in (summed.start..wanted.start)
+                    .map(|row| (row, -1.0))
+                    .chain((summed.end..wanted.end).map(|row| (row, 1.0)))
+                {
+                    slopes_of(row, &mut line);
+                    add_scaled(&mut columns, &line, sign);
+                }
+                summed = wanted;
+                let mut sum = 0.0;
+                for (running, &column) in
+                    sums[reach + 1..].iter_mut().zip(columns.iter().chain(std::iter::repeat(&0.0)))
+                {
+                    sum += f64::from(column);
+                    *running = sum;
+                }
+                slopes_of(y, slopes);
+                let of_rows = (summed.len() as f64).recip();
+                for ((slope, share), (before, after)) in
+                    slopes.iter_mut().zip(&shares).zip(sums.iter().zip(&sums[2 * reach + 1..]))
+                {
+                    *slope -= ((after - before) * share * of_rows) as f32;
+                }
+                let inner = if y >= border && y + border < height { border..width - border } else { 0..0 };
+                slopes[..inner.start].fill(0.0);
+                slopes[inner.end..].fill(0.0);
+            }
+        });
+    }
+}
+
+/// These two pass over an `other` that is NaN, and vectorise.
+fn lesser(value: f32, other: f32) -> f32 {
+    if other < value { other } else { value }
+}
+
+fn greater(value: f32, other: f32) -> f32 {
+    if other > value { other } else { value }
+}
+
+fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }

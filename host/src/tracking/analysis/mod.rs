@@ -9,6 +9,7 @@ mod row_use;
 mod series;
 mod spectrum;
 mod symmetry;
+mod votes;
 
 pub use allan::{AllanPoint, allan_deviation};
 pub use drift::{Drift, drift_by_frame};

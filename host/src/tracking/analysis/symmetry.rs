@@ -1,14 +1,20 @@
 //! Centres of radial symmetry. Bright or dark, in focus or not, a bead's gradients all point at its centre.
 
 use super::image::Image;
+use super::votes;
+use crate::Result;
+use crate::device::Workers;
+use crate::tracking::statistics::quantile_of;
 
-/// Peaks of the vote below this share of the highest are not examined.
-const LEAST_VOTE_SHARE: f32 = 0.02;
+/// For larger patterns the frame is binned, so that the time for a pixel has a limit.
+const MAX_REACH_PX: usize = 80;
 /// A pattern's radius holds this share of its symmetric energy.
 const ENERGY_SHARE_IN_RADIUS: f32 = 0.95;
+/// The radius that a speck of a few pixels gets, in units of the smoothing.
+const TINY_RADIUS: f32 = 4.5;
 
 /// A round pattern.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Pattern {
     pub x: f32,
     pub y: f32,
@@ -21,6 +27,8 @@ pub(super) struct Pattern {
     pub elongation: f32,
     /// The symmetric energy over what noise alone would give.
     pub significance: f32,
+    /// Whether it is hardly larger than the smoothing makes a point.
+    pub is_tiny: bool,
 }
 
 impl Pattern {
@@ -30,7 +38,7 @@ impl Pattern {
 }
 
 /// The gradients of a frame, less those of the lighting.
-pub(super) struct Gradients {
+struct Gradients {
     slopes: [Image; 2],
     /// The variance that noise gives each slope.
     noise: f32,
@@ -39,79 +47,80 @@ pub(super) struct Gradients {
     reach_px: usize,
 }
 
-impl Gradients {
-    pub fn new(frame: &Image, reach_px: usize) -> Self {
-        let smoothing_px = (reach_px as f32 / 40.0).max(1.0);
-        let smooth = frame.cleaned().smoothed(smoothing_px);
+/// The pattern about each point of a frame at which many gradients point, up to a radius of `reach_px`. The frame has these
+/// [levels](Image::levels).
+pub(super) fn patterns(
+    workers: &Workers,
+    frame: &Image,
+    [mean, ..]: [f32; 3],
+    reach_px: usize,
+) -> Result<Vec<Pattern>> {
+    let bin = reach_px.div_ceil(MAX_REACH_PX);
+    let (reach_px, cleaned) = (reach_px / bin, frame.cleaned(workers, mean)?.binned(workers, bin)?);
+    let smoothing_px = (reach_px as f32 / 40.0).max(1.0);
+    let [_, least, greatest] = cleaned.levels(workers);
+    // With values up to 1, no square overflows.
+    let gain = greatest.max(-least).max(f32::MIN_POSITIVE).recip();
+    let zeros = || Image::zeros(cleaned.width, cleaned.height);
+    let (mut smooth, mut slopes) = (zeros()?, [zeros()?, zeros()?]);
+    cleaned.smooth_into(workers, smoothing_px, gain, &mut smooth);
+    for (slopes, is_along_x) in slopes.iter_mut().zip([true, false]) {
         // Near the border there is less to smooth with, so the noise is higher than we reckon.
-        let slopes = smooth
-            .gradient()
-            .map(|slope| slope.less_local_mean(reach_px).without_border(2 * smoothing_px as usize));
-        let mut energies: Vec<_> =
-            slopes[0].values.iter().zip(&slopes[1].values).map(|(x, y)| x * x + y * y).collect();
-        // Padding and saturated areas have no noise, and say nothing about that of the rest.
-        let is_flat = |index: usize| {
-            let (x, y) = (index % frame.width, index / frame.width);
-            frame.around(x, y, 1).all(|value| value == frame.at(x, y))
-        };
-        let mut index = 0..;
-        energies.retain(|_| !index.next().is_some_and(is_flat));
-        // The lower quartile is little raised by beads. For noise it is 2 ln(4/3) variances.
-        let quartile = energies.len() / 4;
-        let noise = if energies.is_empty() {
-            1.0
-        } else {
-            *energies.select_nth_unstable_by(quartile, f32::total_cmp).1 / 0.575
-        };
-        Self { slopes, noise: noise.max(1e-10), smoothing_px, reach_px }
+        smooth.fine_slopes_into(workers, is_along_x, [reach_px, 2 * smoothing_px as usize], slopes);
     }
+    let noise = noise_of(if bin == 1 { frame } else { &cleaned }, gain, &slopes, smoothing_px);
 
-    /// The pattern about each point at which many gradients point.
-    pub fn patterns(&self) -> Vec<Pattern> {
-        let votes = self.votes().smoothed(1.5 * self.smoothing_px);
-        let least = LEAST_VOTE_SHARE * votes.values.iter().copied().fold(0.0, f32::max);
-        let pixels = (0..votes.height).flat_map(|y| (0..votes.width).map(move |x| (x, y)));
-        let is_peak = |&(x, y): &(usize, usize)| {
-            votes.at(x, y) > least && votes.around(x, y, 3).all(|other| other <= votes.at(x, y))
+    let (mut raw_votes, mut smooth_votes) = (cleaned, smooth);
+    votes::cast(workers, &slopes, 2.0 * noise.sqrt(), reach_px, &mut raw_votes);
+    raw_votes.smooth_into(workers, 1.5 * smoothing_px, 1.0, &mut smooth_votes);
+    let (peaks, gradients) =
+        (votes::peaks(workers, &smooth_votes), Gradients { slopes, noise, smoothing_px, reach_px });
+    let mut patterns = vec![Pattern::default(); peaks.len()];
+    workers.for_each(patterns.iter_mut().zip(peaks), |(pattern, [x, y])| {
+        let [frame_x, frame_y] = [x, y].map(|binned| (binned + 0.5) * bin as f32 - 0.5);
+        let found = gradients.pattern_at(x, y);
+        *pattern = Pattern { x: frame_x, y: frame_y, radius_px: found.radius_px * bin as f32, ..found };
+    });
+    Ok(patterns)
+}
+
+/// The variance that noise gives each slope of a frame, which was multiplied by `gain` and smoothed.
+fn noise_of(frame: &Image, gain: f32, slopes: &[Image; 2], smoothing_px: f32) -> f32 {
+    let (width, height) = (frame.width - 2, frame.height - 2);
+    let sample = (0..width * height)
+        .step_by(((width * height) >> 18) | 1)
+        .map(|index| (index % width + 1, index / width + 1));
+    // Padding and saturated areas have no noise, and say nothing about that of the rest.
+    let lively: Vec<_> = sample
+        .clone()
+        .filter(|&(x, y)| !frame.around(x, y, 1).all(|value| value == frame.at(x, y)))
+        .collect();
+    let quantile = |share: f64, figure: &dyn Fn(usize, usize) -> f32| {
+        let mut figures: Vec<_> = lively
+            .iter()
+            .map(|&(x, y)| f64::from(figure(x, y)))
+            .filter(|figure| figure.is_finite())
+            .collect();
+        quantile_of(&mut figures, share) as f32
+    };
+    // The lower quartile is little raised by beads. For noise it is 2 ln(4/3) variances.
+    let mut noise = quantile(0.25, &|x, y| slopes[0].at(x, y).powi(2) + slopes[1].at(x, y).powi(2)) / 0.575;
+    if 2 * lively.len() < sample.count() {
+        // On a ground without noise, all that is left may be beads. Only from one pixel to the next does their noise show.
+        let curvature = |x: usize, y: usize| {
+            gain * frame.at(x - 1, y) - 2.0 * gain * frame.at(x, y) + gain * frame.at(x + 1, y)
         };
-        let vertex = |before: f32, peak: f32, after: f32| match before + after - 2.0 * peak {
-            curvature if curvature < 0.0 => 0.5 * (before - after) / curvature,
-            _ => 0.0,
+        let chequered = |x: usize, y: usize| {
+            ((curvature(x, y - 1) - 2.0 * curvature(x, y) + curvature(x, y + 1)) / 6.0).powi(2)
         };
-        let examine = |(x, y): (usize, usize)| {
-            let (right, below) = ((x + 1).min(votes.width - 1), (y + 1).min(votes.height - 1));
-            let dx = vertex(votes.at(x.saturating_sub(1), y), votes.at(x, y), votes.at(right, y));
-            let dy = vertex(votes.at(x, y.saturating_sub(1)), votes.at(x, y), votes.at(x, below));
-            self.pattern_at(x as f32 + dx, y as f32 + dy)
-        };
-        pixels.filter(is_peak).map(examine).collect()
+        // The median of a squared normal number is 0.455 variances. Smoothing leaves a slope this share of white noise.
+        noise = noise
+            .min(quantile(0.5, &chequered) / 0.455 / (8.0 * std::f32::consts::PI * smoothing_px.powi(4)));
     }
+    if noise.is_nan() { 1.0 } else { noise.max(1e-10) }
+}
 
-    /// Each gradient above the noise adds its size to the pixels on its line.
-    fn votes(&self) -> Image {
-        let Image { width, height, .. } = self.slopes[0];
-        let mut votes = Image { width, height, values: vec![0.0; width * height] };
-        let reach = self.reach_px as i32;
-        for (index, (&along_x, &along_y)) in
-            self.slopes[0].values.iter().zip(&self.slopes[1].values).enumerate()
-        {
-            let size = (along_x * along_x + along_y * along_y).sqrt();
-            let weight = size - 2.0 * self.noise.sqrt();
-            if weight <= 0.0 {
-                continue;
-            }
-            let (start_x, start_y) = ((index % width) as f32 + 0.5, (index / width) as f32 + 0.5);
-            let (step_x, step_y) = (along_x / size, along_y / size);
-            for step in -reach..=reach {
-                let (x, y) = (start_x + step as f32 * step_x, start_y + step as f32 * step_y);
-                if x >= 0.0 && y >= 0.0 && (x as usize) < width && (y as usize) < height {
-                    votes.values[y as usize * width + x as usize] += weight;
-                }
-            }
-        }
-        votes
-    }
-
+impl Gradients {
     fn pattern_at(&self, x: f32, y: f32) -> Pattern {
         #[derive(Clone, Copy, Default)]
         struct Ring {
@@ -124,22 +133,24 @@ impl Gradients {
         }
         let mut rings = vec![Ring::default(); self.reach_px];
         let reach = self.reach_px as f32;
-        let span = |middle: f32, length: usize| {
-            (middle - reach) as usize..((middle + reach) as usize + 1).min(length)
-        };
-        for row in span(y, self.slopes[0].height) {
-            for column in span(x, self.slopes[0].width) {
-                let (dx, dy) = (column as f32 - x, row as f32 - y);
+        for row in (y - reach) as usize..((y + reach) as usize + 1).min(self.slopes[0].height) {
+            let dy = row as f32 - y;
+            let half_chord = (reach * reach - dy * dy).max(0.0).sqrt();
+            let columns =
+                (x - half_chord) as usize..((x + half_chord) as usize + 1).min(self.slopes[0].width);
+            let [slopes_x, slopes_y] = self.slopes.each_ref().map(|slopes| &slopes.row(row)[columns.clone()]);
+            for (column, (&along_x, &along_y)) in columns.zip(slopes_x.iter().zip(slopes_y)) {
+                let dx = column as i32 as f32 - x;
                 let radius = (dx * dx + dy * dy).sqrt().max(1e-3);
-                let Some(ring) = rings.get_mut(radius as usize) else { continue };
-                let [along_x, along_y] = self.slopes.each_ref().map(|slope| slope.at(column, row));
+                let Some(ring) = rings.get_mut(radius as u32 as usize) else { continue };
+                let (cosine, sine) = (dx / radius, dy / radius);
                 ring.pixels += 1.0;
-                let outward = (along_x * dx + along_y * dy) / radius;
+                let outward = along_x * cosine + along_y * sine;
                 ring.outward += outward;
-                ring.outward_by_axis[0] += outward * (dx * dx - dy * dy) / (radius * radius);
-                ring.outward_by_axis[1] += outward * 2.0 * dx * dy / (radius * radius);
+                ring.outward_by_axis[0] += outward * (cosine * cosine - sine * sine);
+                ring.outward_by_axis[1] += outward * 2.0 * cosine * sine;
                 ring.energy += along_x * along_x + along_y * along_y;
-                ring.sideways_energy += ((along_y * dx - along_x * dy) / radius).powi(2);
+                ring.sideways_energy += (along_y * cosine - along_x * sine).powi(2);
             }
         }
         // Smoothing makes the noise of about this many neighbours on a ring alike.
@@ -172,6 +183,7 @@ impl Gradients {
             symmetry: energy / inner.iter().map(above_noise).sum::<f32>().max(f32::MIN_POSITIVE),
             elongation: inner.iter().map(elongated).sum::<f32>().max(0.0) / energy.max(f32::MIN_POSITIVE),
             significance: energy / (excess_noise * ring_noise * (inner.len() as f32).sqrt()),
+            is_tiny: inner.len() as f32 <= TINY_RADIUS * self.smoothing_px,
         }
     }
 }

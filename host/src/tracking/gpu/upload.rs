@@ -184,7 +184,7 @@ impl Uploader {
             gather(device, work, bytes, rois.start, cut_row_bytes, bytemuck::cast_slice_mut(staging), jobs);
             (chunk.first_byte, chunk.first_job, chunk.row_stride_bytes) = (0, 0, cut_row_bytes as u64);
         } else {
-            copy_in_parallel(device, pixels, bytemuck::cast_slice_mut(staging));
+            device.workers().copy(pixels, bytemuck::cast_slice_mut(staging));
             chunk.first_byte = chunk.first_byte.wrapping_sub(span.bytes.start as u64);
         }
         let (start, len) = (staging.as_ptr(), staging.len());
@@ -220,11 +220,6 @@ impl Uploader {
             chunk.first_byte.wrapping_sub(span.bytes.start as u64).wrapping_add(span.lead_bytes());
         Ok(())
     }
-}
-
-fn copy_in_parallel(device: &Device, from: &[u8], to: &mut [u8]) {
-    let pieces = from.chunks(STAGING_PIECE_BYTES).zip(to.chunks_mut(STAGING_PIECE_BYTES));
-    device.workers().for_each(pieces, |(from, to)| to[..from.len()].copy_from_slice(from));
 }
 
 /// Cuts out a ROI for each of `jobs`, from number `first_roi` on, and makes the jobs point at the cuts.

@@ -91,9 +91,8 @@ impl<'a> Frames<'a> {
 
     /// The pixel values of one frame on the host, row by row.
     pub fn values(&self, frame: usize) -> Result<Vec<f32>> {
-        ensure!(frame < self.count, InvalidInput, "there is no frame {frame} among {}", self.count);
         let layout = self.layout;
-        let rows = self.host_bytes()?[frame * layout.frame_bytes()..].chunks(layout.row_stride_bytes());
+        let rows = self.bytes_of(frame)?.chunks(layout.row_stride_bytes());
         let (width, height) = (layout.width(), layout.height());
         let mut values = bytemuck::try_zeroed_vec(width * height)
             .map_err(|()| error!(OutOfMemory, "no memory for the values of a frame of {width}×{height}"))?;
@@ -101,6 +100,12 @@ impl<'a> Frames<'a> {
             layout.format().convert(row, 0, values);
         }
         Ok(values)
+    }
+
+    /// The bytes on the host, from one frame on.
+    pub(crate) fn bytes_of(&self, frame: usize) -> Result<&'a [u8]> {
+        ensure!(frame < self.count, InvalidInput, "there is no frame {frame} among {}", self.count);
+        Ok(&self.host_bytes()?[frame * self.layout.frame_bytes()..])
     }
 
     pub(crate) fn host_bytes(&self) -> Result<&'a [u8]> {

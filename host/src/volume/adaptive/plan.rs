@@ -12,6 +12,7 @@ use super::{AdaptiveFilter, Thresholds};
 use crate::error::{ensure, error};
 use crate::portable::map;
 use crate::volume::engine::arithmetic::{Second, compute, weighted_sum};
+use crate::volume::engine::faces::backgrounds;
 use crate::volume::engine::fourier::{Axes, LineFilters, Transformer};
 use crate::volume::engine::measure::edge_means;
 use crate::volume::engine::remap::extend;
@@ -208,6 +209,7 @@ impl AdaptivePlan {
     fn level_and_scale(&self, source: Source<f32>) -> Result<(f64, f64)> {
         let (own, given) = ((self.shape, self.spacing), (source.shape, source.placement.spacing));
         ensure!(own == given, Mismatch, "the plan is for the shape and spacing {own:?}, not {given:?}");
+        source.check_may_mix_slices("the adaptive filter")?;
         let summary = statistics(source.numbers())?[0];
         ensure!(summary.mean.is_finite(), InvalidInput, "the volume holds NaN or infinite voxels");
         let variance = summary.deviation.powi(2);
@@ -220,6 +222,7 @@ impl AdaptivePlan {
         let kept = self.padding.kept(source)?;
         let border = match self.padding.border {
             Border::EdgeMean => Border::Constant(edge_means(kept.source().numbers())?[0]),
+            Border::Background => Border::Constant(backgrounds(kept.source().numbers())?[0]),
             other => other,
         };
         let stage = || Storage::zeros_packed(kept.stream.clone(), 1, self.fft.shape());

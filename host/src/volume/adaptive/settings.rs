@@ -4,7 +4,7 @@ use beadvox_gpu::volume::voxelwise::tensor::Steering;
 
 use super::{AdaptivePlan, Thresholds};
 use crate::error::ensure;
-use crate::volume::engine::fourier::fast_length;
+use crate::volume::engine::fourier::{fast_complex_length, fast_length};
 use crate::volume::{Access, Border, Filter, Padding, Sigmoid, Volume};
 use crate::{Result, Stream};
 
@@ -201,8 +201,11 @@ impl AdaptiveFilter {
     }
 
     pub(super) fn padding_for(&self, shape: [usize; 3]) -> Result<Padding> {
-        let padded =
-            shape.map(|length| if length == 1 { 1 } else { fast_length(length + 2 * DEFAULT_MARGIN) });
+        let padded = std::array::from_fn(|axis| match (shape[axis], axis) {
+            (1, _) => 1,
+            (length, 2) => fast_length(length + 2 * DEFAULT_MARGIN),
+            (length, _) => fast_complex_length(length + 2 * DEFAULT_MARGIN),
+        });
         self.padding.map_or_else(|| Padding::centred(shape, padded, Border::Mirror), Ok)
     }
 

@@ -7,8 +7,7 @@ use super::pose::Pose;
 use crate::Result;
 use crate::volume::engine::fourier::fast_length;
 use crate::volume::{
-    Border, Centre, FourierResizer, GaussianBlur, Interpolation, Statistics, Texture, Transform, Volume,
-    VolumeView,
+    Border, FourierResizer, GaussianBlur, Interpolation, Statistics, Texture, Transform, Volume, VolumeView,
 };
 
 /// Copies of both volumes that are resized, blurred by a voxel, and scaled to a background of 0 and a deviation of 1.
@@ -16,8 +15,6 @@ pub struct Level {
     pub moving: Texture,
     pub fixed: Volume<f32>,
     fixed_statistics: Statistics,
-    /// The centre voxel of the original, in voxels of this level.
-    centre: [f64; 3],
 }
 
 /// The axes on which a shape has more than one voxel.
@@ -61,9 +58,7 @@ impl Level {
         };
         let moving = Texture::new(&prepare(moving)?, Interpolation::Linear, Border::Constant(0.0))?;
         let fixed = prepare(fixed)?;
-        let centre =
-            from_fn(|axis| (full_shape[axis] / 2) as f64 * shape[axis] as f64 / full_shape[axis] as f64);
-        Ok(Self { moving, fixed_statistics: fixed.statistics()?, fixed, centre })
+        Ok(Self { moving, fixed_statistics: fixed.statistics()?, fixed })
     }
 
     pub fn is_image(&self) -> bool {
@@ -79,7 +74,7 @@ impl Level {
     }
 
     pub fn transform(&self, pose: &Pose) -> Transform {
-        pose.transform(self.fixed.spacing()).about(Centre::At(self.centre))
+        pose.transform(self.fixed.spacing())
     }
 
     /// Pearson's correlation with the fixed volume, of one that has these statistics and this dot product with it.

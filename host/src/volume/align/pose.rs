@@ -3,9 +3,9 @@
 use std::array::from_fn;
 
 use crate::volume::Transform;
-use crate::volume::sampling::transform::{Matrix, product, turn};
+use crate::volume::sampling::transform::{Matrix, determinant, product, turn};
 
-/// A rotation about the centre, and then a shift in the unit of the spacing. Both act on (z, y, x).
+/// A rotation about the centre, perhaps with a mirror, and then a shift in the unit of the spacing. Both act on (z, y, x).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pose {
     pub rotation: Matrix,
@@ -41,9 +41,18 @@ impl Pose {
         ((trace - 1.0) / 2.0).clamp(-1.0, 1.0).acos().to_degrees()
     }
 
-    /// EMAN2's azimuth, altitude and phi.
+    pub fn is_mirrored(&self) -> bool {
+        determinant(self.rotation) < 0.0
+    }
+
+    /// EMAN2's azimuth, altitude and phi, of the rotation that comes before a mirror of x.
     pub fn euler_degrees(&self) -> [f64; 3] {
-        let [[zz, zy, zx], [yz, ..], [xz, xy, xx]] = self.rotation;
+        let rotation = if self.is_mirrored() {
+            Transform::linear(self.rotation).mirrored().matrix()
+        } else {
+            self.rotation
+        };
+        let [[zz, zy, zx], [yz, ..], [xz, xy, xx]] = rotation;
         let sine = zy.hypot(zx);
         // Without an altitude the other two turn about the same axis, and phi takes it all.
         let (azimuth, phi) =

@@ -33,19 +33,25 @@ fn grid(step_degrees: f64, in_plane_only: bool) -> Vec<Matrix> {
     (0..directions * turns).map(rotation).collect()
 }
 
-/// The `count` highest peaks of the correlation.
+/// The `count` highest peaks of the correlation, of the moving volume or of its mirror image.
 pub fn best_on_grid(
     level: &Level,
     step_degrees: f64,
     count: usize,
+    is_mirrored: bool,
     progress: &mut dyn FnMut(f64),
-) -> Result<Vec<Pose>> {
+) -> Result<Vec<(Pose, f64)>> {
     let step_degrees = if level.is_image() { step_degrees / IMAGE_REFINEMENT } else { step_degrees };
-    let rotations = grid(step_degrees, level.is_image());
+    let mut rotations = grid(step_degrees, level.is_image());
+    if is_mirrored {
+        rotations
+            .iter_mut()
+            .for_each(|rotation| *rotation = Transform::linear(*rotation).mirrored().matrix());
+    }
     let (shape, spacing) = (level.fixed.shape(), level.fixed.spacing());
     let batch = rotations.len().min(if level.fixed.device().is_gpu() { GPU_BATCH } else { CPU_BATCH });
     let mut turned = Stack::zeros_packed(level.fixed.stream(), batch, shape)?;
-    let mut correlator = Correlator::new(&level.fixed, batch)?;
+    let mut correlator = Correlator::periodic(&level.fixed, batch)?;
     let all_shifts = PeakSearch::new().with_reach(shape);
     let mut scored = Vec::with_capacity(rotations.len());
     for some in rotations.chunks(batch) {
@@ -63,5 +69,5 @@ pub fn best_on_grid(
         }
         progress(scored.len() as f64 / rotations.len() as f64);
     }
-    Ok(best_apart(scored, PEAK_RADIUS * step_degrees, count).into_iter().map(|(pose, _)| pose).collect())
+    Ok(best_apart(scored, PEAK_RADIUS * step_degrees, count))
 }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 pub(super) mod arithmetic;
+pub(super) mod faces;
 pub(super) mod fourier;
 pub(super) mod measure;
 pub(super) mod neighbourhood;

@@ -10,6 +10,7 @@ use beadvox_gpu::volume::voxel::VoxelType;
 use beadvox_gpu::volume::voxelwise::fill::{Fill8, Fill16, Fill32, Fill64};
 use bytemuck::Pod;
 
+use super::faces::backgrounds;
 use super::measure::edge_mean_of;
 use super::portable::{Reducer, map_layouts};
 use super::tuning::CPU_TASK_VOXELS;
@@ -61,6 +62,13 @@ pub fn extend(
         Border::Constant(value) => {
             let real_type = if voxel_type == VoxelType::Complex32 { VoxelType::F32 } else { voxel_type };
             remap(&source, &target, offset, Outside::Constant(&voxel_bits(value, real_type).to_ne_bytes()))
+        }
+        Border::Background => {
+            target.check_same_layers(&source)?;
+            backgrounds(source.source())?.into_iter().enumerate().try_for_each(|(layer, value)| {
+                let outside = voxel_bits(value, voxel_type).to_ne_bytes();
+                remap(&source.one_layer(layer), &target.one_layer(layer), offset, Outside::Constant(&outside))
+            })
         }
         Border::EdgeMean => {
             let (kernel, numbers) = edge_mean_of(&source, &target.stream)?;

@@ -2,23 +2,29 @@
 
 use std::fmt;
 
+use beadvox_gpu::volume::measure::faces::SubtractRamp;
 use beadvox_gpu::volume::voxelwise::arithmetic::Operation;
 
 use crate::Result;
 use crate::error::ensure;
+use crate::portable::{LookupTable, map};
 use crate::volume::access::sealed::TOKEN;
 use crate::volume::engine::arithmetic::{NO_SECOND, Second, compute, formula, weighted_sum};
+use crate::volume::engine::faces::joints;
 use crate::volume::engine::fourier::Transformer;
 use crate::volume::engine::{Source, Storage, Target};
 use crate::volume::operations::wrapped_peaks;
 use crate::volume::placement::Placement;
-use crate::volume::{Access, Boxes, BoxesMut, Complex32, Peak, PeakSearch, Volume};
+use crate::volume::{Access, Boxes, BoxesMut, Centre, Complex32, Peak, PeakSearch, Volume};
 
 /// Correlates one volume, or a batch of boxes, with a reference. It keeps the reference's spectrum, its plans and
 /// its scratch space between calls.
 ///
 /// The map at offset d is Σ box(p + d) · reference(p), with both periodic, so it peaks at the shift that takes the
 /// reference to the box. NaN in a box makes its map and its peak's value NaN.
+///
+/// Uneven light would draw the peak towards zero. So where two opposite faces differ in their level, the ramp between them is
+/// taken out first.
 ///
 /// ```
 /// use beadvox::volume::{Correlator, PeakSearch, Volume};
@@ -35,11 +41,21 @@ pub struct Correlator {
     /// Scaled for the inverse transform.
     reference: Storage<Complex32>,
     spectra: Storage<Complex32>,
+    removes_ramps: bool,
 }
 
 impl Correlator {
     /// For `count` boxes at a time, of the reference's shape and on its stream.
     pub fn new(reference: &Volume<f32, impl Access>, count: usize) -> Result<Self> {
+        Self::make(reference, count, true)
+    }
+
+    /// Likewise for boxes that are known to be periodic, in which it does not look for ramps.
+    pub fn periodic(reference: &Volume<f32, impl Access>, count: usize) -> Result<Self> {
+        Self::make(reference, count, false)
+    }
+
+    fn make(reference: &Volume<f32, impl Access>, count: usize, removes_ramps: bool) -> Result<Self> {
         let transformer = |count| Transformer::new(reference.stream().clone(), count, reference.shape());
         let (of_reference, of_boxes) = (transformer(1)?, transformer(count)?);
         let half = of_boxes.half_shape();
@@ -48,6 +64,7 @@ impl Correlator {
             spectra: of_boxes.new_buffer(half)?,
             of_reference,
             of_boxes,
+            removes_ramps,
         };
         correlator.set_reference(reference)?;
         Ok(correlator)
@@ -55,7 +72,12 @@ impl Correlator {
 
     /// Replaces the reference with another of the same shape.
     pub fn set_reference(&mut self, reference: &Volume<f32, impl Access>) -> Result<()> {
-        self.of_reference.forward_real(Some(reference.voxels.source()), self.reference.target())?;
+        transform(
+            &mut self.of_reference,
+            reference.voxels.source(),
+            self.removes_ramps,
+            self.reference.target(),
+        )?;
         compute(
             self.reference.target().numbers(),
             None,
@@ -74,7 +96,7 @@ impl Correlator {
                 "the reference has the shape {own:?}, but the boxes have {other:?}"
             );
         }
-        self.of_boxes.forward_real(Some(boxes), self.spectra.target())?;
+        transform(&mut self.of_boxes, boxes, self.removes_ramps, self.spectra.target())?;
         // Each box becomes one row, and the reference a row that repeats.
         let bins = self.reference.voxel_count();
         let reference =
@@ -96,6 +118,27 @@ impl Correlator {
         self.correlate_into(boxes.source(TOKEN), None)?;
         wrapped_peaks(self.of_boxes.real_rows(self.spectra.source()).numbers(), search)
     }
+}
+
+fn transform(
+    transformer: &mut Transformer,
+    boxes: Source<f32>,
+    removes_ramps: bool,
+    mut spectra: Target<Complex32>,
+) -> Result<()> {
+    let boxes = transformer.adopt(boxes, transformer.shape())?;
+    let joints = if removes_ramps { joints(boxes.source(), [true; 3])? } else { Vec::new() };
+    let slopes: Vec<_> = joints.iter().map(|joints| joints.map(|joint| joint.slope as f32)).collect();
+    if slopes.iter().all(|slopes| *slopes == [0.0; 3]) {
+        return transformer.forward_real(Some(boxes), spectra);
+    }
+    let slopes = LookupTable::new(transformer.stream(), &slopes)?;
+    let kernel = SubtractRamp {
+        slopes: slopes.table(),
+        middle: Centre::Middle.of(boxes.shape).map(|place| place as f32),
+    };
+    map(&kernel, boxes, transformer.real_rows(spectra.target()))?;
+    transformer.forward_real(None, spectra)
 }
 
 impl fmt::Debug for Correlator {

@@ -5,11 +5,12 @@ use std::fmt;
 use beadvox_gpu::volume::fourier::filter::Part;
 use beadvox_gpu::volume::voxelwise::arithmetic::Operation;
 
-use super::Filter;
+use super::faces::{crop, mirrored};
+use super::{Faces, Filter};
 use crate::volume::access::sealed::TOKEN;
 use crate::volume::engine::arithmetic::{Second, compute, formula};
-use crate::volume::engine::fourier::Transformer;
-use crate::volume::engine::{Source, Storage, Target, copy};
+use crate::volume::engine::fourier::{Transformer, fast_length};
+use crate::volume::engine::{Layout, Source, Storage, Target, copy};
 use crate::volume::{Boxes, BoxesMut, Complex32};
 use crate::{Result, Stream};
 
@@ -18,7 +19,7 @@ use crate::{Result, Stream};
 ///
 /// The conventions are numpy's: the forward transform is unscaled, the inverse divides by the number of voxels,
 /// and frequency zero comes first. Any size works; those with prime factors up to 7 are fastest. A spectrum keeps
-/// the spacing and origin of its volume.
+/// the placement of its volume.
 ///
 /// ```
 /// use beadvox::volume::{Fft, Filter, Volume};
@@ -37,7 +38,13 @@ pub struct Fft {
     transformer: Transformer,
     /// For half spectra and for whole ones.
     scratch: [Option<Storage<Complex32>>; 2],
+    faces: Faces,
+    /// For the last boxes that had margins, or were only some of a batch.
+    other: Option<Box<Self>>,
 }
+
+/// In voxels. A gain that is cut off at the Nyquist frequency rings for a while, however short the filter's own reach.
+const LEAST_MARGIN: usize = 32;
 
 /// Without a source, it scales the target.
 fn scale(source: Option<Source<Complex32>>, target: Target<Complex32>, factor: f64) -> Result<()> {
@@ -66,7 +73,18 @@ impl Fft {
     /// Transforms of `count` boxes at once: the layers of a stack, or boxes that follow each other along z in a
     /// volume. With a depth of 1 this transforms a volume slice by slice.
     pub fn batched(on: impl Into<Stream>, count: usize, shape: [usize; 3]) -> Result<Self> {
-        Ok(Self { transformer: Transformer::new(on.into(), count, shape)?, scratch: [None, None] })
+        Ok(Self {
+            transformer: Transformer::new(on.into(), count, shape)?,
+            scratch: [None, None],
+            faces: Faces::default(),
+            other: None,
+        })
+    }
+
+    /// What [`filter`](Self::filter) takes to lie beyond the faces.
+    #[must_use]
+    pub fn with_faces(self, faces: Faces) -> Self {
+        Self { faces, ..self }
     }
 
     /// The shape of a real box's spectrum, which holds the frequencies 0 to ⌊n/2⌋ along x.
@@ -85,7 +103,7 @@ impl Fft {
     }
 
     fn complex(&mut self, data: Target<Complex32>, inverse: bool) -> Result<()> {
-        let Self { transformer, scratch } = self;
+        let Self { transformer, scratch, .. } = self;
         let mut data = transformer.adopt(data, transformer.shape())?;
         if Transformer::takes_directly(&data) {
             transformer.complex(data.target(), inverse)?;
@@ -107,7 +125,7 @@ impl Fft {
         source: &impl Boxes<f32>,
         spectrum: &mut impl BoxesMut<Complex32>,
     ) -> Result<()> {
-        let Self { transformer, scratch } = self;
+        let Self { transformer, scratch, .. } = self;
         let target = transformer.adopt(spectrum.target(TOKEN), transformer.half_shape())?;
         if Transformer::takes_directly(&target) {
             transformer.forward_real(Some(source.source(TOKEN)), target)?;
@@ -126,7 +144,7 @@ impl Fft {
         spectrum: &impl Boxes<Complex32>,
         target: &mut impl BoxesMut<f32>,
     ) -> Result<()> {
-        let Self { transformer, scratch } = self;
+        let Self { transformer, scratch, .. } = self;
         let spectrum = transformer.adopt(spectrum.source(TOKEN), transformer.half_shape())?;
         let mut packed = packed(scratch, transformer, spectrum.shape)?;
         scale(Some(spectrum.source()), packed.target(), transformer.inverse_scale())?;
@@ -136,7 +154,7 @@ impl Fft {
     }
 
     /// Multiplies the spectrum of `source` by a filter, for the source's spacing, and gives `target` the real
-    /// part of the result. The volume counts as periodic, so pad it first if its faces differ.
+    /// part of the result. [Faces](Faces) that differ are kept apart.
     ///
     /// # Errors
     /// A voxel that is NaN or infinite is refused, and the target stays as it was. To learn that, the call waits
@@ -147,18 +165,57 @@ impl Fft {
         filter: &Filter,
         target: &mut impl BoxesMut<f32>,
     ) -> Result<()> {
-        let (Self { transformer, scratch }, source) = (self, source.source(TOKEN));
-        let placement = source.placement;
-        let response = filter.response(
-            transformer.shape(),
-            placement.spacing,
-            Part::Even,
-            transformer.inverse_scale(),
-        )?;
-        let spectrum = packed(scratch, transformer, transformer.half_shape())?;
-        transformer.filter(source, response, spectrum, target.target(TOKEN))?;
+        let shape = self.transformer.shape();
+        let source = self.transformer.adopt(source.source(TOKEN), shape)?;
+        source.check_may_mix_slices("a Fourier filter")?;
+        let (placement, spacing) = (source.placement, source.placement.assumed_spacing());
+        let filter = filter.fitted(shape, spacing)?;
+        let (faces, filtered) = (self.faces, self.transformer.adopt(target.target(TOKEN), shape)?);
+        let margins = spacing.map(|step| ((filter.reach() / step).ceil() as usize).max(LEAST_MARGIN));
+        faces.for_each_group(margins, source, filtered, |margins, source, target| {
+            if margins == [0; 3] {
+                return self.suited_to(&source)?.filter_periodic(source, &filter, spacing, target);
+            }
+            // With its whole mirror image a box is periodic, so more would not help.
+            let padded_shape = std::array::from_fn(|axis| match (shape[axis], margins[axis]) {
+                (length, margin) if margin == 0 || faces != Faces::Auto => {
+                    length.saturating_add(margin.saturating_mul(2))
+                }
+                (length, margin) => fast_length(length + 2 * margin.min(length)).min(2 * length),
+            });
+            let (padded, start) = mirrored(source, padded_shape)?;
+            let mut filtered = Storage::zeros_packed(padded.stream.clone(), padded.layers, padded_shape)?;
+            self.suited_to(&padded)?.filter_periodic(padded.source(), &filter, spacing, filtered.target())?;
+            crop(filtered.source(), start, target)
+        })?;
         target.place(TOKEN, placement);
         Ok(())
+    }
+
+    /// Itself, or another for these boxes.
+    fn suited_to(&mut self, boxes: &Layout) -> Result<&mut Self> {
+        if self.transformer.takes(boxes) {
+            return Ok(self);
+        }
+        let other = match self.other.take().filter(|other| other.transformer.takes(boxes)) {
+            Some(other) => other,
+            None => Box::new(Self::batched(boxes.stream.clone(), boxes.layers, boxes.shape)?),
+        };
+        Ok(self.other.insert(other))
+    }
+
+    fn filter_periodic(
+        &mut self,
+        source: Source<f32>,
+        filter: &Filter,
+        spacing: [f64; 3],
+        target: Target<f32>,
+    ) -> Result<()> {
+        let Self { transformer, scratch, .. } = self;
+        let response =
+            filter.response(transformer.shape(), spacing, Part::Even, transformer.inverse_scale())?;
+        let spectrum = packed(scratch, transformer, transformer.half_shape())?;
+        transformer.filter(source, response, spectrum, target)
     }
 }
 

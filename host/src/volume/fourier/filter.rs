@@ -14,7 +14,8 @@ use crate::volume::{Volume, Writable};
 /// A gain for each spatial frequency: a function of its length ρ, times one of its direction.
 ///
 /// Frequencies are in radians per unit of spacing, so a wavelength λ has ρ = 2π/λ, and the Nyquist frequency of
-/// an axis is π over its spacing. [`Fft::filter`](super::Fft::filter) applies a filter without storing it.
+/// an axis is π over its spacing. The constructors with `resolution` in their names take a wavelength instead.
+/// [`Fft::filter`](super::Fft::filter) applies a filter without storing it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Filter {
     radial: Radial,
@@ -22,6 +23,8 @@ pub struct Filter {
     size: f64,
     /// Where a soft edge starts, and its width.
     limit: Option<[f64; 2]>,
+    /// Whether that width still counts shells of the box that is to come.
+    is_edge_in_shells: bool,
     bandwidth_octaves: f64,
     /// With its order.
     direction: Option<([f64; 3], u32)>,
@@ -30,7 +33,15 @@ pub struct Filter {
 
 impl Filter {
     fn radial(radial: Radial, size: f64) -> Self {
-        Self { radial, size, limit: None, bandwidth_octaves: 1.0, direction: None, one_sided: false }
+        Self {
+            radial,
+            size,
+            limit: None,
+            is_edge_in_shells: false,
+            bandwidth_octaves: 1.0,
+            direction: None,
+            one_sided: false,
+        }
     }
 
     /// exp(-σ²ρ²/2): a blur of `sigma` in units of the spacing.
@@ -38,35 +49,51 @@ impl Filter {
         Self::radial(Radial::Gaussian, sigma)
     }
 
-    /// cos²(πρ / 2 `cutoff`), and zero beyond the cutoff.
-    pub fn low_pass(cutoff: f64) -> Self {
-        Self::radial(Radial::LowPass, cutoff)
+    /// cos²(πρ / 2 `cutoff_radians`), and zero beyond the cutoff.
+    pub fn low_pass(cutoff_radians: f64) -> Self {
+        Self::radial(Radial::LowPass, cutoff_radians)
     }
 
     /// One minus the low pass.
-    pub fn high_pass(cutoff: f64) -> Self {
-        Self::radial(Radial::HighPass, cutoff)
+    pub fn high_pass(cutoff_radians: f64) -> Self {
+        Self::radial(Radial::HighPass, cutoff_radians)
     }
 
-    /// 1 up to `cutoff`, and from there a raised cosine that reaches zero `edge_width` further out. This is the
-    /// low pass of cryo-EM, where a resolution d is the cutoff 2π/d.
-    pub fn flat_low_pass(cutoff: f64, edge_width: f64) -> Self {
-        Self::b_factor_up_to(0.0, cutoff, edge_width)
+    /// Keeps all that is coarser than `resolution`, a wavelength in the unit of the spacing. From there it falls to zero over
+    /// `edge_shells` Fourier voxels, of which 3 suit most maps.
+    pub fn low_pass_at_resolution(resolution: f64, edge_shells: f64) -> Self {
+        Self::b_factor_up_to_resolution(0.0, resolution, edge_shells)
+    }
+
+    /// One minus that.
+    pub fn high_pass_at_resolution(resolution: f64, edge_shells: f64) -> Self {
+        Self { radial: Radial::BeyondLimit, ..Self::low_pass_at_resolution(resolution, edge_shells) }
+    }
+
+    /// 1 up to `cutoff_radians`, and from there a raised cosine that reaches zero `edge_radians` further out.
+    pub fn flat_low_pass(cutoff_radians: f64, edge_radians: f64) -> Self {
+        Self::b_factor_up_to(0.0, cutoff_radians, edge_radians)
     }
 
     /// One minus the flat low pass.
-    pub fn flat_high_pass(cutoff: f64, edge_width: f64) -> Self {
-        Self { radial: Radial::BeyondLimit, ..Self::flat_low_pass(cutoff, edge_width) }
+    pub fn flat_high_pass(cutoff_radians: f64, edge_radians: f64) -> Self {
+        Self { radial: Radial::BeyondLimit, ..Self::flat_low_pass(cutoff_radians, edge_radians) }
     }
 
-    /// exp(-B k²/4), where k = ρ/2π is in cycles per unit. A negative B sharpens.
+    /// exp(-B k²/4), where k = ρ/2π is in cycles per unit. A negative B sharpens. As in RELION, that removes what lies beyond
+    /// the Nyquist frequency, in the corners of the spectrum.
     pub fn b_factor(b_factor: f64) -> Self {
         Self::radial(Radial::Limited, b_factor)
     }
 
     /// The [B factor](Self::b_factor) times the [flat low pass](Self::flat_low_pass).
-    pub fn b_factor_up_to(b_factor: f64, cutoff: f64, edge_width: f64) -> Self {
-        Self { limit: Some([cutoff, edge_width]), ..Self::b_factor(b_factor) }
+    pub fn b_factor_up_to(b_factor: f64, cutoff_radians: f64, edge_radians: f64) -> Self {
+        Self { limit: Some([cutoff_radians, edge_radians]), ..Self::b_factor(b_factor) }
+    }
+
+    /// The [B factor](Self::b_factor) times the [low pass at a resolution](Self::low_pass_at_resolution).
+    pub fn b_factor_up_to_resolution(b_factor: f64, resolution: f64, edge_shells: f64) -> Self {
+        Self { is_edge_in_shells: true, ..Self::b_factor_up_to(b_factor, TAU / resolution, edge_shells) }
     }
 
     /// exp(-4 ln²(ρ/`centre`) / (`bandwidth_octaves`² ln 2)): the log-normal band of a quadrature filter.
@@ -105,33 +132,77 @@ impl Filter {
 
     /// Writes the gains for the target's own shape and spacing into it, with frequency zero first.
     pub fn tabulate(&self, target: &mut Volume<f32, impl Writable>) -> Result<()> {
+        let (shape, spacing) = (target.shape(), target.placement().assumed_spacing());
         map(
-            &Gains { response: self.response(target.shape(), target.spacing(), Part::Whole, 1.0)? },
+            &Gains { response: self.fitted(shape, spacing)?.response(shape, spacing, Part::Whole, 1.0)? },
             (),
             target,
         )
     }
 
-    fn check_edge_and_gain(&self, shape: [usize; 3], spacing: [f64; 3]) -> Result<()> {
+    /// The filter for a box, with its limit in radians. It then holds for that box with margins too.
+    pub(super) fn fitted(&self, shape: [usize; 3], spacing: [f64; 3]) -> Result<Self> {
+        let least = |length: &dyn Fn(usize) -> f64| {
+            (0..3).filter(|&axis| shape[axis] > 1).map(length).reduce(f64::min).unwrap_or(length(2))
+        };
+        // The margin keeps the bins that rounding puts just beyond it.
+        let nyquist = PI / least(&|axis| spacing[axis]) * (1.0 + 1e-5);
+        let mut limit = self.limit;
+        if let Some([cutoff, width]) = &mut limit {
+            let (name, given) =
+                if self.is_edge_in_shells { ("resolution", TAU / *cutoff) } else { ("cutoff", *cutoff) };
+            ensure!(
+                given > 0.0 && given.is_finite(),
+                InvalidSetting,
+                "the {name} must be positive and finite, not {given}"
+            );
+            ensure!(
+                *width >= 0.0 && width.is_finite(),
+                InvalidSetting,
+                "the edge's width must be finite and not negative, not {width}"
+            );
+            ensure!(
+                self.is_edge_in_shells || *cutoff <= 3f64.sqrt() * nyquist,
+                InvalidSetting,
+                "a cutoff of {cutoff} radians lies beyond the whole spectrum; for a wavelength, take a filter with `resolution` in its name"
+            );
+            *width *= if self.is_edge_in_shells {
+                TAU / least(&|axis| shape[axis] as f64 * spacing[axis])
+            } else {
+                1.0
+            };
+        }
+        if self.radial == Radial::Limited && self.size < 0.0 {
+            let [cutoff, width] = limit.unwrap_or([nyquist, 0.0]);
+            limit = Some([cutoff.min(nyquist), width.min(nyquist - cutoff).max(0.0)]);
+        }
+        Ok(Self { limit, is_edge_in_shells: false, ..*self })
+    }
+
+    /// About how far a step in a volume still shows after filtering, in the unit of the spacing.
+    pub(super) fn reach(&self) -> f64 {
+        /// Wavelengths, or σ.
+        const PERIODS: f64 = 6.0;
+        let of_limit = self.limit.map_or(0.0, |[cutoff, _]| TAU / cutoff);
+        PERIODS
+            * match self.radial {
+                _ if self.direction.is_some() => f64::INFINITY,
+                Radial::Gaussian => self.size,
+                Radial::LogNormal => TAU / self.size * self.bandwidth_octaves.exp2(),
+                Radial::Limited => of_limit.max(self.size.abs().sqrt() / PI),
+                Radial::BeyondLimit => of_limit,
+                Radial::One | Radial::LowPass | Radial::HighPass => TAU / self.size,
+            }
+    }
+
+    fn check_gain(&self, shape: [usize; 3], spacing: [f64; 3]) -> Result<()> {
         /// A larger gain would overflow an `f32` with almost any volume.
         const MAX_GAIN: f64 = 1e30;
         let b_factor = self.size;
         ensure!(b_factor.is_finite(), InvalidSetting, "the B factor must be finite, not {b_factor}");
         let highest = |axis: usize| TAU * (shape[axis] / 2) as f64 / (shape[axis] as f64 * spacing[axis]);
-        let mut reach = highest(0).hypot(highest(1)).hypot(highest(2));
-        if let Some([cutoff, width]) = self.limit {
-            ensure!(
-                cutoff > 0.0 && cutoff.is_finite(),
-                InvalidSetting,
-                "the cutoff must be positive and finite, not {cutoff}"
-            );
-            ensure!(
-                width >= 0.0 && width.is_finite(),
-                InvalidSetting,
-                "the edge's width must be finite and not negative, not {width}"
-            );
-            reach = reach.min(cutoff + width);
-        }
+        let end = self.limit.map_or(f64::INFINITY, |[cutoff, width]| cutoff + width);
+        let reach = highest(0).hypot(highest(1)).hypot(highest(2)).min(end);
         let gain = (-b_factor * (reach / TAU).powi(2) / 4.0).exp();
         ensure!(
             gain <= MAX_GAIN,
@@ -141,6 +212,7 @@ impl Filter {
         Ok(())
     }
 
+    /// A filter with a limit must have been [fitted](Self::fitted).
     pub(in crate::volume) fn response(
         &self,
         shape: [usize; 3],
@@ -148,7 +220,7 @@ impl Filter {
         part: Part,
         gain: f64,
     ) -> Result<Response> {
-        let Self { radial, size, limit, bandwidth_octaves: octaves, direction, one_sided } = *self;
+        let Self { radial, size, limit, bandwidth_octaves: octaves, direction, one_sided, .. } = *self;
         let name = match radial {
             Radial::Gaussian => "σ",
             Radial::LogNormal => "the centre frequency",
@@ -180,7 +252,7 @@ impl Filter {
         let scale = if radial == Radial::Gaussian {
             0.5 * LOG2_E * (size / unit).powi(2)
         } else if has_edge {
-            self.check_edge_and_gain(shape, spacing)?;
+            self.check_gain(shape, spacing)?;
             LOG2_E * size / (4.0 * PI * unit).powi(2)
         } else {
             (size * unit).powi(-2)

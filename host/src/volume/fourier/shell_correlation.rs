@@ -2,17 +2,23 @@
 
 use std::fmt;
 
+use beadvox_gpu::volume::fourier::phases::RandomPhases;
 use beadvox_gpu::volume::fourier::shells::Sums;
+use beadvox_gpu::volume::voxelwise::arithmetic::Operation;
 
+use super::{FscCurve, MaskedFsc, PowerSpectrum};
 use crate::error::ensure;
+use crate::portable::{InPlace, LookupTable, map};
 use crate::volume::access::sealed::TOKEN;
+use crate::volume::engine::arithmetic::{NO_SECOND, Second, compute, formula, weighted_sum};
 use crate::volume::engine::fourier::{ShellSummer, Transformer};
+use crate::volume::engine::remap::fill;
 use crate::volume::engine::{Source, Storage};
 use crate::volume::{Boxes, Complex32};
 use crate::{Result, Stream};
 
-/// The Fourier shell correlation of two volumes, or the ring correlation of two images. It keeps its plans and
-/// scratch space between calls.
+/// The Fourier shell correlation of two volumes, or the ring correlation of two images, and their power spectra. It
+/// keeps its plans and scratch space between calls.
 ///
 /// A bin belongs to the shell that its radius rounds to. A shell is one Fourier voxel wide, by the axis on which
 /// those are widest, and the last lies at the lowest Nyquist frequency.
@@ -33,38 +39,6 @@ pub struct ShellCorrelator {
     summer: ShellSummer,
 }
 
-/// What a [`ShellCorrelator`] finds.
-#[derive(Clone, Debug, PartialEq)]
-pub struct FscCurve {
-    shell_width: f64,
-    correlations: Vec<f64>,
-}
-
-impl FscCurve {
-    /// One for each shell, from frequency zero on. It is NaN where either volume has no power.
-    pub fn correlations(&self) -> &[f64] {
-        &self.correlations
-    }
-
-    /// The frequency of a shell, in cycles per unit of the spacing.
-    pub fn frequency(&self, shell: usize) -> f64 {
-        shell as f64 * self.shell_width
-    }
-
-    /// The wavelength at which the curve first falls below `threshold`, interpolated between shells, or `None` if
-    /// it never does. Frequency zero counts as correlated, since it holds only the means. NaN counts as 0.
-    pub fn resolution(&self, threshold: f64) -> Option<f64> {
-        let at = |shell: usize| match self.correlations[shell] {
-            _ if shell == 0 => 1.0,
-            correlation if correlation.is_nan() => 0.0,
-            correlation => correlation,
-        };
-        let below = (1..self.correlations.len()).find(|&shell| at(shell) < threshold)?;
-        let share = ((at(below - 1) - threshold) / (at(below - 1) - at(below))).max(0.0);
-        Some((self.frequency(below - 1) + share * self.shell_width).recip())
-    }
-}
-
 impl ShellCorrelator {
     /// For `count` pairs of boxes of `shape` at a time.
     pub fn new(on: impl Into<Stream>, count: usize, shape: [usize; 3]) -> Result<Self> {
@@ -74,46 +48,130 @@ impl ShellCorrelator {
         Ok(Self { spectra: [spectrum()?, spectrum()?], transformer, summer: ShellSummer::default() })
     }
 
-    /// A curve for each pair of boxes. The boxes count as periodic, so mask them first.
+    /// A curve for each pair of boxes, which count as periodic.
     ///
     /// # Errors
-    /// Different shapes or spacings are refused, and so is a voxel that is NaN or infinite.
+    /// Different grids are refused, and so is a voxel that is NaN or infinite.
     pub fn correlate(&mut self, first: &impl Boxes<f32>, second: &impl Boxes<f32>) -> Result<Vec<FscCurve>> {
-        self.correlate_boxes([first.source(TOKEN), second.source(TOKEN)])
+        let spacing = self.transform(&[first.source(TOKEN), second.source(TOKEN)])?;
+        self.curves(spacing)
     }
 
-    fn correlate_boxes(&mut self, boxes: [Source<f32>; 2]) -> Result<Vec<FscCurve>> {
-        boxes[0].check_same_grid(&boxes[1])?;
-        let (shape, spacing) = (self.transformer.shape(), boxes[0].placement.spacing);
-        for (real, spectrum) in boxes.into_iter().zip(&mut self.spectra) {
-            self.transformer.forward_real(Some(real), spectrum.target())?;
+    /// The curves of each pair of boxes within its mask, corrected for that by random phases, as in RELION. Each box's mean
+    /// is taken out first, or it would be correlated in the shape of the mask.
+    pub fn correlate_masked(
+        &mut self,
+        first: &impl Boxes<f32>,
+        second: &impl Boxes<f32>,
+        masks: &impl Boxes<f32>,
+    ) -> Result<Vec<MaskedFsc>> {
+        let (pair, shape) = ([first.source(TOKEN), second.source(TOKEN)], self.transformer.shape());
+        pair.iter().try_for_each(|boxes| boxes.check_same_grid(&masks.source(TOKEN)))?;
+        let masks = self.transformer.adopt(masks.source(TOKEN), shape)?;
+        let spacing = self.transform(&pair)?;
+        let unmasked = self.curves(spacing)?;
+        self.mask_spectra(masks.source())?;
+        let masked = self.curves(spacing)?;
+
+        self.transform(&pair)?;
+        let radii: Vec<_> =
+            unmasked.iter().map(|curve| MaskedFsc::first_random_shell(curve) as f32).collect();
+        let radii = LookupTable::new(self.transformer.stream(), &radii)?;
+        let (extents, shortest) = extents(shape, spacing);
+        for (spectrum, seed) in self.spectra.iter_mut().zip(1..) {
+            let kernel = RandomPhases {
+                shape: shape.map(|length| length as i32),
+                bin_sizes: extents.map(|extent| (shortest / extent) as f32),
+                first_radii: radii.table(),
+                seed,
+            };
+            map(&kernel, InPlace, spectrum.target())?;
         }
-        let extents: [f64; 3] = std::array::from_fn(|axis| shape[axis] as f64 * spacing[axis]);
-        let axes = || (0..3).filter(|&axis| shape[axis] > 1);
-        let shortest = axes().map(|axis| extents[axis]).fold(f64::INFINITY, f64::min);
+        self.mask_spectra(masks)?;
+        let curves = unmasked.into_iter().zip(masked).zip(self.curves(spacing)?);
+        Ok(curves
+            .map(|((unmasked, masked), randomized)| MaskedFsc::new(unmasked, masked, randomized))
+            .collect())
+    }
+
+    /// The radial power spectrum of each box.
+    pub fn power_spectra(&mut self, boxes: &impl Boxes<f32>) -> Result<Vec<PowerSpectrum>> {
+        let spacing = self.transform(&[boxes.source(TOKEN)])?;
+        // The power of these ones counts the bins.
+        fill(self.spectra[1].target(), Complex32::new(1.0, 0.0))?;
+        let (shell_width, means) = self.of_each_shell(spacing, |[_, power, bins]| power / bins)?;
+        Ok(means.into_iter().map(|powers| PowerSpectrum { shell_width, powers }).collect())
+    }
+
+    /// Fills the spectra from one or two sources, and returns their spacing.
+    fn transform(&mut self, sources: &[Source<f32>]) -> Result<[f64; 3]> {
+        for (source, spectrum) in sources.iter().zip(&mut self.spectra) {
+            sources[0].check_same_grid(source)?;
+            let boxes = self.transformer.adopt(source.source(), self.transformer.shape())?;
+            boxes.check_may_mix_slices("a spectrum in three dimensions")?;
+            self.transformer.forward_real(Some(boxes), spectrum.target())?;
+        }
+        Ok(sources[0].placement.assumed_spacing())
+    }
+
+    /// Replaces each spectrum with that of its box, less the mean and times the mask.
+    fn mask_spectra(&mut self, masks: Source<f32>) -> Result<()> {
+        for spectrum in &mut self.spectra {
+            fill(spectrum.target().start_of_each_layer(1), Complex32::new(0.0, 0.0))?;
+            compute(
+                spectrum.target().numbers(),
+                None,
+                NO_SECOND,
+                weighted_sum(self.transformer.inverse_scale(), 0.0),
+            )?;
+            self.transformer.inverse_real(spectrum.target(), None)?;
+            let boxes = self.transformer.real_rows(spectrum.target()).numbers();
+            compute(boxes, None, Second::Volume(masks.source().numbers()), formula(Operation::Multiply))?;
+            self.transformer.forward_real(None, spectrum.target())?;
+        }
+        Ok(())
+    }
+
+    fn curves(&mut self, spacing: [f64; 3]) -> Result<Vec<FscCurve>> {
+        let (shell_width, curves) =
+            self.of_each_shell(spacing, |[product, first, second]| product / (first * second).sqrt())?;
+        Ok(curves
+            .into_iter()
+            .map(|correlations| FscCurve { shell_width, correlations, is_corrected: false })
+            .collect())
+    }
+
+    /// The width of a shell, and for each box a `figure` from the sums of each of its shells.
+    fn of_each_shell(&mut self, spacing: [f64; 3], figure: fn(Sums) -> f64) -> Result<(f64, Vec<Vec<f64>>)> {
+        let shape = self.transformer.shape();
+        let (extents, shortest) = extents(shape, spacing);
         // The margin keeps a shell that rounding puts just beyond the Nyquist frequency.
-        let last_shell = axes().map(|axis| (0.5 * shortest / spacing[axis] + 1e-3) as u32).min().unwrap_or(0);
+        let last_shells =
+            (0..3).filter(|&axis| shape[axis] > 1).map(|axis| (0.5 * shortest / spacing[axis] + 1e-3) as u32);
+        let shells = last_shells.min().unwrap_or(0) + 1;
         let sums = self.summer.sum(
             self.spectra.each_ref().map(Storage::source),
             shape[2],
             extents,
             shortest,
-            last_shell + 1,
+            shells,
         )?;
         ensure!(
             sums.as_flattened().iter().all(|sum| sum.is_finite()),
             InvalidInput,
             "a volume holds NaN or infinite voxels, or its sum exceeds an f32"
         );
-        let curve = |sums: &[Sums]| FscCurve {
-            shell_width: shortest.recip(),
-            correlations: sums
-                .iter()
-                .map(|[product, first, second]| product / (first * second).sqrt())
-                .collect(),
-        };
-        Ok(sums.chunks(last_shell as usize + 1).map(curve).collect())
+        Ok((
+            shortest.recip(),
+            sums.chunks(shells as usize).map(|sums| sums.iter().copied().map(figure).collect()).collect(),
+        ))
     }
+}
+
+/// The length of a box along each axis, and the shortest among the axes that have more than one voxel.
+fn extents(shape: [usize; 3], spacing: [f64; 3]) -> ([f64; 3], f64) {
+    let extents: [f64; 3] = std::array::from_fn(|axis| shape[axis] as f64 * spacing[axis]);
+    (extents, (0..3).filter(|&axis| shape[axis] > 1).map(|axis| extents[axis]).fold(f64::INFINITY, f64::min))
 }
 
 impl fmt::Debug for ShellCorrelator {

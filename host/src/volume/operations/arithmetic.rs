@@ -10,9 +10,11 @@ use crate::volume::access::sealed::{Sealed, TOKEN, Token};
 use crate::volume::engine::arithmetic::{NO_SECOND, Second, compute, formula, weighted_sum};
 use crate::volume::engine::remap::{copy_channel, fill};
 use crate::volume::engine::{AnyNumber, Source};
-use crate::volume::{Accepts, Access, Complex32, Real, Scalar, Volume, VolumeView, Voxel, Writable};
+use crate::volume::{
+    Accepts, Access, Complex32, Placement, Real, Scalar, Volume, VolumeView, Voxel, VoxelType, Writable,
+};
 
-/// What a volume of `T` can be combined with: an `f64`, or a reference to a volume of the same shape and device
+/// What a volume of `T` can be combined with: an `f64`, or a reference to a volume of the same grid and device
 /// whose type `T` [accepts](Accepts). A complex volume also takes a [`Complex32`].
 ///
 /// A real volume never turns complex by itself. [Convert](Volume::convert) it first.
@@ -156,6 +158,16 @@ impl<T: Scalar, A: Access> Volume<T, A> {
 /// ```
 impl<T: Scalar, A: Writable> Volume<T, A> {
     fn update(&mut self, second: Second, formula: Formula) -> Result<()> {
+        if let Second::Volume(other) = &second {
+            // The bins of a spectrum do not lie at its volume's origin.
+            let origin = if T::TYPE == VoxelType::Complex32 {
+                other.placement.in_unit_of(&self.voxels.placement).origin
+            } else {
+                self.origin()
+            };
+            self.voxels.check_same_shape(other)?;
+            Placement { origin, ..self.placement() }.check_same_grid(&other.placement, self.shape())?;
+        }
         compute(self.voxels.target().numbers(), None, second, formula)
     }
 

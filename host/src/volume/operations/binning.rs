@@ -49,6 +49,9 @@ impl Binning {
             "binning {:?} gives {needed:?}, but the target is {given:?}",
             source.shape
         );
+        if self.block[0] > 1 {
+            source.check_may_mix_slices("binning along z")?;
+        }
         let middle = source.placement.starting_at(self.block.map(|length| (length - 1) as f64 / 2.0));
         block_means(source, self.block, binned)?;
         target.place(TOKEN, middle.coarser_by(self.block.map(|length| length as f64)));

@@ -58,6 +58,9 @@ impl GaussianBlur {
         source: &Volume<f32, impl Access>,
         target: &mut Volume<f32, impl Writable>,
     ) -> Result<()> {
+        if self.sigma_voxels[0] > 0.0 {
+            source.voxels.check_may_mix_slices("a blur along z")?;
+        }
         self.convolution.apply(source.voxels.source(), target.voxels.target().on(&self.stream)?)?;
         target.voxels.set_placement(source.voxels.placement);
         Ok(())

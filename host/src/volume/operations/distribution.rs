@@ -9,7 +9,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::portable::histogram;
 use crate::volume::engine::{AnyNumber, Source};
-use crate::volume::{Access, Real, Volume, VoxelType};
+use crate::volume::{Access, Real, Statistics, Volume, VoxelType};
 
 impl<T: Real, A: Access> Volume<T, A> {
     /// Counts the voxels in `bins` bins of equal width from `low` to `high`, as `numpy.histogram` does. A bin includes its
@@ -23,6 +23,12 @@ impl<T: Real, A: Access> Volume<T, A> {
     /// ```
     pub fn histogram(&self, bins: usize, [low, high]: [f64; 2]) -> Result<Vec<u64>> {
         equal_bins(self.numbers(), bins, low, high)
+    }
+
+    /// The range that `numpy.histogram` takes by itself: from the minimum to the maximum, or 1 around a single value.
+    pub fn histogram_range(&self) -> Result<[f64; 2]> {
+        let Statistics { min, max, .. } = self.statistics()?;
+        Ok(if min == max { [min - 0.5, max + 0.5] } else { [min, max] })
     }
 
     /// The exact percentiles for numbers from 0 to 100, interpolated between voxels as `numpy.nanpercentile` does. NaN is

@@ -10,8 +10,9 @@ use crate::volume::access::sealed::TOKEN;
 use crate::volume::engine::neighbourhood::squared_distances;
 use crate::volume::{Boxes, BoxesMut, Centre};
 
-/// 1 within a distance of a core, and from there a raised cosine that falls to 0. Distances are Euclidean, and in
-/// voxels unless they are [physical](Self::in_physical_units).
+/// 1 within a distance of a core, and from there a raised cosine that falls to 0. Distances are those in space, so
+/// a sphere is round whatever the spacing. Their unit is the shortest side of a voxel, unless they are
+/// [physical](Self::in_physical_units).
 ///
 /// ```
 /// use beadvox::volume::{Mask, Volume};
@@ -77,11 +78,18 @@ impl Mask {
             "a mask's reach ({distance}) and its edge ({edge_width}) must be finite and not negative"
         );
         mask.check_same_shape(&source)?;
-        // Lengths are in voxels along x, so that no unit is too large or too small for an `f32`.
-        let spacing = if is_physical { source.placement.spacing } else { [1.0; 3] };
-        let steps = spacing.map(|step| (step / spacing[2]) as f32);
+        source.check_may_mix_slices("a mask")?;
+        // Lengths are in the finest spacing, so that no unit is too large or too small for an `f32`.
+        let spacing = source.placement.assumed_spacing();
+        let finest = (0..3)
+            .filter(|&axis| source.shape[axis] > 1)
+            .map(|axis| spacing[axis])
+            .reduce(f64::min)
+            .unwrap_or(spacing[2]);
+        let (steps, unit) =
+            (spacing.map(|step| (step / finest) as f32), if is_physical { finest } else { 1.0 });
         let [start, end] =
-            [distance, distance + edge_width].map(|length| ((length / spacing[2]) as f32).min(f32::MAX));
+            [distance, distance + edge_width].map(|length| ((length / unit) as f32).min(f32::MAX));
         let edge = SoftEdge { start, end };
         match core {
             Core::Point(centre) => {

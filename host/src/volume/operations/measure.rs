@@ -1,15 +1,17 @@
 //! Statistics, edge means, peaks and distances.
 
+use beadvox_gpu::volume::measure::labels::Changes;
 use beadvox_gpu::volume::measure::peak::WrappedPeak;
 use beadvox_gpu::volume::measure::statistics::{Compare, Mass, SummarizeWithin};
 
 use crate::Result;
 use crate::error::ensure;
 use crate::portable::{reduce, reduce_each};
+use crate::volume::engine::faces::backgrounds;
 use crate::volume::engine::measure::{Summary, edge_means, normalize, summaries};
 use crate::volume::engine::portable::Indices;
 use crate::volume::engine::{AnyNumber, Source};
-use crate::volume::{Access, Real, Refinement, Stack, Volume, Writable};
+use crate::volume::{Access, Real, Refinement, Stack, Volume, VoxelType, Writable};
 
 /// What [`Volume::statistics`] finds in one pass.
 ///
@@ -162,7 +164,7 @@ impl<T: Real, A: Access> Volume<T, A> {
     /// The same for the voxels where a mask is at least 0.5. That suits masks of 1 or of 255, labels, and soft edges.
     ///
     /// # Errors
-    /// If the mask has no such voxel, or another shape or device.
+    /// If the mask has no such voxel, or another grid or device.
     pub fn statistics_within<U: Real>(&self, mask: &Volume<U, impl Access>) -> Result<Statistics> {
         statistics_within(self.numbers(), mask.numbers())
     }
@@ -181,6 +183,24 @@ impl<T: Real, A: Access> Volume<T, A> {
         Ok(edge_means(self.numbers())?[0])
     }
 
+    /// The value of [`Border::Background`](crate::volume::Border::Background): the median of the faces.
+    pub fn background(&self) -> Result<f64> {
+        Ok(backgrounds(self.numbers())?[0])
+    }
+
+    /// Whether the voxels are labels, which must not be blended: integers that lie in regions of one value.
+    pub fn holds_labels(&self) -> Result<bool> {
+        let [depth, height, width] = self.shape();
+        if matches!(T::TYPE, VoxelType::F32 | VoxelType::F64) || width < 3 {
+            return Ok(false);
+        }
+        let all = self.by_index();
+        let from = |x: usize| all.numbers().part([0, 0, x], [depth, height, width - 2]);
+        let [changes, repeated] = reduce(&Changes, (from(0)?, from(1)?, from(2)?))?;
+        // Noise or blur makes most changes come in a row, and even single counts on nothing make half of them.
+        Ok(3 * repeated < changes)
+    }
+
     /// The highest voxel near the first, with the volume taken as periodic.
     ///
     /// ```
@@ -194,7 +214,7 @@ impl<T: Real, A: Access> Volume<T, A> {
         Ok(wrapped_peaks(self.numbers(), search)?[0])
     }
 
-    /// The dot product with, and the distances to, a volume of the same shape on the same device.
+    /// The dot product with, and the distances to, a volume of the same grid on the same device.
     pub fn compare<U: Real>(&self, other: &Volume<U, impl Access>) -> Result<Comparison> {
         let [dot_product, l1_distance, squares] = compare(self.numbers(), other.numbers())?;
         let mean_squared_error = squares / self.voxel_count() as f64;

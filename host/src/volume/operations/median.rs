@@ -51,6 +51,9 @@ impl MedianFilter {
     pub fn apply(&mut self, source: &impl Boxes<f32>, target: &mut impl BoxesMut<f32>) -> Result<()> {
         let (source, filtered) = (source.source(TOKEN), target.target(TOKEN).on(&self.stream)?);
         filtered.check_same_shape(&source)?;
+        if self.radius[0] > 0 {
+            source.check_may_mix_slices("a median along z")?;
+        }
         let is_finite = statistics(source.source().numbers())?.iter().all(|summary| summary.sum.is_finite());
         ensure!(is_finite, InvalidInput, "the volume holds NaN or infinite voxels");
         // Along an axis of one voxel the mirror only repeats each value, which moves no median.

@@ -1,6 +1,7 @@
 //! Padding, cropping and the shifts that centre a spectrum.
 
 use beadvox_gpu::volume::remap::Extension;
+use beadvox_gpu::volume::sampling::texture::Bounds;
 
 use crate::Result;
 use crate::error::ensure;
@@ -11,9 +12,13 @@ use crate::volume::placement::Placement;
 use crate::volume::{Access, Boxes, BoxesMut, Scalar, Volume, VolumeView, Voxel, Writable};
 
 /// What lies outside a volume.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Border {
+    /// The median of the volume's faces, which is the solvent of a map and the air of a CT scan. It starts half a voxel
+    /// beyond the outer voxels. A volume that is all one value has none, and gets 0. For real volumes only.
+    #[default]
+    Background,
     /// This value, rounded to the voxel type.
     Constant(f64),
     /// The volume's [edge mean](Volume::edge_mean). For real volumes only.
@@ -27,10 +32,16 @@ pub enum Border {
 impl Border {
     pub(in crate::volume) fn extension(self) -> Extension {
         match self {
-            Self::Constant(_) | Self::EdgeMean => Extension::Constant,
+            Self::Background | Self::Constant(_) | Self::EdgeMean => Extension::Constant,
             Self::Edge => Extension::Edge,
             Self::Mirror => Extension::Mirror,
         }
+    }
+
+    /// Those of a box, for sampling. The constant is this border's, if it has one.
+    pub(in crate::volume) fn bounds(self, shape: [usize; 3], constant: f32) -> Bounds {
+        let start = if self == Self::Background { -0.5 } else { 0.0 };
+        Bounds { lengths: shape.map(|length| length as f32), extension: self.extension(), constant, start }
     }
 }
 

@@ -112,6 +112,13 @@ pub fn run_images(
     let resident = DeviceFrames::upload(device, &dirty.frames(&dirty.pixels)?)?;
     let name = format!("tracking.gpu.background.on_device.{}", radial.size);
     report.add(name, rate(&mut dirty.tracker(device)?, &dirty, &resident.frames())?, UNIT);
+    report_latencies(
+        report,
+        "tracking.gpu.images.radial_latency",
+        &mut radial.tracker(device)?,
+        radial,
+        quick,
+    )?;
     report_latencies(report, "tracking.gpu.images.latency", &mut tracker, with_images, quick)
 }
 

@@ -1,5 +1,6 @@
 //! The speed, latency and precision of tracking, each beside its limit or baseline.
 
+mod camera;
 mod cpu;
 mod gpu;
 mod scalar;
@@ -7,7 +8,7 @@ mod scaling;
 pub mod workload;
 
 use beadvox::{Device, Result};
-use workload::Workload;
+use workload::{Beads, Workload};
 
 use super::report::Report;
 
@@ -19,13 +20,14 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
         (false, true) => 4 << 20,
     };
     for size in [100, 64, 32] {
-        let workload = Workload::new(size, pixels)?;
+        let workload = Workload::new(Beads::Round, size, pixels)?;
         match device.is_gpu() {
             true => gpu::run(device, &workload, quick, report)?,
             false => cpu::run(device, &workload, quick, report)?,
         }
         workload.report_precision(device, report)?;
         if size == 100 {
+            let workload = Workload::new(Beads::Lab, size, pixels / 2)?;
             let with_images = workload.with_images()?;
             match device.is_gpu() {
                 true => gpu::run_images(device, &with_images, &workload, quick, report)?,
@@ -37,5 +39,5 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
             scaling::run(device, &workload, report)?;
         }
     }
-    Ok(())
+    camera::run(device, quick, report)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use beadvox::tracking::simulation::{BeadShape, Scene};
+use beadvox::tracking::simulation::{BeadShape, Optics, Scene};
 use beadvox::tracking::{
     BackgroundLearner, Frames, Pixel, Preset, Roi, Settings, Tracker, ZTable, ZTableBuilder,
 };
@@ -11,12 +11,34 @@ use beadvox::{Device, Result};
 use super::super::report::Report;
 
 pub const BEADS: usize = 100;
-const PLANES: usize = 100;
+pub const PLANES: usize = 100;
 const LOWEST_Z: f64 = 2.0;
 const Z_PER_PLANE: f64 = 0.03;
 const LEVEL: f64 = 140.0;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Beads {
+    Round,
+    /// Spheres, seen through coma and astigmatism in tilted light.
+    Lab,
+}
+
+impl Beads {
+    /// The shape of one of them in ROIs of this size, and the z of a plane.
+    pub fn at(self, size: usize, bead: usize, plane: f64) -> (BeadShape, f64) {
+        let scale = 0.9 + 0.2 * (bead % BEADS) as f64 / BEADS as f64;
+        let optics =
+            Optics::default().with_coma(0.9, 0.3).with_astigmatism(0.15, 1.0).with_shifted_lamp(0.02, 0.7);
+        let shape = match self {
+            Self::Round => BeadShape::dark((size as f64 / 20.0).sqrt() * scale),
+            Self::Lab => BeadShape::sphere(scale, optics),
+        };
+        (shape, LOWEST_Z + Z_PER_PLANE * plane)
+    }
+}
+
 pub struct Workload {
+    beads: Beads,
     pub size: usize,
     /// ROIs one after the other, of the beads in turn.
     pub pixels: Vec<u8>,
@@ -29,16 +51,15 @@ fn spread(index: usize, axis: usize) -> f64 {
 }
 
 /// Within 2 px of the middle.
-fn scene(size: usize, index: usize, plane: f64) -> Result<(Scene, [f64; 3])> {
-    let radius_px = (size as f64 / 20.0).sqrt() * (0.9 + 0.2 * (index % BEADS) as f64 / BEADS as f64);
+fn scene(beads: Beads, size: usize, index: usize, plane: f64) -> Result<(Scene, [f64; 3])> {
+    let (shape, z) = beads.at(size, index, plane);
     let [x, y] = [0, 1].map(|axis| (size as f64 - 1.0) / 2.0 - 2.0 + 4.0 * spread(index, axis));
-    let scene =
-        Scene::new(size, size)?.with_bead(BeadShape::dark(radius_px), [x, y, LOWEST_Z + Z_PER_PLANE * plane]);
+    let scene = Scene::new(size, size)?.with_bead(shape, [x, y, z]);
     Ok((scene, [x, y, plane]))
 }
 
-fn measured_scene(size: usize, index: usize) -> Result<(Scene, [f64; 3])> {
-    scene(size, index, 2.0 + (PLANES - 5) as f64 * spread(index, 2))
+fn measured_scene(beads: Beads, size: usize, index: usize) -> Result<(Scene, [f64; 3])> {
+    scene(beads, size, index, 2.0 + (PLANES - 5) as f64 * spread(index, 2))
 }
 
 /// `count` ROIs, drawn on all cores.
@@ -63,10 +84,10 @@ fn draw_all<P: Pixel>(
 
 /// For images the beads hold still, since a sideways jitter would be taken for a shift by the optics.
 /// `light` multiplies each frame of all beads.
-fn measure_table(size: usize, with_images: bool, light: &[f32]) -> Result<ZTable> {
+fn measure_table(beads: Beads, size: usize, with_images: bool, light: &[f32]) -> Result<ZTable> {
     let mut stack = draw_all(size, PLANES * BEADS, |index| {
         let place = if with_images { index % BEADS } else { index };
-        Ok(scene(size, place, (index / BEADS) as f64)?
+        Ok(scene(beads, size, place, (index / BEADS) as f64)?
             .0
             .with_photons(50_000.0)
             .render::<u16>(2000.0, !index as u64))
@@ -87,16 +108,21 @@ fn measure_table(size: usize, with_images: bool, light: &[f32]) -> Result<ZTable
 
 impl Workload {
     /// At least `pixels` pixels, in whole frames.
-    pub fn new(size: usize, pixels: usize) -> Result<Self> {
+    pub fn new(beads: Beads, size: usize, pixels: usize) -> Result<Self> {
         let count = pixels.div_ceil(size * size).next_multiple_of(BEADS).max(10 * BEADS);
-        let pixels =
-            draw_all(size, count, |index| Ok(measured_scene(size, index)?.0.render(LEVEL, index as u64)))?;
-        Ok(Self { size, pixels, table: measure_table(size, false, &[])? })
+        let pixels = draw_all(size, count, |index| {
+            Ok(measured_scene(beads, size, index)?.0.render(LEVEL, index as u64))
+        })?;
+        Ok(Self { beads, size, pixels, table: measure_table(beads, size, false, &[])? })
     }
 
     /// The same frames, and a table with each bead's images.
     pub fn with_images(&self) -> Result<Self> {
-        Ok(Self { size: self.size, pixels: self.pixels.clone(), table: measure_table(self.size, true, &[])? })
+        Ok(Self {
+            pixels: self.pixels.clone(),
+            table: measure_table(self.beads, self.size, true, &[])?,
+            ..*self
+        })
     }
 
     /// Likewise through a dirty microscope, with the background that is learnt from the frames. Reports how long that takes.
@@ -108,7 +134,8 @@ impl Workload {
             .iter()
             .zip(light.iter().cycle())
             .map(|(&pixel, light)| (f32::from(pixel) * light + 0.5) as u8);
-        let dirty = Self { size, pixels: pixels.collect(), table: measure_table(size, true, &light)? };
+        let dirty =
+            Self { pixels: pixels.collect(), table: measure_table(self.beads, size, true, &light)?, ..*self };
         let frames = (self.count() / BEADS).min(BackgroundLearner::FRAMES);
         let (frames, mut tracker) =
             (self.frames(&dirty.pixels[..frames * light.len()])?, dirty.tracker(&device.host())?);
@@ -164,7 +191,7 @@ impl Workload {
         let results = self.tracker(device)?.track_rois(&self.pixels[..ROIS * self.roi_pixels()])?;
         let (mut errors, mut bounds) = ([0.0; 3], [0.0; 3]);
         for (index, got) in results.iter().enumerate() {
-            let (scene, truth) = measured_scene(self.size, index)?;
+            let (scene, truth) = measured_scene(self.beads, self.size, index)?;
             let bound = scene.cramer_rao_bound(0)?;
             for (axis, got) in [got.x, got.y, got.z].into_iter().enumerate() {
                 errors[axis] += (got - truth[axis]).powi(2) / ROIS as f64;

@@ -6,14 +6,16 @@ use super::directory::{Directory, DirectoryReader, tag};
 use super::micro_manager;
 use super::ome::{Ome, is_ome};
 use super::tifffile::Shaped;
+use super::write::STACK_KEY;
 use crate::io::LengthUnit;
+use crate::io::images::ValueScale;
 use crate::io::images::selection::{Cycle, Place};
-use crate::io::images::{Geometry, ValueScale};
 use crate::unit::seconds_in;
+use crate::volume::Placement;
 use crate::{ErrorKind, Result};
 
 pub(super) struct Metadata {
-    pub geometry: Geometry,
+    pub geometry: Placement,
     pub calibration: ValueScale,
     /// The number of images, if it is stated.
     pub images: Option<u64>,
@@ -48,7 +50,7 @@ impl Metadata {
         const CENTIMETRE: u64 = 3;
         let images = directory.count(tag::STK_PLANES);
         let mut metadata = Self {
-            geometry: Geometry::UNKNOWN,
+            geometry: Placement::UNKNOWN,
             calibration: ValueScale::NONE,
             images,
             is_contiguous: images.is_some(),
@@ -92,7 +94,7 @@ impl Metadata {
             Some(Err(error)) => metadata.warnings.push(format!("OME's description is not used: {error}")),
             None => {}
         }
-        if metadata.geometry == Geometry::UNKNOWN {
+        if metadata.geometry == Placement::UNKNOWN {
             match micro_manager::pixel_size_um(reader, directory) {
                 Some(size) => metadata.set_spacing([None, Some(size), Some(size)], [Some("um"); 3]),
                 None if find("ImageJ=").is_none() => metadata.geometry = plain_resolution(reader, directory)?,
@@ -139,9 +141,13 @@ impl Metadata {
                 _ => Some(step),
             }
         };
-        let steps = [number("spacing").map(f64::abs), in_own_unit(1), in_own_unit(2)];
         // Without a unit, a step of 1 only stands in for one that is not known.
         let has_unit = units[2].is_some_and(|name| !["", "pixel", "pixels"].contains(&name));
+        // ImageJ leaves out a step of 1 along z. Other programs, which all sign as its version 1.11a, leave out an unknown one.
+        let omits_one =
+            has_unit && slices > 1 && value("ImageJ") != Some("1.11a") && !resolution.is_per_centimetre;
+        let steps =
+            [number("spacing").map(f64::abs).or(omits_one.then_some(1.0)), in_own_unit(1), in_own_unit(2)];
         let is_stated = has_unit || steps.iter().flatten().any(|&step| step != 1.0);
         self.set_spacing(steps.map(|step| step.filter(|_| is_stated)), units);
         self.read_calibration(value("cf"), number("c0"), number("c1"));
@@ -149,10 +155,11 @@ impl Metadata {
             self.geometry.unit = None;
         }
         // ImageJ's origin is the pixel at which the coordinate is zero.
-        let Geometry { spacing, unit, .. } = self.geometry;
+        let Placement { spacing, unit, .. } = self.geometry;
         let zero_pixels = ["zorigin", "yorigin", "xorigin"].map(|key| number(key).unwrap_or(0.0));
         let origin = std::array::from_fn(|axis| -zero_pixels[axis] * spacing[axis]);
-        self.geometry = Geometry::stated(self.geometry.spacing_or(0.0).map(Some), origin, unit);
+        self.geometry = Placement::stated(self.geometry.spacing_or(0.0).map(Some), origin, unit)
+            .with_stack(value(STACK_KEY) == Some("true"));
     }
 
     /// ImageJ numbers the curves that it can fit, and 0 is the straight line.
@@ -191,7 +198,7 @@ impl Metadata {
         let units = names.map(|name| name.and_then(|name| name.parse::<LengthUnit>().ok()));
         let scale = |axis: usize| units[axis].zip(units[2]).map_or(1.0, |(own, x)| own.in_units_of(x));
         let steps = std::array::from_fn(|axis| steps[axis].map(|step| step * scale(axis)));
-        self.geometry = Geometry::stated(steps, [0.0; 3], units[2]);
+        self.geometry = Placement::stated(steps, [0.0; 3], units[2]);
         if let Some(name) =
             names[2].filter(|name| units[2].is_none() && !["", "pixel", "pixels"].contains(name))
         {
@@ -219,14 +226,14 @@ fn unapplied_tags(reader: &mut DirectoryReader, directory: &Directory) -> Vec<St
 }
 
 /// The pixel size in TIFF's own tags, unless it is what programs write when they know none.
-fn plain_resolution(reader: &mut DirectoryReader, directory: &Directory) -> Result<Geometry> {
+fn plain_resolution(reader: &mut DirectoryReader, directory: &Directory) -> Result<Placement> {
     const DOTS_PER_INCH_OF_SCREENS_AND_PRINTERS: [f64; 7] = [1.0, 72.0, 96.0, 100.0, 150.0, 300.0, 600.0];
     /// Micro-Manager writes 1 µm for a camera that is not calibrated.
     const PLACEHOLDERS_PER_CENTIMETRE: [f64; 2] = [1.0, 1e4];
     let unit_um = match reader.number(directory, tag::RESOLUTION_UNIT) {
         Ok(Some(2)) => 25_400.0,
         Ok(Some(3)) => 10_000.0,
-        _ => return Ok(Geometry::UNKNOWN),
+        _ => return Ok(Placement::UNKNOWN),
     };
     let placeholders_um = (DOTS_PER_INCH_OF_SCREENS_AND_PRINTERS.map(|dots| 25_400.0 / dots).into_iter())
         .chain(PLACEHOLDERS_PER_CENTIMETRE.map(|pixels| 10_000.0 / pixels));
@@ -235,7 +242,7 @@ fn plain_resolution(reader: &mut DirectoryReader, directory: &Directory) -> Resu
         |tag| Ok::<_, crate::Error>(reader.reciprocal(directory, tag)?.map(|step| step * unit_um));
     let steps = [None, step_um(tag::Y_RESOLUTION)?, step_um(tag::X_RESOLUTION)?];
     if !steps.iter().flatten().any(is_meant) {
-        return Ok(Geometry::UNKNOWN);
+        return Ok(Placement::UNKNOWN);
     }
-    Ok(Geometry::stated(steps, [0.0; 3], Some(LengthUnit::Micrometre)))
+    Ok(Placement::stated(steps, [0.0; 3], Some(LengthUnit::Micrometre)))
 }

@@ -7,8 +7,12 @@ use super::page::sample_entries;
 use crate::Result;
 use crate::error::error;
 use crate::io::LengthUnit;
-use crate::io::images::{FileLayout, Geometry};
+use crate::io::images::FileLayout;
 use crate::io::sample::ByteOrder;
+use crate::volume::Placement;
+
+/// In ImageJ's description, our own mark for slices that are separate images.
+pub(super) const STACK_KEY: &str = "separate_images";
 
 /// What precedes the little-endian samples.
 pub(in crate::io) fn header(layout: &FileLayout) -> Result<Vec<u8>> {
@@ -48,7 +52,7 @@ fn directories(layout: &FileLayout, big_tiff: bool, data_offset: u64) -> Result<
 }
 
 fn description(layout: &FileLayout) -> String {
-    let Geometry { spacing, is_spacing_known, origin, unit } = layout.geometry;
+    let Placement { spacing, is_spacing_known, origin, unit, is_stack, .. } = layout.geometry;
     let unit = match unit {
         None => "pixel".into(),
         Some(LengthUnit::Micrometre) => "micron".into(),
@@ -56,6 +60,9 @@ fn description(layout: &FileLayout) -> String {
     };
     let (count, z_step) = (layout.count, spacing[0]);
     let mut text = format!("ImageJ=1.11a\nimages={count}\nslices={count}\nunit={unit}\n");
+    if is_stack {
+        writeln!(text, "{STACK_KEY}=true").expect("a string takes any text");
+    }
     if is_spacing_known[0] {
         writeln!(text, "spacing={z_step:?}").expect("a string takes any text");
     }

@@ -18,17 +18,18 @@ pub use format::VolumeFormat;
 
 use crate::device::Workers;
 use crate::error::{ensure, error};
-use crate::io::images::{FileLayout, FormatHeader, Geometry, Plane, npy, tiff};
+use crate::io::images::{FileLayout, FormatHeader, Plane, npy, tiff};
 use crate::io::output::PartialFile;
 use crate::io::sample::ByteOrder;
 use crate::io::source::zeroed;
 use crate::io::volumes::file::{is_named_as_stack, sample_type, slab_depth};
 use crate::io::{LengthUnit, SampleType, VolumeFile};
+use crate::volume::Placement;
 use crate::volume::{Access, Scalar, Volume};
 use crate::{Error, Result};
 
-/// Writes a volume atomically, with its spacing and origin in `unit`, in the [format](VolumeFormat) that the
-/// extension picks. To keep the header of the file that it came from, use a [`VolumeWriter`].
+/// Writes a volume atomically, with its placement, in the [format](VolumeFormat) that the extension picks. A `unit`
+/// overrules the volume's. To keep the header of the file that it came from, use a [`VolumeWriter`].
 pub fn write_volume<T: Scalar>(
     path: impl AsRef<Path>,
     volume: &Volume<T, impl Access>,
@@ -71,6 +72,7 @@ pub struct VolumeWriter {
     depth: usize,
     written_slices: usize,
     unit: Option<LengthUnit>,
+    is_image_stack: bool,
     ancestry: Ancestry,
     /// From the first slices on.
     layout: Option<FileLayout>,
@@ -83,13 +85,12 @@ pub struct VolumeWriter {
 struct Ancestry {
     source: Option<Ancestor>,
     label: Option<String>,
-    is_image_stack: bool,
     has_moved: bool,
 }
 
 struct Ancestor {
     header: Option<FormatHeader>,
-    geometry: Geometry,
+    geometry: Placement,
     shape: [usize; 3],
 }
 
@@ -109,12 +110,8 @@ impl VolumeWriter {
             depth,
             written_slices: 0,
             unit: None,
-            ancestry: Ancestry {
-                source: None,
-                label: None,
-                is_image_stack: is_named_as_stack(path),
-                has_moved: false,
-            },
+            is_image_stack: is_named_as_stack(path),
+            ancestry: Ancestry { source: None, label: None, has_moved: false },
             layout: None,
             mrc: None,
             dropped: Vec::new(),
@@ -122,27 +119,27 @@ impl VolumeWriter {
         })
     }
 
-    /// The unit of the voxels' spacing and origin.
+    /// The unit of the voxels' spacing and origin, in place of their own.
     #[must_use]
     pub fn with_unit(self, unit: Option<LengthUnit>) -> Self {
         Self { unit, ..self }
     }
 
-    /// Keeps what the header of `source` says, as far as it still holds and the format has room for it: the unit,
-    /// a spacing that is unknown, MRC's start indices, cell, space group, labels and extended header, and NIfTI's
-    /// orientation. Shape, spacing and origin are always those of the voxels.
+    /// Keeps what the header of `source` says, as far as it still holds and the format has room for it: MRC's start
+    /// indices, cell, space group, labels and extended header, and NIfTI's affines. Shape, spacing and origin are always those
+    /// of the voxels, and so are the unit and the orientation if they have any.
     #[must_use]
     pub fn with_header_of(mut self, source: &VolumeFile) -> Self {
         let (header, geometry) = (source.stack.format_header.clone(), source.stack.geometry);
         self.ancestry.source = Some(Ancestor { header, geometry, shape: source.shape() });
-        self.ancestry.is_image_stack = is_named_as_stack(&self.path) || source.is_image_stack();
-        self.with_unit(geometry.unit)
+        self.is_image_stack |= source.is_image_stack();
+        self
     }
 
-    /// Marks an MRC file as a stack of images, whatever its name and its source.
+    /// Marks the file as a stack of images, whatever its name and its source.
     #[must_use]
     pub fn as_image_stack(mut self) -> Self {
-        self.ancestry.is_image_stack = true;
+        self.is_image_stack = true;
         self
     }
 
@@ -161,7 +158,13 @@ impl VolumeWriter {
         self
     }
 
-    /// Writes the next slices. The first give the file its height, width, type, spacing and origin.
+    /// The file that is being written, unless the output is written directly.
+    #[cfg(feature = "cli")]
+    pub(crate) fn partial_path(&self) -> Option<&Path> {
+        Some(self.output.paths()?.0)
+    }
+
+    /// Writes the next slices. The first give the file its height, width, type and placement.
     ///
     /// # Errors
     /// After an error the file cannot be finished.
@@ -184,7 +187,7 @@ impl VolumeWriter {
             Some(FileLayout { plane: first, .. }) => {
                 ensure!(plane == first, Mismatch, "a slice is {plane}, but the first is {first}")
             }
-            None => self.start(plane, slices.spacing(), slices.origin())?,
+            None => self.start(plane, slices.placement())?,
         }
         let slab_depth = slab_depth::<T>(shape);
         let needs_copy = slices.as_slice().is_none();
@@ -235,15 +238,18 @@ impl VolumeWriter {
         Ok(())
     }
 
-    fn start(&mut self, plane: Plane, spacing: [f64; 3], origin: [f64; 3]) -> Result<()> {
-        let is_spacing_known = match &self.ancestry.source {
-            Some(source) => source.geometry.is_spacing_known,
-            None => [self.unit.is_some() || spacing != [1.0; 3] || self.format == VolumeFormat::Mrc; 3],
-        };
-        let mut geometry = Geometry { spacing, is_spacing_known, origin, unit: self.unit };
-        for axis in (0..3).filter(|&axis| !is_spacing_known[axis]) {
+    fn start(&mut self, plane: Plane, mut geometry: Placement) -> Result<()> {
+        let inherited = self.ancestry.source.as_ref().map_or(Placement::UNKNOWN, |source| source.geometry);
+        if self.unit.is_some() && geometry.is_spacing_known == [false; 3] {
+            geometry.is_spacing_known = [true; 3];
+        }
+        geometry.unit = self.unit.or(geometry.unit).or(inherited.unit);
+        geometry.orientation = geometry.orientation.or(inherited.orientation);
+        geometry.is_stack |= self.is_image_stack;
+        for axis in (0..3).filter(|&axis| !geometry.is_spacing_known[axis]) {
             // Lengths along such an axis are in voxels, also after those have changed their size.
-            (geometry.spacing[axis], geometry.origin[axis]) = (1.0, origin[axis] / spacing[axis]);
+            (geometry.spacing[axis], geometry.origin[axis]) =
+                (1.0, geometry.origin[axis] / geometry.spacing[axis]);
         }
         let layout = FileLayout { plane, count: self.depth, geometry };
         let header = match self.format {
@@ -254,13 +260,19 @@ impl VolumeWriter {
             VolumeFormat::Tiff => tiff::header(&layout)?,
             VolumeFormat::Npy => npy::header(&layout),
         };
-        let lost = match self.ancestry.source.as_ref().and_then(|source| source.header.as_ref()) {
+        let mut lost = match self.ancestry.source.as_ref().and_then(|source| source.header.as_ref()) {
             Some(FormatHeader::Mrc(header)) if self.format != VolumeFormat::Mrc => mrc::particulars(header),
             Some(FormatHeader::Nifti(header)) if self.format != VolumeFormat::Nifti => {
                 nifti::particulars(header)
             }
             _ => Vec::new(),
         };
+        let is_turned = |directions: [[f64; 3]; 3]| (0..3).any(|axis| directions[axis][axis] < 0.999_999);
+        if matches!(self.format, VolumeFormat::Mrc | VolumeFormat::Tiff)
+            && geometry.orientation.is_some_and(is_turned)
+        {
+            lost.insert(0, "orientation");
+        }
         if !lost.is_empty() {
             self.dropped.push(format!("this format has no place for the input's {}", lost.join(", ")));
         }

@@ -9,7 +9,7 @@ use super::{Ancestor, Ancestry};
 use crate::Result;
 use crate::error::ensure;
 use crate::io::images::mrc::{
-    HEADER_BYTES, IMOD_FLAGS, IMOD_SIGNED_BYTES, MrcHeader, VOLUME_STACK, origin_sign,
+    HEADER_BYTES, IMOD_FLAGS, IMOD_SIGNED_BYTES, LABEL_BYTES, MrcHeader, OWN_LABEL, VOLUME_STACK, origin_sign,
 };
 use crate::io::images::{FileLayout, FormatHeader, ImageFile};
 use crate::io::sample::ByteOrder;
@@ -17,9 +17,7 @@ use crate::io::source::zeroed;
 use crate::io::{LengthUnit, SampleType};
 use crate::volume::{Real, VolumeView};
 
-const LABEL_BYTES: usize = 80;
 const MAX_LABELS: usize = 10;
-const OWN_LABEL: &str = "Written by beadvox";
 /// Where the field `extra` starts in the header.
 const EXTRA_OFFSET: usize = 96;
 /// In voxels. The rounding of a header's `f32`s stays well below it.
@@ -83,10 +81,17 @@ impl Encoder {
         );
         [fields.nz, fields.ny, fields.nx] = shape_of(layout).map(|length| length as i32);
         [fields.mz, fields.my, fields.mx] =
-            [if ancestry.is_image_stack { 1 } else { fields.nz }, fields.ny, fields.nx];
-        fields.ispg = i32::from(!ancestry.is_image_stack);
+            [if layout.geometry.is_stack { 1 } else { fields.nz }, fields.ny, fields.nx];
+        fields.ispg = i32::from(!layout.geometry.is_stack);
         let to_angstrom = layout.geometry.unit.map_or(1.0, |unit| unit.in_units_of(LengthUnit::Angstrom));
         fields.origin = [2, 1, 0].map(|axis| (layout.geometry.origin[axis] * to_angstrom) as f32);
+
+        if layout.geometry.unit.is_none()
+            && layout.geometry.is_spacing_known.contains(&true)
+            && ancestry.source.is_some()
+        {
+            dropped.push("the input's spacing has no unit, and in MRC it counts as angstrom".into());
+        }
 
         let (mut labels, mut extended) = (Vec::new(), Vec::new());
         if let Some(source @ Ancestor { header: Some(FormatHeader::Mrc(header)), .. }) = &ancestry.source {
@@ -231,7 +236,7 @@ impl Descent<'_> {
         let Header { mx, my, mz, .. } = self.header.fields;
         let samples_another_cell =
             mx > 0 && my > 0 && mz > 0 && [my as usize, mx as usize] != self.source.shape[1..];
-        !self.ancestry.is_image_stack && (has_symmetry(self.header) || samples_another_cell)
+        !self.layout.geometry.is_stack && (has_symmetry(self.header) || samples_another_cell)
     }
 
     /// Programs read either the start indices or the origin, so each stays in use if the source used it.
@@ -279,7 +284,7 @@ impl Descent<'_> {
         } else if old.ispg > VOLUME_STACK
             && old.mz > 0
             && self.keeps_sections()
-            && !self.ancestry.is_image_stack
+            && !self.layout.geometry.is_stack
         {
             (fields.mz, fields.ispg) = (old.mz, old.ispg);
         } else if old.ispg > 1 {

@@ -12,21 +12,16 @@ use crate::io::images::nifti::{
     Affine, HEADER_BYTES, NiftiHeader, SAMPLE_TYPES, UNIT_MASK, UNITS, geometry as stated_geometry, qform,
     sform,
 };
-use crate::io::images::{FileLayout, FormatHeader, Geometry};
+use crate::io::images::{FileLayout, FormatHeader};
+use crate::volume::Placement;
 
 /// The code of an affine that leads to the scanner's coordinates.
 const SCANNER: i16 = 1;
-/// A voxel of size 1 at the scanner's origin, along its axes.
-const IDENTITY: Affine = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
+const ALONG_THE_SCANNER: [[f64; 3]; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// What the header says that only NIfTI can.
 pub(super) fn particulars(header: &NiftiHeader) -> Vec<&'static str> {
-    let is_turned = |affine: Affine| {
-        let is_along_axis = |axis: usize| affine[axis][axis] > 0.999_999 * header.geometry.spacing[2 - axis];
-        !(0..3).all(is_along_axis)
-    };
     let all = [
-        (sform(&header.fields).or(qform(&header.fields)).is_some_and(is_turned), "orientation"),
         (header.fields.descrip.first().is_some_and(|&letter| letter != 0), "description"),
         (header.extensions.as_ref().is_none_or(|bytes| !bytes.is_empty()), "extensions"),
     ];
@@ -43,7 +38,11 @@ pub(super) fn header(layout: &FileLayout, ancestry: &Ancestry, dropped: &mut Vec
         i16::MAX
     );
     let source = match &ancestry.source {
-        Some(Ancestor { header: Some(FormatHeader::Nifti(header)), .. }) => Some(header),
+        Some(Ancestor { header: Some(FormatHeader::Nifti(header)), .. })
+            if header.geometry.orientation == geometry.orientation =>
+        {
+            Some(header)
+        }
         _ => None,
     };
     let mut fields = source.map_or_else(|| unplaced_header(&geometry), |source| source.fields.clone());
@@ -54,11 +53,15 @@ pub(super) fn header(layout: &FileLayout, ancestry: &Ancestry, dropped: &mut Vec
     (fields.datatype, _) = (SAMPLE_TYPES.into_iter().find(|&(_, known)| known == plane.sample_type))
         .ok_or_else(|| error!(Unsupported, "NIfTI has no {}", plane.sample_type))?;
     fields.bitpix = 8 * plane.sample_type.size_bytes() as i16;
-    place(&mut fields, source.map_or(&Geometry::UNKNOWN, |source| &source.geometry), &geometry);
+    place(&mut fields, source.map_or(&Placement::UNKNOWN, |source| &source.geometry), &geometry);
     let seems_known = stated_geometry(&fields).is_spacing_known;
     if (0..3).any(|axis| seems_known[axis] && !geometry.is_spacing_known[axis] && lengths[2 - axis] > 1) {
         dropped
             .push("this NIfTI header cannot say that a spacing is unknown, so that is written as 1".into());
+    }
+    if geometry.is_stack && count > 1 {
+        // NIfTI's separate images follow each other along its fourth axis.
+        (fields.dim[0], fields.dim[3], fields.dim[4]) = (4, 1, count as u16);
     }
     let keeps_slices = !ancestry.has_moved
         && ancestry.source.as_ref().is_some_and(|source| source.shape == [count, plane.height, plane.width]);
@@ -78,15 +81,19 @@ pub(super) fn header(layout: &FileLayout, ancestry: &Ancestry, dropped: &mut Vec
     Ok(encode(&fields, extensions))
 }
 
-/// A header whose affines are the identity, or that has none if nothing is known of the voxels' place.
-fn unplaced_header(geometry: &Geometry) -> ::nifti::NiftiHeader {
-    let code = if *geometry == Geometry::UNKNOWN { 0 } else { SCANNER };
-    let [srow_x, srow_y, srow_z] = IDENTITY.map(|row| row.map(|entry| entry as f32));
-    ::nifti::NiftiHeader { qform_code: code, sform_code: code, srow_x, srow_y, srow_z, ..Default::default() }
+/// A header for voxels of size 1 at the scanner's origin. It has no affines if nothing is known of the voxels' place.
+fn unplaced_header(geometry: &Placement) -> ::nifti::NiftiHeader {
+    let sform_code = if geometry.with_stack(false) == Placement::UNKNOWN { 0 } else { SCANNER };
+    let [k, j, i] = geometry.orientation.unwrap_or(ALONG_THE_SCANNER);
+    let [srow_x, srow_y, srow_z] =
+        [2, 1, 0].map(|part| [i[part], j[part], k[part], 0.0].map(|entry| entry as f32));
+    // The quaternion stays the identity, so it serves only where that is right.
+    let qform_code = if [k, j, i] == ALONG_THE_SCANNER { sform_code } else { 0 };
+    ::nifti::NiftiHeader { qform_code, sform_code, srow_x, srow_y, srow_z, ..Default::default() }
 }
 
 /// Changes the affines from those of the grid `old` to those of `new`, so that every point stays where it is.
-fn place(fields: &mut ::nifti::NiftiHeader, old: &Geometry, new: &Geometry) {
+fn place(fields: &mut ::nifti::NiftiHeader, old: &Placement, new: &Placement) {
     let (code, scale) = new.unit.map_or((0, 1.0), |unit| {
         let own = UNITS.into_iter().find(|&(_, known)| known == unit);
         let (code, written) = own.unwrap_or((3, LengthUnit::Micrometre));

@@ -8,4 +8,4 @@ mod transformer;
 
 pub use line_filter::LineFilters;
 pub use shells::ShellSummer;
-pub use transformer::{Axes, Transformer, fast_length};
+pub use transformer::{Axes, Transformer, fast_complex_length, fast_length};

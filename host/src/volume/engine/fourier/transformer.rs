@@ -13,8 +13,8 @@ use crate::volume::engine::storage::copy_layouts;
 use crate::volume::engine::{Array, Layout, Lent, Source, Storage, Target, checked_voxel_count};
 use crate::{Result, Stream};
 
-/// The least length from `length` on that has no prime factor above 7, and is even unless it is 1.
-pub fn fast_length(length: usize) -> usize {
+/// The least length from `length` on that has no prime factor above 7.
+pub fn fast_complex_length(length: usize) -> usize {
     let is_smooth = |mut rest: usize| {
         for factor in [2, 3, 5, 7] {
             while rest.is_multiple_of(factor) {
@@ -23,7 +23,12 @@ pub fn fast_length(length: usize) -> usize {
         }
         rest == 1
     };
-    (length..).find(|&length| length == 1 || length.is_multiple_of(2) && is_smooth(length)).unwrap_or(length)
+    (length.max(1)..).find(|&length| is_smooth(length)).unwrap_or(length)
+}
+
+/// Likewise for real rows, whose length must also be even unless it is 1.
+pub fn fast_length(length: usize) -> usize {
+    if length == 1 { 1 } else { 2 * fast_complex_length(length.div_ceil(2)) }
 }
 
 pub(super) fn check_sums(are_finite: bool) -> Result<()> {
@@ -63,6 +68,11 @@ impl Transformer {
 
     pub fn shape(&self) -> [usize; 3] {
         self.shape
+    }
+
+    /// Whether these are its boxes, each in a layer.
+    pub fn takes(&self, boxes: &Layout) -> bool {
+        (boxes.layers, boxes.shape) == (self.batch, self.shape)
     }
 
     /// The shape of a real box's spectrum.

@@ -1,10 +1,7 @@
 //! Launches the blur that takes one pass over memory.
 
 use beadvox_gpu::volume::layout::Divisor;
-use beadvox_gpu::volume::neighbourhood::sweep::{
-    MAX_RADIUS, SweepParams, SweepRadius2, SweepRadius3, SweepRadius4, SweepRadius5, SweepRadius6, THREADS,
-    TILE_HEIGHT, TILE_WIDTH, staged_tiles,
-};
+use beadvox_gpu::volume::neighbourhood::sweep::{self, MAX_RADIUS, SweepParams, TILE_WIDTH, staged_tiles};
 
 use crate::Result;
 use crate::driver::{Geometry, Properties};
@@ -44,7 +41,7 @@ pub unsafe fn launch(
     let radius = weights[0].len() / 2;
     let shape @ [depth, height, width] = target.shape.map(|length| length as u32);
     let [tiles_per_column, tiles_per_row] =
-        [height.div_ceil(TILE_HEIGHT), width.div_ceil(TILE_WIDTH)].map(u64::from);
+        [height.div_ceil(sweep::tile_height(radius)), width.div_ceil(TILE_WIDTH)].map(u64::from);
     let tiles = tiles_per_row * tiles_per_column;
     let params = SweepParams {
         source: source.rows(),
@@ -57,16 +54,23 @@ pub unsafe fn launch(
         shape,
         chunk_depth: chunk_depth(gpu, tiles, depth, radius as u32),
     };
-    let blocks = blocks_in_a_row(tiles * u64::from(depth.div_ceil(params.chunk_depth)), THREADS);
-    let geometry = Geometry { shared_bytes: staged_tiles().1, ..blocks };
+    let blocks =
+        blocks_in_a_row(tiles * u64::from(depth.div_ceil(params.chunk_depth)), sweep::threads(radius));
+    let geometry = Geometry { shared_bytes: staged_tiles(radius).1, ..blocks };
     // SAFETY: each chunk of each tile has a block, and the caller vouches for the volumes.
     unsafe {
         match radius {
-            2 => target.stream.launch::<SweepRadius2>(geometry, &params),
-            3 => target.stream.launch::<SweepRadius3>(geometry, &params),
-            4 => target.stream.launch::<SweepRadius4>(geometry, &params),
-            5 => target.stream.launch::<SweepRadius5>(geometry, &params),
-            _ => target.stream.launch::<SweepRadius6>(geometry, &params),
+            2 => target.stream.launch::<sweep::SweepRadius2>(geometry, &params),
+            3 => target.stream.launch::<sweep::SweepRadius3>(geometry, &params),
+            4 => target.stream.launch::<sweep::SweepRadius4>(geometry, &params),
+            5 => target.stream.launch::<sweep::SweepRadius5>(geometry, &params),
+            6 => target.stream.launch::<sweep::SweepRadius6>(geometry, &params),
+            7 => target.stream.launch::<sweep::SweepRadius7>(geometry, &params),
+            8 => target.stream.launch::<sweep::SweepRadius8>(geometry, &params),
+            9 => target.stream.launch::<sweep::SweepRadius9>(geometry, &params),
+            10 => target.stream.launch::<sweep::SweepRadius10>(geometry, &params),
+            11 => target.stream.launch::<sweep::SweepRadius11>(geometry, &params),
+            _ => target.stream.launch::<sweep::SweepRadius12>(geometry, &params),
         }
     }
 }

@@ -1,9 +1,10 @@
-//! The constants of a border, which for the edge mean differ from layer to layer.
+//! The constants of a border, which for the edge mean and the background differ from layer to layer.
 
 use super::operands::Operands;
 use crate::Result;
 use crate::error::error;
 use crate::volume::Border;
+use crate::volume::engine::faces::backgrounds;
 use crate::volume::engine::measure::edge_means;
 use crate::volume::engine::{Array, Layout};
 
@@ -16,7 +17,7 @@ pub struct Pass {
     pub constants: Vec<f64>,
 }
 
-/// The sources have as many layers as the targets, or one. It waits if the border is the edge mean.
+/// The sources have as many layers as the targets, or one. It waits if the border must be measured.
 pub fn passes(read: &Operands, border: Border, written: &Operands) -> Result<Vec<Pass>> {
     let (sources, targets) = (read.layouts()?, written.layouts()?);
     let whole = |constants| Pass {
@@ -25,16 +26,17 @@ pub fn passes(read: &Operands, border: Border, written: &Operands) -> Result<Vec
         targets: targets.iter().copied().cloned().collect(),
         constants,
     };
-    match border {
-        Border::EdgeMean => {}
+    let measure = match border {
+        Border::Background => backgrounds,
+        Border::EdgeMean => edge_means,
         Border::Constant(value) => return Ok(vec![whole(vec![value; sources.len()])]),
         Border::Edge | Border::Mirror => return Ok(vec![whole(vec![0.0; sources.len()])]),
-    }
+    };
     let means_of = |(source, real_type): (&&Layout, Option<_>)| {
-        let voxel_type =
-            real_type.ok_or_else(|| error!(Unsupported, "only a real volume has an edge mean"))?;
+        let voxel_type = real_type
+            .ok_or_else(|| error!(Unsupported, "only a real volume has an edge mean or a background"))?;
         // SAFETY: that is the source's type, and the caller has borrowed it.
-        edge_means(unsafe { Array::from_layout(Layout { voxel_type, ..(*source).clone() }) })
+        measure(unsafe { Array::from_layout(Layout { voxel_type, ..(*source).clone() }) })
     };
     let means = sources.iter().zip(read.real_types()).map(means_of).collect::<Result<Vec<_>>>()?;
     let constants = |layer: usize| means.iter().map(|of_source| of_source[layer]).collect();

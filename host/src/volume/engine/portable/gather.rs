@@ -8,7 +8,6 @@ use beadvox_gpu::portable::drivers::gather::{GatherParams, Order, Sampled};
 use beadvox_gpu::portable::drivers::kind;
 use beadvox_gpu::portable::{Element, Gather, Index, Voxels};
 use beadvox_gpu::volume::layout::{Direct, Walk};
-use beadvox_gpu::volume::sampling::texture::Bounds;
 use beadvox_gpu::volume::voxelwise::arithmetic::Operation;
 
 use super::border::{Pass, passes};
@@ -63,11 +62,7 @@ pub fn gather<K: Gather>(
                 coefficients: spline.as_ref().unwrap_or(source).typed(),
                 shape: source.shape.map(|length| length as u32),
                 slices_per_layer: if source.layers > 1 { source.shape[0] as u32 } else { 0 },
-                bounds: Bounds {
-                    lengths: source.shape.map(|length| length as f32),
-                    extension: border.extension(),
-                    constant: 0.0,
-                },
+                bounds: border.bounds(source.shape, 0.0),
                 order,
                 constant: K::Input::of_border(constants[0]),
             },

@@ -69,7 +69,8 @@ impl Operands {
 
     pub(super) fn of_sources<V: Voxels>(sources: &impl Sources<V>) -> Result<Self> {
         let mut list = Self::default();
-        sources.list(&mut list).map(|()| list)
+        sources.list(&mut list)?;
+        check_one_grid(list.volumes.iter().filter_map(|(layout, ..)| layout.as_ref())).map(|()| list)
     }
 
     pub(super) fn of_targets<V: Voxels>(targets: &mut impl Targets<V>) -> Result<Self> {
@@ -96,7 +97,8 @@ impl Operands {
                 None => Err(error!(Mismatch, "more sources are in place than there are targets")),
             },
         };
-        self.volumes.iter().map(layout_of).collect()
+        let layouts = self.volumes.iter().map(layout_of).collect::<Result<Vec<_>>>()?;
+        check_one_grid(layouts.iter().copied()).map(|()| layouts)
     }
 
     /// The type of each volume, if that is a real one.
@@ -119,6 +121,12 @@ impl Operands {
     pub(super) fn lead(&self) -> Result<&Layout> {
         self.first().ok_or_else(|| error!(InvalidSetting, "this kind of kernel needs a source"))
     }
+}
+
+fn check_one_grid<'a>(layouts: impl Iterator<Item = &'a Layout> + Clone) -> Result<()> {
+    let mut pairs =
+        layouts.clone().enumerate().flat_map(|(place, a)| layouts.clone().take(place).map(move |b| (b, a)));
+    pairs.try_for_each(|(a, b)| a.check_same_grid(b))
 }
 
 impl Sources<()> for () {

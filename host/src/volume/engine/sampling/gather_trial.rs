@@ -3,10 +3,10 @@
 //! PTX has the instruction, but `cuda.h` promises it only for 2D arrays made for it, which cannot have layers. So
 //! each device tries it once, on known voxels.
 
-use beadvox_gpu::volume::remap::Extension;
 use beadvox_gpu::volume::sampling::texture::Fetch;
 
 use super::resample::Sampler;
+use crate::volume::Border;
 use crate::volume::{Transform, Volume};
 use crate::{Device, ErrorKind, Result, Stream};
 
@@ -35,7 +35,7 @@ fn gathers_correctly(device: &Device) -> Result<bool> {
     let stream = Stream::new(device)?;
     let cell = Volume::from_vec(SHAPE, CORNERS.to_vec())?.to_device(&stream)?;
     let mut shifted = Volume::<f32>::zeros(&stream, SHAPE)?;
-    let mut sampler = Sampler::with_fetch(&stream, SHAPE, Fetch::Gathered, Extension::Edge)?;
+    let mut sampler = Sampler::with_fetch(&stream, SHAPE, Fetch::Gathered, Border::Edge)?;
     sampler.write(cell.voxels.source(), 0.0)?;
     let shift = Transform::identity().shifted(POINT.map(|coordinate| -coordinate));
     sampler.resample(shift.pull(SHAPE, SHAPE)?, shifted.voxels.target())?;

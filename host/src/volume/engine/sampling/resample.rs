@@ -15,6 +15,7 @@ use super::staged::Staging;
 use crate::device::TextureMemory;
 use crate::driver::{Geometry, TextureKind};
 use crate::error::error;
+use crate::volume::Border;
 use crate::volume::engine::remap::{Outside, remap};
 use crate::volume::engine::tuning::{CPU_LANES, CPU_RESAMPLE_BRICK as BRICK, RESAMPLE_BRICK_DEPTH};
 use crate::volume::engine::{Layout, Source, Target};
@@ -46,18 +47,18 @@ pub struct Sampler {
 
 impl Sampler {
     /// `Gathered` gives way to `EightTexels` where the shape is too deep for it, or the GPU cannot gather.
-    pub fn new(stream: &Stream, shape: [usize; 3], mut fetch: Fetch, extension: Extension) -> Result<Self> {
+    pub fn new(stream: &Stream, shape: [usize; 3], mut fetch: Fetch, border: Border) -> Result<Self> {
         if fetch == Fetch::Gathered && !(TextureKind::Layered.holds(shape) && can_gather(stream.device())?) {
             fetch = Fetch::EightTexels;
         }
-        Self::with_fetch(stream, shape, fetch, extension)
+        Self::with_fetch(stream, shape, fetch, border)
     }
 
     pub(super) fn with_fetch(
         stream: &Stream,
         shape: [usize; 3],
         fetch: Fetch,
-        extension: Extension,
+        border: Border,
     ) -> Result<Self> {
         let kind = match fetch {
             Fetch::Gathered | Fetch::Cubic => TextureKind::Layered,
@@ -71,7 +72,7 @@ impl Sampler {
                 Texels::Cpu(Layout::zeros(stream.clone(), 4, 1, shape.map(|length| length + margins), true)?)
             }
         };
-        let bounds = Bounds { lengths: shape.map(|length| length as f32), extension, constant: 0.0 };
+        let bounds = border.bounds(shape, 0.0);
         let prefilter = (fetch == Fetch::Cubic).then(|| Prefilter::new(stream, shape)).transpose()?;
         Ok(Self { storage, shape, fetch, prefilter, bounds })
     }

@@ -231,15 +231,20 @@ impl Layout {
         self.check_same_layers(other)
     }
 
-    /// Fails unless the two have one shape, and along each axis with more than one voxel, one spacing.
+    /// Fails unless the two have their voxels in the same places.
     pub fn check_same_grid(&self, other: &Self) -> Result<()> {
-        /// Headers round their cells.
-        const TOLERANCE: f64 = 1e-4;
         self.check_same_shape(other)?;
-        let (own, others) = (self.placement.spacing, other.placement.spacing);
-        let agrees =
-            |axis: usize| self.shape[axis] == 1 || (own[axis] / others[axis] - 1.0).abs() <= TOLERANCE;
-        ensure!((0..3).all(agrees), Mismatch, "the spacings {own:?} and {others:?} differ");
+        self.placement.check_same_grid(&other.placement, self.shape)
+    }
+
+    /// Fails if the slices of a layer are separate images, which an `operation` would mix.
+    pub fn check_may_mix_slices(&self, operation: &str) -> Result<()> {
+        ensure!(
+            !self.placement.is_stack || self.shape[0] == 1,
+            Mismatch,
+            "{operation} would mix the images of a stack; give each a layer with `Stack::from_volume`, or say in the \
+             placement that they are a volume"
+        );
         Ok(())
     }
 

@@ -99,7 +99,7 @@ impl<T: Voxel, A: Access> Volume<T, A> {
 }
 
 impl<T: Voxel, A: Writable> Volume<T, A> {
-    /// Copies the voxels, spacing and origin of a volume of the same shape, on any device.
+    /// Copies the voxels and the placement of a volume of the same shape, on any device.
     ///
     /// Between two devices it waits for the copy.
     pub fn copy_from(&mut self, source: &Volume<T, impl Access>) -> Result<()> {
