@@ -10,9 +10,11 @@ use beadvox::cli::bench::volume::noise;
 use beadvox::portable;
 use beadvox::volume::{Border, Volume};
 use beadvox::{Device, Result};
-use ndarray::{Zip, s};
+use ndarray::{Slice, Zip, s};
 use test_kernels::{Axpy, Convolution, Laplacian, MaskedSum, Transmission};
 
+/// An axis without its ends.
+const INNER: Slice = Slice { start: 1, end: Some(-1), step: 1 };
 const PEERS_SCRIPT: &str = include_str!("../scripts/portable_peers.py");
 
 fn main() -> Result<()> {
@@ -80,7 +82,8 @@ fn on_a_gpu(device: &Device, side: usize, report: &mut Report) -> Result<()> {
 
 fn on_one_thread(side: usize, report: &mut Report) -> Result<()> {
     let mut volumes = Volumes::new(&Device::cpu().with_threads(1)?, side)?;
-    let baselines: [(&str, fn(&mut Volumes) -> Result<()>); 5] = [
+    type Baseline = fn(&mut Volumes) -> Result<()>;
+    let baselines: [(&str, Baseline); 5] = [
         ("a plain loop", plain_map),
         ("a plain loop", plain_exp),
         ("ndarray", ndarray_laplacian),
@@ -126,7 +129,7 @@ fn plain_sum(on: &mut Volumes) -> Result<()> {
 /// It leaves out the faces, which favours ndarray.
 fn ndarray_laplacian(on: &mut Volumes) -> Result<()> {
     let (source, mut target) = (on.first.as_array()?, on.target.as_array_mut()?);
-    Zip::from(target.slice_mut(s![1..-1, 1..-1, 1..-1])).and(source.windows((3, 3, 3))).for_each(
+    Zip::from(target.slice_mut(s![INNER, INNER, INNER])).and(source.windows((3, 3, 3))).for_each(
         |result, w| {
             *result = w[[0, 1, 1]] + w[[2, 1, 1]] + w[[1, 0, 1]] + w[[1, 2, 1]] + w[[1, 1, 0]] + w[[1, 1, 2]]
                 - 6.0 * w[[1, 1, 1]];
@@ -138,7 +141,7 @@ fn ndarray_laplacian(on: &mut Volumes) -> Result<()> {
 fn ndarray_convolution(on: &mut Volumes) -> Result<()> {
     let (source, mut target, weights) =
         (on.first.as_array()?, on.target.as_array_mut()?, convolution().weights);
-    Zip::from(target.slice_mut(s![1..-1, 1..-1, 1..-1])).and(source.windows((3, 3, 3))).for_each(
+    Zip::from(target.slice_mut(s![INNER, INNER, INNER])).and(source.windows((3, 3, 3))).for_each(
         |result, window| {
             *result = (0..27).fold(0.0, |sum, tap| {
                 sum + weights[tap / 9][tap / 3 % 3][tap % 3] * window[[tap / 9, tap / 3 % 3, tap % 3]]

@@ -88,3 +88,9 @@ pub(crate) fn seconds_in(unit: &str) -> Option<f64> {
         _ => None,
     }
 }
+
+/// A time in seconds. 7 ms / 1000 is the nearest number to 0.007 s, which 7 ms × 0.001 need not be.
+#[cfg(feature = "io")]
+pub(crate) fn in_seconds(time: f64, unit_s: f64) -> f64 {
+    if unit_s < 1.0 { time / unit_s.recip().round() } else { time * unit_s }
+}

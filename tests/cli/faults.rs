@@ -152,7 +152,7 @@ mod unix {
         for (arguments, words) in [
             (
                 "track frame.raw --raw-size 6000x6000 --raw-format u8 --find-beads --roi-size 64 -o t.csv",
-                "memory",
+                "found no bead",
             ),
             ("volume stats liar.npy", "its header promises 9000 images"),
             ("track wide.npy -o t.csv", "exceeds the limits"),

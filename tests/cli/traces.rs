@@ -121,3 +121,68 @@ fn a_table_that_has_been_built_again_brings_its_own_focal_shift() {
     scratch.track("s.npy --settings a.csv.settings.json")[5].assert_near("z", 400.0, 5.0);
     scratch.track("s.npy --settings a.csv.settings.json --focal-shift 2")[5].assert_near("z", 1000.0, 12.0);
 }
+
+#[test]
+fn allan_takes_pauses_for_gaps() {
+    let scratch = Scratch::new();
+    for (name, time_s) in [
+        ("paused", (|frame| frame / 100.0 + 60.0 * (frame / 1500.0).floor()) as fn(f64) -> f64),
+        ("dropping", |frame| (frame + (frame / 20.0).floor()) / 100.0),
+    ] {
+        let mut text = String::from("frame,bead,x,y,time_s\n");
+        for frame in 0..4000 {
+            let time_s = time_s(frame.into());
+            writeln!(text, "{frame},0,{},1,{time_s:.3}", (std::f64::consts::TAU * 10.0 * time_s).sin())
+                .unwrap();
+        }
+        scratch.file("t.csv", text);
+        scratch.run("allan t.csv -o a.csv --spectrum s.csv");
+        let rows = scratch.rows("s.csv").into_iter().filter(|row| row.text("axis") == "x");
+        let peak = rows.max_by(|a, b| a.number("density").total_cmp(&b.number("density"))).unwrap();
+        assert!((peak.number("frequency_hz") - 10.0).abs() < 0.2, "{name}: {}", peak.text("frequency_hz"));
+    }
+}
+
+#[test]
+fn corrections_and_flags_survive_other_programs() {
+    let scratch = Scratch::new();
+    let deviation = |name: &str| {
+        scratch.run(&format!("allan {name} -o a.csv"));
+        scratch.rows("a.csv")[0].number("deviation")
+    };
+    for heading in ["X corrected", "corr_x"] {
+        let rows: String = (0..40).map(|frame| format!("{frame},0,{frame},1,5\n")).collect();
+        scratch.file("t.csv", format!("frame,bead,x,y,{heading}\n{rows}"));
+        assert_eq!(deviation("t.csv"), 0.0);
+    }
+    let row = |frame| format!("{frame},0,{}\n", if frame == 7 { "20,1,1,poor_match" } else { "1,1,1,ok" });
+    scratch.file("t.csv", format!("frame,bead,x,y,z,status\n{}", (0..40).map(row).collect::<String>()));
+    for name in ["q.bin", "q.bin", "q.txt"] {
+        scratch.run(&format!("trace convert t.csv {name}"));
+        assert_eq!(deviation(name), 0.0);
+    }
+}
+
+#[test]
+fn values_go_to_the_frames_own_numbers() {
+    let scratch = Scratch::new();
+    scratch.record("m.npy", [1, 48, 48], |_| vec![[23.4, 24.1, 2.0]]);
+    std::fs::create_dir(scratch.path("d")).unwrap();
+    for number in [1, 2, 3, 6, 7] {
+        scratch.run(&format!("volume convert m.npy d/f{number}.tif"));
+    }
+    let column =
+        |arguments: &str, name| Vec::from_iter(scratch.track(arguments).iter().map(|row| row.number(name)));
+    assert_eq!(column("d --frame-rate 10 --frames 2:6", "time_s"), [0.2, 0.5]);
+    let from_one: String = (1..=7).map(|frame| format!("{frame},{frame}0\n")).collect();
+    for table in [format!("frame,magnet\n{from_one}"), "magnet\n10\n20\n30\n60\n70\n".into()] {
+        scratch.file("v.csv", table);
+        assert_eq!(column("d --frame-values v.csv", "magnet"), [10.0, 20.0, 30.0, 60.0, 70.0]);
+    }
+    scratch.file("v.csv", "frame,magnet\n1,10\n2,20\n");
+    scratch.fails("track d --frame-values v.csv -o t.csv", 1, "the first frame or the second");
+    scratch.fails("track d -o v.csv", 1, "another kind");
+    scratch.fails("lut build d --z-step 100 -o t.zlut", 1, "lacks frame 3");
+    scratch.run("track d --frames :3 -o a.csv");
+    assert_eq!(column("d --after a.csv", "frame"), [5.0, 6.0]);
+}

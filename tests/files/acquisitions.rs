@@ -219,7 +219,7 @@ fn a_data_set_of_micro_manager_is_read_in_order_with_its_pixel_size() {
         assert!((width - 100.0).abs() < 1e-9 && width == height, "{path:?}: {width}");
     }
     fs::remove_file(scratch.path("f").join(name(1))).unwrap();
-    assert!(frames(&scratch.path("f"), None, None).1.contains("jump from 1 to 4"));
+    assert_eq!(open(&scratch.path("f"), None, None).unwrap().frame_number(2), 4);
 }
 
 #[test]
@@ -250,6 +250,9 @@ fn numbers_in_names_sort_by_value() {
         &["z_0.75", "z_1", "z_1.25", "z_1.5"][..],
         &["z_-1.0", "z_-0.5", "z_0.0", "z_0.5"],
         &["z-1", "z0", "z1"],
+        &["z-2", "z-1", "z+0", "z+1"],
+        &["2026-03-31T23-59-58", "2026-03-31T23-59-59", "2026-04-01T00-00-00"],
+        &["120058", "120059", "120100", "120101"],
         &["z_-300", "z_-200", "z_-100"],
         &["-0.3", "-0.2", "-0.1"],
         &["z -0.3", "z -0.2", "z -0.1"],
@@ -267,6 +270,81 @@ fn numbers_in_names_sort_by_value() {
         }
         assert_frames(frames(&scratch.path(""), None, None), &Vec::from_iter(0..names.len() as u8), "");
     }
+}
+
+#[test]
+fn a_doubtful_order_is_refused_until_it_is_listed() {
+    for (names, words) in [
+        (&["z-800", "z-700", "z-600"][..], "minus sign"),
+        (&["z-3", "z-2", "z-1"], "minus sign"),
+        (&["31-03_23-59", "01-04_00-00", "01-04_00-01"], "several numbers"),
+        (&["235959_0", "000000_1", "000001_2"], "several numbers"),
+        (&["235959", "000000", "000001"], "started again"),
+        (&["f1", "f01", "f2"], "the same numbers"),
+    ] {
+        let scratch = Scratch::new();
+        for (name, value) in names.iter().zip(0..) {
+            scratch.file(&format!("{name}.tif"), Tiff::of(&[value], &[]).bytes());
+        }
+        assert_fails(open(&scratch.path(""), None, None), ErrorKind::InvalidInput, words);
+        let lines: Vec<_> = names.iter().map(|name| format!("\"C:\\data\\{name}.TIF\"\r\n\r\n")).collect();
+        scratch.file("order.txt", format!("\u{feff}My stack\r\n{}", lines.concat()));
+        assert_frames(frames(&scratch.path(""), None, None), &[0, 1, 2], "");
+        scratch.file("order.txt", lines.concat() + "other.tif");
+        assert_fails(open(&scratch.path(""), None, None), ErrorKind::Malformed, "no image \"other.tif\"");
+    }
+}
+
+#[test]
+fn parts_with_a_gap_of_unknown_length_are_refused() {
+    let scratch = Scratch::new();
+    for name in ["a_MMStack.ome.tif", "a_MMStack_2.ome.tif"] {
+        scratch.file(name, Tiff::of(&[1, 2], &[]).bytes());
+    }
+    assert_fails(
+        open(&scratch.path(""), None, None),
+        ErrorKind::InvalidInput,
+        "before a_MMStack_2.ome.tif is missing",
+    );
+}
+
+#[test]
+fn ndtiff_has_its_axes_in_an_index() {
+    let (scratch, name) = (Scratch::new(), "run_NDTiffStack.tif");
+    let mut tiff = Tiff::of(&[1, 11, 2, 12, 4, 14], &[]).bytes();
+    tiff[8..12].copy_from_slice(&483_729_u32.to_le_bytes());
+    let path = scratch.file(name, tiff);
+    assert_fails(open(&path, None, None), ErrorKind::Malformed, "NDTiff.index");
+    let counted = |text: &str| [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    let entry = |(time, channel)| {
+        [counted(&format!(r#"{{"time":{time},"channel":"{channel}"}}"#)), counted(name), vec![0; 32]].concat()
+    };
+    let axes = [-1, 0, 2].into_iter().flat_map(|time| [(time, "GFP"), (time, "BF")]);
+    scratch.file("NDTiff.index", axes.flat_map(entry).collect::<Vec<_>>());
+    assert_frames(frames(&scratch.path(""), None, None), &[1, 2, 4], "channels 0 to 1");
+    assert_frames(frames(&path, None, Some(1)), &[11, 12, 14], "lacks 1 frame");
+}
+
+#[test]
+fn an_axis_that_ome_folds_into_the_time_gives_channels() {
+    let xml = "<OME><Image><Pixels SizeT='4'/><AnnotationRef ID='A:1'/></Image><StructuredAnnotations>\
+               <CommentAnnotation ID='A:0'><Value>text</Value></CommentAnnotation><XMLAnnotation ID='A:1'><Value><Modulo>\
+               <ModuloAlongT Type='lambda' Start='0' End='1'/></Modulo></Value></XMLAnnotation></StructuredAnnotations></OME>";
+    let scratch = Scratch::new();
+    let path = scratch.file("m.ome.tif", Tiff::of(&[1, 11, 2, 12], &[xml]).bytes());
+    assert_frames(frames(&path, None, Some(1)), &[11, 12], "");
+}
+
+#[test]
+fn each_image_of_ome_has_its_own_size() {
+    let scratch = Scratch::new();
+    let mut bytes = Tiff::of(&[1, 2, 9], &[&ome("a", &[("SizeT='2'", ""), ("SizeT='1'", "")])]).bytes();
+    let width_entry = [0, 1, 4, 0, 1, 0, 0, 0, 4];
+    let last_width = bytes.windows(9).rposition(|entry| entry == width_entry).unwrap() + 8;
+    bytes[last_width] = 2;
+    let path = scratch.file("m.ome.tif", bytes);
+    assert_frames(frames(&path, None, None), &[1, 2], "also has images of 2x2");
+    assert_frames(frames(&path, Some(1), None), &[9], "");
 }
 
 #[test]
@@ -379,7 +457,7 @@ fn each_position_of_ome_has_its_own_pixel_size_and_times() {
     let size_nm = |position| open(&path, Some(position), None).unwrap().pixel_size_nm().unwrap()[0].round();
     assert_eq!([size_nm(0), size_nm(1)], [500.0, 250.0]);
     assert_frames(frames(&path, Some(0), None), &[1, 2, 3], "");
-    assert_frames(frames(&path, Some(1), None), &[4, 5, 6], "time point 2 is 3.0 times");
+    assert_eq!(open(&path, Some(1), None).unwrap().frame_times_s().unwrap(), [0.0, 1.0, 4.0]);
 }
 
 #[test]

@@ -86,8 +86,10 @@ fn a_folder_gives_the_frames_before_a_bad_one_and_names_it() {
     let recording = open(&scratch.path("f")).unwrap();
     assert_eq!(
         recording.warnings(),
-        ["the numbering jumps from A10.PNG to a12.png, but frames are counted without gaps"]
+        ["it lacks 1 frame, first after frame 1; the others keep their numbers"]
     );
+    assert_eq!([0, 1, 2, 3].map(|index| recording.frame_number(index)), [0, 1, 3, 4]);
+    assert_eq!([0, 2, 3, 6].map(|number| recording.index_of_frame(number)), [0, 2, 2, 5]);
     let (values, end) = drain(recording, 5);
     assert_eq!(values, sample_values()[..180]);
     assert_fails(end, ErrorKind::Truncated, "a12.png");

@@ -21,19 +21,20 @@ fn every_spelling_gives_the_same_rois() {
         "\"left (px)\",\"top (px)\",\n\"10\",\"200\",\n\"1300\", \"7\",\n",
         ",centre_x,center_y\n0,41.7,215.2\n1,1331.1,22.9\n",
         "i,x,y,roi_left,roi_top\n0,31.2,30.9,10,200\n1,33.0,31.1,1300,7\n",
+        " ,Area,Mean,X,Y\n1,0,100,42.2,215.7\n2,0,100,1331.6,23.4\n",
         "Index,Name2,X,Y,Width,Height\n0,a,10,200,64,32\n1,b,1300,7,64,32\n",
     ] {
         let list = read(text).unwrap();
         assert_eq!(list.rois, [ListedRoi::new(0, 10, 200), ListedRoi::new(1, 1300, 7)], "{text:?}");
         assert!(list.warnings.is_empty(), "{text:?}");
     }
-    assert!(read("x,y\n10,200\n").unwrap().warnings[0].contains("taken as the ROI's first pixel"));
 }
 
 #[test]
 fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
     for (text, words) in [
-        ("x,y\n1,2\n41.7,3\n", "line 3: left is 41.7, but must be a whole number; for beads' positions"),
+        ("x,y\n1,2\n", "may be the ROI's first pixel or the bead's centre"),
+        ("left,top\n1,2\n41.7,3\n", "line 3: left is 41.7, but must be a whole number; for beads' positions"),
         ("centre_x,centre_y\n1,2\n,3\n", "line 3: centre_x is missing"),
         ("a,b\n1,2\n", "line 1: cannot tell the columns"),
         ("0,10,200\n", "line 1: cannot tell the columns"),

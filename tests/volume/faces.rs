@@ -35,7 +35,8 @@ pub fn faces_that_differ_are_kept_apart(device: &Device) {
     let source = upload(device, &Grid::from_fn([15, 2, 6], |[z, ..]| wave(z as f64, 15)));
     let low_pass = Filter::low_pass_at_resolution(5.0, 2.0);
     assert_close(&fetch(&filtered(&source, low_pass, Faces::Auto)), &fetch(&source), 1e-5, "filtered");
-    assert!(fetch(&filtered(&source, low_pass, Faces::Periodic))[0] < 0.7);
+    let wrapped = fetch(&filtered(&source, low_pass, Faces::Periodic))[0];
+    assert!(wave(0.0, 15) - wrapped > 0.1, "{wrapped}");
     for depth in [6, 7, 40] {
         let found = resized(&source, [depth, 2, 6]);
         let expected = Grid::from_fn(found.shape(), |[z, ..]| {

@@ -152,7 +152,9 @@ def test_distributions_are_numpys(voxels, device, kind):
     assert_near(volume.percentiles(voxels, [1, 50, 99.5], device=device), np.percentile(exact, [1, 50, 99.5]))
     assert_near(volume.centre_of_mass(voxels, 0, device=device), ndimage.center_of_mass(exact))
     within, found = exact[exact > 40], volume.statistics(voxels, mask=exact > 40, device=device)
-    assert_near([found.count, found.min, found.mean, found.std], [within.size, within.min(), within.mean(), within.std()])
+    assert_near(
+        [found.count, found.min, found.mean, found.std], [within.size, within.min(), within.mean(), within.std()]
+    )
 
 
 def test_faces_that_differ_give_the_cosine_transform(device):

@@ -1,45 +1,52 @@
-//! Checks the names of a command's outputs before the work starts.
+//! Checks a command's outputs before the work starts.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use beadvox::io::{Destination, TraceSettings, VolumeFormat, protect_input};
+use beadvox::io::{Destination, TraceReader, TraceSettings, VolumeFormat, protect_input};
 
 use crate::cli::Outcome;
 use crate::cli::console::{self, fail};
 
-/// What a file holds. An output replaces no file that is named like another kind.
-#[derive(Clone, Copy, PartialEq)]
+/// So much of an older file tells its kind.
+const START_BYTES: u64 = 64;
+
+/// What a file holds. An output replaces only a file of its own kind.
+#[derive(Clone, Copy)]
 pub enum Kind {
-    Csv,
+    /// A CSV file with these headings, first or after that of a stack's images.
+    Table(&'static str),
     Picture,
     Settings,
     Trace,
     Volume,
     ZTable,
-    /// Data in a format that is only read, or what an unfinished run has left.
-    Foreign,
 }
 
 impl Kind {
-    fn named_like(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        match name.rsplit_once('.')? {
-            (_, extension) if extension.starts_with("partial") => Some(Self::Foreign),
-            _ if TraceSettings::path_beside(path).is_file() => Some(Self::Trace),
-            (stem, "json") if stem.ends_with(".settings") => Some(Self::Settings),
-            (_, "arrow" | "feather") => Some(Self::Trace),
-            (_, "csv") => Some(Self::Csv),
-            (_, "png") => Some(Self::Picture),
-            (_, "zlut") => Some(Self::ZTable),
-            (stem, "gz") if stem.ends_with(".nii") => Some(Self::Volume),
-            (_, "radialzlut" | "raw" | "jpg" | "jpeg" | "bin" | "gz" | "bz2") => Some(Self::Foreign),
-            _ => VolumeFormat::of_path(path).ok().map(|_| Self::Volume),
-        }
-    }
+    pub const ROI_LIST: Self = Self::Table("bead,left,top");
 
-    /// An older trace may have lost its settings, and then looks like any CSV file.
-    fn may_replace(self, older: Self) -> bool {
-        self == older || (self, older) == (Self::Trace, Self::Csv)
+    fn may_replace(self, older: &Path) -> bool {
+        let mut start = Vec::new();
+        let is_read =
+            File::open(older).and_then(|file| file.take(START_BYTES).read_to_end(&mut start)).is_ok();
+        let is_unfinished = older.extension().is_some_and(|it| it.to_string_lossy().starts_with("partial"));
+        match self {
+            _ if is_unfinished || !is_read => false,
+            _ if start.is_empty() => true,
+            Self::Table(headings) => {
+                start.strip_prefix(b"image,").unwrap_or(&start).starts_with(headings.as_bytes())
+            }
+            Self::Picture => start.starts_with(b"\x89PNG"),
+            Self::ZTable => start.starts_with(b"BEADVOXZ"),
+            Self::Trace => TraceReader::open(older).is_ok(),
+            Self::Volume => {
+                VolumeFormat::of_path(older).is_ok() && !TraceSettings::path_beside(older).is_file()
+            }
+            // Their name is ours.
+            Self::Settings => true,
+        }
     }
 
     /// Outputs of this kind.
@@ -60,10 +67,9 @@ pub fn check<'a>(
         let destination = Destination::of(output).map_err(|error| format!("cannot write {name}: {error}"))?;
         let place = match destination {
             Destination::File(file) => {
-                let older_kinds = [output, &file].map(|path| Kind::named_like(path));
-                if file.is_file() && older_kinds.into_iter().flatten().any(|older| !kind.may_replace(older)) {
+                if file.is_file() && !kind.may_replace(&file) {
                     fail!(
-                        "{name} is named like data of another kind than this output; choose another name, or delete it"
+                        "{name} holds data of another kind than this output; choose another name, or delete it"
                     );
                 }
                 Destination::File(one_spelling(&file)?)

@@ -76,8 +76,8 @@ fn frames_of(plane: Plane) -> Result<(FrameLayout, SampleType)> {
 }
 
 impl Recording {
-    /// Opens an NPY, TIFF, PNG, JPEG or MRC file, or a folder of frames or of a data set's parts, in the order of the
-    /// numbers in their names. The host threads of `device` will do the reading.
+    /// Opens an NPY, TIFF, PNG, JPEG or MRC file, or a folder of frames or of a data set's parts, in the order that their
+    /// names or the folder's `order.txt` give. The host threads of `device` will do the reading.
     ///
     /// Of several stage positions or channels it reads the selected one, or else the first, with a
     /// [warning](Self::warnings). It is an error if the file does not have what is selected.
@@ -181,6 +181,28 @@ impl Recording {
         self.stack.count
     }
 
+    /// The recording's own number for the frame at this index. The two differ after frames that the files show to be missing.
+    /// Beyond the end, the numbers count on.
+    pub fn frame_number(&self, index: usize) -> u64 {
+        let numbers = &self.stack.acquisition.frame_numbers;
+        let after_last = |&last: &u64| last.saturating_add(1).saturating_add((index - numbers.len()) as u64);
+        numbers.get(index).copied().or_else(|| numbers.last().map(after_last)).unwrap_or(index as u64)
+    }
+
+    /// The index of the first frame with this number or a later one.
+    pub fn index_of_frame(&self, number: u64) -> usize {
+        let numbers = &self.stack.acquisition.frame_numbers;
+        let beyond_end = number.saturating_sub(self.frame_number(numbers.len()));
+        numbers
+            .partition_point(|&own| own < number)
+            .saturating_add(beyond_end.try_into().unwrap_or(usize::MAX))
+    }
+
+    /// The time stamp of each frame, if the file has them.
+    pub fn frame_times_s(&self) -> Option<&[f64]> {
+        Some(&self.stack.acquisition.frame_times_s[..]).filter(|times| !times.is_empty())
+    }
+
     /// What is odd about the file, but does not keep it from being read.
     pub fn warnings(&self) -> &[String] {
         &self.stack.warnings
@@ -191,7 +213,7 @@ impl Recording {
         warning.ends_with(super::images::NOT_CHOSEN)
     }
 
-    /// Makes `frame` the next one to be read.
+    /// Makes the frame at this index the next one to be read.
     pub fn seek(&mut self, frame: usize) {
         self.next_frame = frame.min(self.stack.count);
     }

@@ -76,6 +76,17 @@ class Recording:
         """The frame rate, if the file states it."""
         return self._native.frame_rate_hz
 
+    @property
+    def frame_numbers(self) -> NDArray[np.int64]:
+        """The recording's own number for each frame. They skip the frames that the files show to be missing."""
+        return np.array(self._native.frame_numbers(), np.int64)
+
+    @property
+    def frame_times_s(self) -> NDArray[np.float64] | None:
+        """The time stamp of each frame, if the file has them."""
+        times_s = self._native.frame_times_s()
+        return None if times_s is None else np.array(times_s, np.float64)
+
 
 def frame_bounds(frames: range) -> tuple[int, int]:
     if frames.step != 1 or min(frames.start, frames.stop) < 0:

@@ -10,7 +10,21 @@ can do.
 
 from ._filters import bandpass, denoise, gaussian, highpass, lowpass, median, sharpen
 from ._geometry import bin, pad, project, resample, resize, rotation, sphere_mask, threshold_mask, transform
-from ._measures import Alignment, FscCurve, Statistics, align, b_factor, centre_of_mass, find_shifts, fsc, histogram, normalize, percentiles, power_spectrum, statistics
+from ._measures import (
+    Alignment,
+    FscCurve,
+    Statistics,
+    align,
+    b_factor,
+    centre_of_mass,
+    find_shifts,
+    fsc,
+    histogram,
+    normalize,
+    percentiles,
+    power_spectrum,
+    statistics,
+)
 
 __all__ = [
     "Alignment",

@@ -73,7 +73,9 @@ def transform(
     suited = motion.target_shape((1, *source.shape)[-3:], source.spacing)
     lengths = suited if shape is None else source.lengths(shape, "shape", 1)
     chosen = _interpolation_for(source, interpolation) or "linear"
-    return source.make(lambda job, target: job.transform(target, motion, chosen, border), shape=source.own_axes(lengths))
+    return source.make(
+        lambda job, target: job.transform(target, motion, chosen, border), shape=source.own_axes(lengths)
+    )
 
 
 def resample(
@@ -156,7 +158,13 @@ def bin(volume: AnyArray, block: Lengths, *, device: str = "auto") -> AnyArray:
 
 
 def sphere_mask(
-    volume: AnyArray, radius: float, *, edge: float = 5.0, centre: Centre = "voxel", spacing: PerAxis = 1.0, device: str = "auto"
+    volume: AnyArray,
+    radius: float,
+    *,
+    edge: float = 5.0,
+    centre: Centre = "voxel",
+    spacing: PerAxis = 1.0,
+    device: str = "auto",
 ) -> AnyArray:
     """A mask of the volume's shape: 1 within `radius` of the centre, and falling to 0 over `edge` more.
 
@@ -167,7 +175,13 @@ def sphere_mask(
 
 
 def threshold_mask(
-    volume: AnyArray, level: float, *, grow: float = 0.0, edge: float = 5.0, spacing: PerAxis = 1.0, device: str = "auto"
+    volume: AnyArray,
+    level: float,
+    *,
+    grow: float = 0.0,
+    edge: float = 5.0,
+    spacing: PerAxis = 1.0,
+    device: str = "auto",
 ) -> AnyArray:
     """A mask that is 1 within `grow` of the voxels that reach `level`. For the lengths see `sphere_mask`."""
     return Source(volume, device, spacing).make(lambda job, target: job.threshold_mask(target, level, grow, edge))

@@ -57,6 +57,15 @@ impl Recording {
         })
     }
 
+    fn frame_numbers(&self) -> Vec<u64> {
+        let recording = lock(&self.recording);
+        (0..recording.frame_count()).map(|index| recording.frame_number(index)).collect()
+    }
+
+    fn frame_times_s(&self) -> Option<Vec<f64>> {
+        lock(&self.recording).frame_times_s().map(Into::into)
+    }
+
     /// The bytes of `count` frames, each `step` after the one before.
     fn read(&self, py: Python, first: usize, count: usize, step: isize) -> Outcome<Py<PyAny>> {
         let frame_bytes = self.layout.frame_bytes();

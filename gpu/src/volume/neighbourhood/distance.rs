@@ -49,8 +49,8 @@ unsafe fn measure_along_rows(thread: impl Thread, params: &SeedParams) {
     let (row, start, lane) = (params.source.row(run.slice, run.y), run.x as i32, thread.lane());
     let value = |first: i32| {
         let x = (first + lane as i32) as u32;
-        // SAFETY: the voxel lies in the source's row.
         if u64::from(x) < params.walk.width {
+            // SAFETY: the voxel lies in the source's row.
             unsafe { thread.load_constant(row + 4 * u64::from(x)) }
         } else {
             f32::NAN

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use beadvox::tracking::RowUse;
 
+use super::clock::Pauses;
+
 /// All beads together keep so many words in memory.
 const HELD_WORDS: usize = 1 << 20;
 const WORD_BYTES: usize = size_of::<u64>();
@@ -107,7 +109,8 @@ impl RowsByBead {
         self.beads.keys().copied()
     }
 
-    pub fn rows_of(&self, bead: u32) -> io::Result<Rows> {
+    /// Its frames are counted through the pauses, which so become gaps.
+    pub fn rows_of(&self, bead: u32, pauses: &Pauses) -> io::Result<Rows> {
         let bead = &self.beads[&bead];
         let mut stretches = vec![bead.last_row.clone(), bead.held.clone()];
         let mut stretch = bead.last_stretch;
@@ -120,7 +123,11 @@ impl RowsByBead {
             stretches.push(words);
         }
         stretches.reverse();
-        Ok(Rows { stretches, row_words: 2 + self.values_per_row })
+        let row_words = 2 + self.values_per_row;
+        for frame in stretches.iter_mut().flat_map(|words| words.iter_mut().step_by(row_words)) {
+            *frame = pauses.counted_through(*frame);
+        }
+        Ok(Rows { stretches, row_words })
     }
 }
 

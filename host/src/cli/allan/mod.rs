@@ -1,6 +1,7 @@
 //! `beadvox allan`.
 
 mod by_bead;
+mod clock;
 mod parts;
 
 use std::io::{self, Write};
@@ -45,7 +46,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Outcome {
-    outputs::check(&options.traces, &[Kind::Csv.at([&options.output].into_iter().chain(&options.spectrum))])?;
+    let tables = Kind::Table("bead,axis").at([&options.output].into_iter().chain(&options.spectrum));
+    outputs::check(&options.traces, &[tables])?;
     let _spinner = spinner("Computing");
     // The system's folder for temporary files is often in memory.
     let scratch_folder = match Destination::of(&options.output)? {
@@ -97,7 +99,7 @@ fn write_table(
         writeln!(file, "{header},share_used,status")?;
         let (mut left_out, mut biased) = (Vec::new(), Vec::new());
         for bead in trace.rows.beads() {
-            let rows = trace.rows.rows_of(bead)?;
+            let rows = trace.rows.rows_of(bead, &trace.pauses)?;
             let mut count = 0;
             for (axis, letter) in AXES.into_iter().enumerate() {
                 let lines = compute(&rows, axis).map_err(|error| format!("{name}: bead {bead}: {error}"))?;

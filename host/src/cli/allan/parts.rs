@@ -2,22 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use beadvox::io::{TraceReader, TraceRow};
+use beadvox::io::{TraceReader, TraceRow, TraceSettings};
 use beadvox::run::recorded::provenance;
 use beadvox::tracking::Status;
 
 use super::by_bead::RowsByBead;
+use super::clock::{Clock, Pauses};
 use crate::cli::Outcome;
 use crate::cli::console::{fail, listed, warn, warn_about};
-
-/// Time stamps are uneven if a step is off their mean by more than this share.
-const UNEVEN_SHARE: f64 = 0.5;
 
 pub struct Trace {
     /// x, y and z, and then those in nanometres if there are any.
     pub rows: RowsByBead,
     pub has_nanometres: bool,
     pub frame_interval_s: Option<f64>,
+    pub pauses: Pauses,
 }
 
 /// Refuses parts whose numbers mean different things.
@@ -76,9 +75,18 @@ pub fn read(parts: &[PathBuf], allowed: Option<Status>, scratch_folder: PathBuf)
             }
         }
         warn_about(path, reader.warnings());
+        let had_references =
+            || TraceSettings::of_trace(path).ok().flatten().is_some_and(|it| !it.references.is_empty());
+        if columns.is_some_and(|(is_corrected, _)| !is_corrected) && had_references() {
+            warn(format_args!(
+                "{} no longer has its corrected columns, so the drift is in the result",
+                path.display()
+            ));
+        }
     }
     let has_nanometres = columns.is_some_and(|(_, has_nanometres)| has_nanometres);
-    Ok(Trace { rows, has_nanometres, frame_interval_s: clock.frame_interval_s() })
+    let (frame_interval_s, pauses) = clock.pace().unzip();
+    Ok(Trace { rows, has_nanometres, frame_interval_s, pauses: pauses.unwrap_or_default() })
 }
 
 /// Checks a bead's first row in a part. The part before may end within a frame, which this one then repeats.
@@ -94,43 +102,4 @@ fn join_part(rows: &mut RowsByBead, part: usize, path: &Path, frame: u64, bead: 
     }
     known.part = Some(part);
     Ok(())
-}
-
-/// The time between frames, from their stamps.
-#[derive(Default)]
-struct Clock {
-    /// The earliest and the latest frame, each with its time.
-    span: Option<[(u64, f64); 2]>,
-    /// The shortest and the longest time from a frame to the next.
-    steps_s: Option<[f64; 2]>,
-}
-
-impl Clock {
-    fn tick(&mut self, frame: u64, time_s: f64) {
-        let [first, last] = self.span.get_or_insert([(frame, time_s); 2]);
-        if frame < first.0 {
-            *first = (frame, time_s);
-        } else if frame > last.0 {
-            let step_s = (time_s - last.1) / (frame - last.0) as f64;
-            let [shortest, longest] = self.steps_s.unwrap_or([step_s; 2]);
-            self.steps_s = Some([shortest.min(step_s), longest.max(step_s)]);
-            *last = (frame, time_s);
-        }
-    }
-
-    /// The mean. It warns if the steps are far from that.
-    fn frame_interval_s(&self) -> Option<f64> {
-        let [first, last] = self.span?;
-        let mean_s = (last.1 - first.1) / (last.0 - first.0) as f64;
-        let is_uneven =
-            |steps: &[f64; 2]| steps.iter().any(|step| (step - mean_s).abs() > UNEVEN_SHARE * mean_s);
-        if let Some([shortest, longest]) =
-            self.steps_s.filter(is_uneven).map(|steps| steps.map(|step| step as f32))
-        {
-            warn(format_args!(
-                "the frames are {shortest} to {longest} s apart, but are taken to be evenly spaced"
-            ));
-        }
-        Some(mean_s).filter(|&mean_s| mean_s > 0.0)
-    }
 }

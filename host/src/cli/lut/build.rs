@@ -47,7 +47,8 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     let mut settings = options.setup.load()?;
     (settings.z_table, settings.frame_values) = (None, None);
     let inputs = options.setup.inputs(&settings).into_iter().chain(&options.stage.z_positions);
-    let (rois, picture) = (Kind::Csv.at(options.setup.outputs()), Kind::Picture.at(&options.picture.picture));
+    let (rois, picture) =
+        (Kind::ROI_LIST.at(options.setup.outputs()), Kind::Picture.at(&options.picture.picture));
     outputs::check(inputs, &[Kind::ZTable.at([&options.output]), rois, picture])?;
     // The middle of the stack is most like what will be tracked.
     let mut setup = options.setup.open(settings, 0.5, device)?;
@@ -56,6 +57,16 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
         // Reading at the end fails if the stack is cut short.
         setup.recording.seek(frames.end);
         setup.recording.read(&mut vec![0; setup.recording.layout().frame_bytes()])?;
+    }
+    let is_measured = options.stage.z_positions.is_some();
+    let number = |index: usize| setup.recording.frame_number(index);
+    if let Some(index) =
+        frames.clone().skip(1).find(|&index| !is_measured && number(index) > number(index - 1) + 1)
+    {
+        fail!(
+            "the stack lacks frame {}, so its planes are not evenly spaced; give --z-positions for the frames that it has",
+            number(index - 1) + 1
+        );
     }
     let (positions, unit) = positions(options, frames.clone(), setup.recording.frame_count())?;
 
@@ -78,7 +89,6 @@ pub fn run(options: &Options, device: &Device) -> Outcome {
     }
     drop(bar);
     let mut file = ZTableFile::new(options.stage.label(builder.finish()?, &unit)?);
-    let is_measured = options.stage.z_positions.is_some();
     match builder.check().and_then(|()| if is_measured { Ok(()) } else { builder.check_direction() }) {
         Err(doubt) if options.force => warn(doubt),
         Err(doubt) => fail!("{doubt}. If the stack is right all the same, add --force"),

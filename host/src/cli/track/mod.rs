@@ -188,7 +188,7 @@ impl Options {
             ));
         }
         if !run.after.is_empty() {
-            note(format_args!("Going on from frame {}.", setup.frames.start));
+            note(format_args!("Going on from frame {}.", setup.recording.frame_number(setup.frames.start)));
         }
         units::tell_of_stated_scales(setup);
         Ok(prepared)
@@ -198,7 +198,8 @@ impl Options {
     fn check_outputs(&self, settings: &TraceSettings) -> Outcome<Option<[PathBuf; 5]>> {
         self.pictures.as_deref().map_or(Ok(()), outputs::make_folder)?;
         let pictures = self.pictures.as_ref().map(|folder| PICTURES.map(|name| folder.join(name)));
-        let mut tables = Kind::Csv.at(self.debug_csv.iter().chain(self.setup.outputs()));
+        let mut tables = Kind::ROI_LIST.at(self.setup.outputs());
+        tables.extend(Kind::Table("iteration,series").at(&self.debug_csv));
         tables.push((Kind::Trace, &self.output));
         let drawn = Kind::Picture.at(pictures.iter().flatten());
         let inputs = self.setup.inputs(settings).into_iter().chain(&self.after);

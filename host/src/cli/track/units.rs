@@ -60,7 +60,8 @@ pub fn tell_of_stated_scales(setup: &Setup) {
             Some(_) => {}
         }
     }
-    if let Some(stated) = setup.recording.frame_rate_hz().filter(|_| setup.settings.frame_values.is_none()) {
+    if let Some(stated) = setup.recording.frame_rate_hz().filter(|_| setup.settings.frame_columns.is_empty())
+    {
         let rate = stated as f32;
         match setup.settings.frame_rate_hz {
             None => note(format_args!(

@@ -73,7 +73,10 @@ impl Fit {
 
 pub fn run(options: &Options, device: &Device) -> Outcome {
     let inputs = [&options.first, &options.second].into_iter().chain(&options.mask);
-    outputs::check(inputs, &[Kind::Csv.at([&options.output]), Kind::Picture.at(&options.picture)])?;
+    outputs::check(
+        inputs,
+        &[Kind::Table("frequency,fsc").at([&options.output]), Kind::Picture.at(&options.picture)],
+    )?;
     let first = options.reading.open(&options.first)?;
     first.warn_of_unknown_spacing("the frequencies");
     let (curves, of_average) = correlate(options, &first, device)?;
@@ -154,7 +157,7 @@ fn correlate(
 }
 
 pub fn spectrum(options: &SpectrumOptions, device: &Device) -> Outcome {
-    outputs::check([&options.input.path], &[Kind::Csv.at([&options.output])])?;
+    outputs::check([&options.input.path], &[Kind::Table("frequency,power").at([&options.output])])?;
     let (input, mut spectra) = (options.input.open()?, Vec::new());
     input.warn_of_unknown_spacing("the frequencies");
     for batch in input.batches() {

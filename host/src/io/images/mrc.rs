@@ -188,8 +188,8 @@ impl MrcHeader {
     /// The space group 0 says so, but many programs give that to their maps. It holds where beadvox wrote it, and where a
     /// microscope's software has left a record for each image.
     fn is_surely_a_stack(&self) -> bool {
-        let labels = self.fields.label.chunks(LABEL_BYTES).take(self.fields.nlabl.max(0) as usize);
-        let is_ours = labels.last().is_some_and(|label| label.starts_with(OWN_LABEL.as_bytes()));
+        let mut labels = self.fields.label.chunks(LABEL_BYTES).take(self.fields.nlabl.max(0) as usize);
+        let is_ours = labels.next_back().is_some_and(|label| label.starts_with(OWN_LABEL.as_bytes()));
         let has_records = self.fields.nsymbt > 0
             && (self.is_from_fei() || [*b"SERI", *b"AGAR"].contains(&self.fields.exttyp()));
         self.fields.ispg == 0 && self.fields.nz > 1 && (is_ours || has_records)

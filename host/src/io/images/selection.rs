@@ -1,6 +1,6 @@
 //! Where the images of a file belong in an acquisition, and picking those of one stage position and channel.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,7 @@ use super::{ImageFile, Plane, Storage};
 use crate::Result;
 use crate::error::ensure;
 use crate::io::limits::MAX_PAGES;
+use crate::warning::counted;
 
 /// How the warning ends that a recording has several movies.
 pub(in crate::io) const NOT_CHOSEN: &str = "is chosen";
@@ -84,6 +85,12 @@ pub(in crate::io) struct RecordingInfo {
     /// The size of a sample that is stored in fewer bits than its type has.
     pub packed_bits: Option<u32>,
     pub frame_interval_s: Option<f64>,
+    /// When the images at these places were taken.
+    pub(super) time_stamps_s: BTreeMap<Place, f64>,
+    /// Once the planes are arranged: the rising number of each, or none if they count from 0 without a gap.
+    pub frame_numbers: Vec<u64>,
+    /// Likewise the time stamp of each, or none.
+    pub frame_times_s: Vec<f64>,
 }
 
 /// Some planes of another storage, in another order.
@@ -149,15 +156,15 @@ impl ImageFile {
         if places.is_empty() {
             return Ok(self);
         }
-        self.sort(&places, &mut order);
+        self.sort(&places, &mut order, request);
         if order.iter().copied().eq(0..count) {
             return Ok(self);
         }
         Ok(Self { count: order.len(), storage: Box::new(Picked { storage: self.storage, order }), ..self })
     }
 
-    /// Sorts by time and slice, and warns if that does not give one even series.
-    fn sort(&mut self, places: &[Place], order: &mut [usize]) {
+    /// Sorts by time and slice, and enters the frames' numbers and times.
+    fn sort(&mut self, places: &[Place], order: &mut [usize], request: Request) {
         let positions = distinct(places, order, |place| place.position).len();
         let channels = distinct(places, order, |place| place.channel).len();
         let slices = distinct(places, order, |place| place.slice).len();
@@ -169,17 +176,41 @@ impl ImageFile {
             ));
         }
         order.sort_by_key(|&index| places[index]);
-        let times_of = |pair: &[usize]| (places[pair[0]].time, places[pair[1]].time);
         if slices > 1 && times > 1 {
             self.warnings.push(format!(
                 "its {slices} slices and {times} time points are read as one stack, one time point after another"
             ));
-        } else if let Some((before, after)) =
-            order.windows(2).map(times_of).find(|(before, after)| after - before > 1)
-        {
+        }
+        let sorted = || order.iter().map(|&index| places[index]);
+        let stamps = std::mem::take(&mut self.acquisition.time_stamps_s);
+        let times_s: Option<Vec<_>> = sorted().map(|place| stamps.get(&place).copied()).collect();
+        // Some programs write zeros for the times that they do not know.
+        self.acquisition.frame_times_s =
+            times_s.filter(|times| times.first() < times.last()).unwrap_or_default();
+
+        let slices_each = sorted().map(|place| place.slice.saturating_add(1)).max().unwrap_or(1);
+        let number = |place: Place| match (times, slices) {
+            (1, 1) => 0,
+            (_, 1) => place.time,
+            (1, _) => place.slice,
+            _ => place.time.saturating_mul(slices_each).saturating_add(place.slice),
+        };
+        let numbers: Vec<_> = sorted().map(number).collect();
+        if !numbers.is_sorted_by(|a, b| a < b) {
+            return self.warnings.push("some of its images were taken twice, and all are read".into());
+        }
+        if let Some(pair) = numbers.windows(2).find(|pair| pair[1] - pair[0] > 1) {
+            let missing = (numbers[numbers.len() - 1] - numbers[0]) as usize - (numbers.len() - 1);
+            let (noun, others) =
+                if request.is_movie { ("frame", "keep their numbers") } else { ("plane", "are closed up") };
             self.warnings.push(format!(
-                "the time points jump from {before} to {after}, but frames are counted without gaps"
+                "it lacks {}, first after {noun} {}; the others {others}",
+                counted(missing, noun),
+                pair[0]
             ));
+        }
+        if numbers.last().is_some_and(|&last| last >= numbers.len() as u64) {
+            self.acquisition.frame_numbers = numbers;
         }
     }
 }

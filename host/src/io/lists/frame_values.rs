@@ -4,9 +4,10 @@ use std::path::Path;
 
 use crate::Result;
 use crate::error::{ensure, error};
+use crate::io::Recording;
 use crate::io::limits::{MAX_FRAME_COLUMNS, MAX_LIST_VALUES};
 use crate::io::table::{BRACKETS, Row, Table, is_missing, looks_numeric};
-use crate::unit::seconds_in;
+use crate::unit::{in_seconds, seconds_in};
 
 const FRAME: [&str; 5] = ["frame", "framenumber", "framenr", "frameindex", "image"];
 const TIME: [&str; 5] = ["time", "t", "timestamp", "elapsedtime", "elapsed"];
@@ -17,6 +18,7 @@ pub struct FrameValues {
     names: Vec<String>,
     /// Rising.
     frames: Vec<u64>,
+    has_frame_column: bool,
     /// Frame after frame.
     values: Vec<f64>,
     warnings: Vec<String>,
@@ -74,10 +76,7 @@ impl FrameValues {
             match unit.flatten().filter(|_| !names.iter().any(|name| name == "time_s")) {
                 Some(unit_s) => {
                     names.push("time_s".to_owned());
-                    // 7 ms / 1000 is the nearest number to 0.007 s, which 7 ms × 0.001 need not be.
-                    let in_seconds =
-                        |time: f64| if unit_s < 1.0 { time / unit_s.recip().round() } else { time * unit_s };
-                    columns.push(numbers.into_iter().map(in_seconds).collect());
+                    columns.push(numbers.into_iter().map(|time| in_seconds(time, unit_s)).collect());
                 }
                 None => {
                     names.push(heading.clone());
@@ -96,7 +95,28 @@ impl FrameValues {
             );
         }
         let values = order.iter().flat_map(|&row| columns.iter().map(move |column| column[row])).collect();
-        Ok(Self { names, frames: order.iter().map(|&row| frames[row]).collect(), values, warnings })
+        let frames = order.iter().map(|&row| frames[row]).collect();
+        Ok(Self { names, frames, has_frame_column: frame_column.is_some(), values, warnings })
+    }
+
+    /// The table with the frame numbers of this recording. One that counts from 1 is moved up, and one without numbers that has
+    /// a row for each frame skips the missing frames too.
+    ///
+    /// # Errors
+    /// If the table starts at frame 1, and its end does not show whether that is the first frame or the second.
+    pub fn fitted_to(mut self, recording: &Recording) -> Result<Self> {
+        let count = recording.frame_count();
+        if !self.has_frame_column && self.frames.len() == count {
+            self.frames = (0..count).map(|index| recording.frame_number(index)).collect();
+        } else if self.frames.first() == Some(&1) && recording.frame_number(0) == 0 {
+            ensure!(
+                self.frames.last() == Some(&recording.frame_number(count)),
+                InvalidInput,
+                "it starts at frame 1, which may be the first frame or the second; count from 0, and add a row for frame 0"
+            );
+            self.frames.iter_mut().for_each(|frame| *frame -= 1);
+        }
+        Ok(self)
     }
 
     /// The names of the values, for [`TraceSettings::frame_columns`](crate::io::TraceSettings::frame_columns).

@@ -94,7 +94,7 @@ impl RoiList {
     /// `size` is needed unless the file has it. Any separator, decimal commas, titles, comments and empty rows
     /// are understood; what is ambiguous is refused with its line.
     ///
-    /// It also reads the bead lists of qtrk's programs: BeadTracker's `beadlist.txt` and NanoBLOC's `beadlist.xml`.
+    /// It also reads ImageJ's table of results, and the bead lists of qtrk's programs: BeadTracker's `beadlist.txt` and NanoBLOC's `beadlist.xml`.
     ///
     /// With the width and height of a pixel, columns may have a unit of length: `centre_x (um)`.
     pub fn read(
@@ -156,26 +156,30 @@ impl RoiList {
         let size = roi_size(table, find(&SIZE), given_size, pixel_size_nm)?;
         let mut list = Self::new(size, Vec::new());
 
-        let (position_columns, are_centres) = match (find(&CORNER), find(&CENTRE), find(&UNSPECIFIED)) {
-            (Some(columns), ..) => (columns, false),
-            (_, Some(columns), _) => (columns, true),
-            (.., Some(columns)) => {
-                let advice = "x and y are taken as the ROI's first pixel; to be clear, name them left and top, or \
+        // For centres, where the middle of the first pixel lies.
+        let (position_columns, first_pixel_at) = match (find(&CORNER), find(&CENTRE), find(&UNSPECIFIED)) {
+            (Some(columns), ..) => (columns, None),
+            (_, Some(columns), _) => (columns, Some(0.0)),
+            (.., Some(columns)) if find(&SIZE).is_some() => (columns, None),
+            (.., Some(columns)) if is_of_imagej(table, columns) => (columns, Some(0.5)),
+            (.., Some(_)) => {
+                let advice = "x and y may be the ROI's first pixel or the bead's centre; name them left and top, or \
                               centre_x and centre_y";
-                list.warnings.extend(find(&SIZE).is_none().then(|| advice.into()));
-                (columns, false)
+                return Err(header.unwrap_or(&table.rows[0]).error(advice));
             }
-            _ if header.is_none() && table.rows[0].cells.len() == 2 => ([0, 1], false),
+            _ if header.is_none() && table.rows[0].cells.len() == 2 => ([0, 1], None),
             _ => {
                 let advice =
                     "cannot tell the columns; name them left and top, or centre_x and centre_y, in a header";
                 return Err(header.unwrap_or(&table.rows[0]).error(advice));
             }
         };
+        let are_centres = first_pixel_at.is_some();
         let corners = |axis: usize| {
             let name = if are_centres { ["centre_x", "centre_y"] } else { ["left", "top"] }[axis];
             let offset = |number: f64| {
-                if are_centres { (number - (size[axis] as f64 - 1.0) / 2.0 + 0.5).floor() } else { number }
+                first_pixel_at
+                    .map_or(number, |at| (number - at - (size[axis] as f64 - 1.0) / 2.0 + 0.5).floor())
             };
             let numbers = pixels(
                 table,
@@ -248,6 +252,16 @@ impl RoiList {
 
 fn columns(header: &Row, [x, y]: &Pair) -> Option<[usize; 2]> {
     Some([header.column(x)?, header.column(y)?])
+}
+
+/// Whether this is ImageJ's table of results, whose `X` and `Y` are centres.
+fn is_of_imagej(table: &Table, [x, y]: [usize; 2]) -> bool {
+    const MEASUREMENTS: [&str; 7] = ["area", "mean", "stddev", "min", "max", "intden", "slice"];
+    table.header.as_ref().is_some_and(|header| {
+        let counts_rows_from_one = header.cell(0).is_empty() && table.rows[0].cell(0) == "1";
+        [header.cell(x), header.cell(y)] == ["X", "Y"]
+            && (counts_rows_from_one || header.column(&MEASUREMENTS).is_some())
+    })
 }
 
 fn size_is_needed() -> Error {

@@ -6,7 +6,7 @@ use std::io::{BufReader, Cursor, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::batch::{Column, RowBatch};
+use super::batch::{Column, RowBatch, Values};
 use super::records::Text;
 use super::{arrow, csv, name, qtrk};
 use crate::error::ensure;
@@ -57,12 +57,20 @@ pub(super) fn choose_columns(
     columns: impl Iterator<Item = Column>,
     wanted: Wanted,
 ) -> Result<(RowBatch, Vec<usize>)> {
+    let mut columns: Vec<_> = columns.collect();
+    for place in 0..columns.len() {
+        let meant = name::corrected(&columns[place].name)
+            .filter(|_| matches!(columns[place].values, Values::Numbers(..)));
+        if let Some(name) = meant.filter(|name| columns.iter().all(|column| column.name != *name)) {
+            columns[place].name = name.into();
+        }
+    }
     let is_wanted = |column: &Column| match wanted {
         Wanted::All => !column.name.is_empty(),
         Wanted::Known => column.name != name::TIME && name::known(&column.name).is_some(),
     };
     let (mut batch, mut places) = (RowBatch { columns: Vec::new() }, Vec::new());
-    for (place, column) in columns.enumerate().filter(|(_, column)| is_wanted(column)) {
+    for (place, column) in columns.into_iter().enumerate().filter(|(_, column)| is_wanted(column)) {
         ensure!(
             places.len() < MAX_TRACE_COLUMNS,
             LimitExceeded,
@@ -172,6 +180,11 @@ fn open_format(path: &Path, wanted: Wanted) -> Result<Opened> {
     if arrow::recognises(&start) {
         return arrow::open(bytes, path, wanted);
     }
+    ensure!(
+        !start.starts_with(b"PAR1"),
+        Unsupported,
+        "this is Parquet; save the trace as Arrow, also called Feather, or as CSV"
+    );
     if start.contains(&0) && encoding_rs::Encoding::for_bom(&start).is_none() {
         return qtrk::open_binary(bytes);
     }

@@ -71,4 +71,18 @@ mod name {
     pub fn known(heading: &str) -> Option<&'static str> {
         without_time().chain([TIME_S, TIME]).find(|name| name.eq_ignore_ascii_case(heading))
     }
+
+    /// The corrected column that a tidied heading means, such as `X corrected (nm)` or `corr_x`. If it went unnoticed, the
+    /// uncorrected column would take its place.
+    pub fn corrected(heading: &str) -> Option<&'static str> {
+        let letters: String =
+            heading.to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect();
+        let word = ["driftcorrected", "corrected", "corr"].into_iter().find(|word| letters.contains(word))?;
+        let rest = letters.replacen(word, "", 1);
+        let (axis, names) = match rest.strip_suffix("nm") {
+            Some(axis) => (axis, CORRECTED_NM),
+            None => (rest.strip_suffix("px").unwrap_or(&rest), CORRECTED),
+        };
+        POSITION.iter().position(|name| *name == axis).map(|axis| names[axis])
+    }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::batch::{Column, RowBatch, Values};
 use super::input::{Input, Wanted};
-use super::name;
+use super::{name, qtrk};
 use crate::Result;
 use crate::error::error;
 use crate::tracking::{Localization, Status};
@@ -18,7 +18,7 @@ pub struct TraceRow {
     pub frame: u64,
     /// What the tracker found. In a trace without statuses, such as qtrk's, it is `ok` wherever x and y are known.
     pub localization: Localization,
-    /// x, y and z less the drift, if the trace has them.
+    /// x, y and z less the drift, if the trace has any of them. The others are NaN.
     pub corrected: Option<[f64; 3]>,
     /// x, y and z in nanometres, if the trace has them. z is NaN if it has no unit.
     pub position_nm: Option<[f64; 3]>,
@@ -56,6 +56,7 @@ struct Places {
     position_nm: [Option<usize>; 3],
     corrected_nm: [Option<usize>; 3],
     time_s: Option<usize>,
+    error_flags: Option<usize>,
 }
 
 impl TraceReader {
@@ -70,8 +71,16 @@ impl TraceReader {
     }
 
     fn open_for(path: &Path, wanted: Wanted) -> Result<Self> {
-        let input = Input::open(path, wanted)?;
-        Ok(Self { places: Places::of(&input.batch), input, rows: 0..0, has_failed: false })
+        let mut input = Input::open(path, wanted)?;
+        let places = Places::of(&input.batch);
+        let lacking =
+            (0..3).filter(|&axis| places.position[axis].is_some() && places.corrected[axis].is_none());
+        if places.corrected.iter().any(Option::is_some) {
+            let warning =
+                |axis: usize| format!("it has corrected columns, but not {}", name::CORRECTED[axis]);
+            input.warnings.extend(lacking.map(warning));
+        }
+        Ok(Self { places, input, rows: 0..0, has_failed: false })
     }
 
     /// The names of the trace's columns of numbers.
@@ -95,13 +104,13 @@ impl TraceReader {
         &self.input.warnings
     }
 
-    /// qtrk's flags cannot stand in for a status, because it also sets them on good rows.
+    /// qtrk's own flags cannot stand in for a status, because it also sets them on good rows.
     fn warn_of_error_flags(&mut self) {
         const WARNING: &str = "some rows have error_flags, but count as ok, since qtrk also flags good rows";
         let Input { batch, warnings, .. } = &mut self.input;
         let column = batch.place_of(name::ERROR_FLAGS).filter(|_| self.places.status.is_none());
         if let Some(Values::Whole(flags)) = column.map(|place| &batch.columns[place].values)
-            && flags.iter().any(|&flags| flags != 0)
+            && flags.iter().any(|&flags| flags != 0 && qtrk::status_in(flags).is_none())
             && !warnings.iter().any(|warning| warning == WARNING)
         {
             warnings.push(WARNING.into());
@@ -136,6 +145,7 @@ impl Places {
             position_nm: name::POSITION_NM.map(place),
             corrected_nm: name::CORRECTED_NM.map(place),
             time_s: place(name::TIME_S),
+            error_flags: place(name::ERROR_FLAGS),
         }
     }
 
@@ -156,8 +166,10 @@ impl Places {
         let position @ [x, y, _] = self.position.map(number);
         let status = match values(self.status) {
             Some(Values::Statuses(statuses)) => statuses[row],
-            _ if x.is_finite() && y.is_finite() => Status::OK,
-            _ => Status::LOST,
+            _ => {
+                let by_position = if x.is_finite() && y.is_finite() { Status::OK } else { Status::LOST };
+                qtrk::status_in(whole(self.error_flags)).unwrap_or(by_position)
+            }
         };
         let mut localization = Localization::new(small(self.bead, name::BEAD)?, position, status);
         localization.quality = number(self.quality) as f32;
@@ -174,7 +186,7 @@ impl Places {
         Ok(TraceRow {
             frame,
             localization,
-            corrected: triple(self.corrected),
+            corrected: self.corrected.iter().any(Option::is_some).then(|| self.corrected.map(number)),
             position_nm: triple(self.position_nm),
             corrected_nm: triple(self.corrected_nm),
             time_s: self.time_s.map(|_| number(self.time_s)),

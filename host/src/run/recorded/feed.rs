@@ -18,6 +18,7 @@ pub(super) struct Feed<'a> {
     /// Those that are still to be read. The end may lie beyond the recording's.
     frames: Range<usize>,
     frame_values: Option<FrameValues>,
+    uses_time_stamps: bool,
     observe: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
     is_interrupted: bool,
     /// What ended a recording that is cut short.
@@ -38,6 +39,7 @@ impl<'a> Feed<'a> {
             first_frame: frames.start,
             frames,
             frame_values,
+            uses_time_stamps: setup.uses_time_stamps,
             observe,
             is_interrupted: false,
             truncation: None,
@@ -127,12 +129,15 @@ impl<'a> Feed<'a> {
             }
             read => read.unwrap_or(Ok(0))?,
         };
-        for number in self.frames.by_ref().take(count).map(|frame| frame as u64) {
+        for index in self.frames.by_ref().take(count) {
+            let number = self.recording.frame_number(index);
             batch.results.numbers.push(number);
             if let Some(table) = &self.frame_values {
                 let value = |column| table.of(number).map_or(f64::NAN, |values: &[f64]| values[column]);
                 batch.results.values.extend((0..table.names().len()).map(value));
             }
+            let times_s = self.recording.frame_times_s().filter(|_| self.uses_time_stamps);
+            batch.results.values.extend(times_s.map(|times_s| times_s[index]));
         }
         Ok(count)
     }

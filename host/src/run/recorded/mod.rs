@@ -2,6 +2,7 @@
 
 mod background;
 mod feed;
+mod frame_columns;
 pub(crate) mod provenance;
 mod resume;
 mod rois;
@@ -48,7 +49,7 @@ pub struct Run {
     pub recording: PathBuf,
     /// A ROI size of zero stands for that of the list of ROIs, the Z table, or else the frame.
     pub settings: TraceSettings,
-    /// Only these frames. The end may lie beyond the recording's.
+    /// Only the frames with these [numbers](crate::io::Recording::frame_number). The end may lie beyond the recording's.
     pub frames: Option<Range<usize>>,
     /// Where the ROIs come from.
     pub rois: RoiSource,
@@ -138,10 +139,10 @@ impl Run {
         settings.references.sort_unstable();
         settings.references.dedup();
         provenance::forget_replaced_table(&mut settings)?;
-        let frame_values = read_frame_values(&mut settings, warn)?;
         let table_file = settings.z_table.as_deref().map(read_table).transpose()?;
 
         let mut setup = Setup::open(&self.recording, settings, self.frames.clone(), chooser.cpu(), warn)?;
+        let frame_values = frame_columns::choose(&mut setup, warn)?;
         setup.place_rois(&self.rois, table_file.as_ref(), 0.0, warn)?;
         check_beads(&setup.settings.references, &setup.beads())?;
         let table = table_file.map(|file| z::fit_to_run(file, &mut setup.settings)).transpose()?;
@@ -166,7 +167,7 @@ impl Run {
         }
         let mut references = References::new(&setup.settings.references);
         resume::replay(&self.after, &mut setup, &mut follower, &mut references, warn)?;
-        frame_values.iter().for_each(|values| setup.check_frame_values(values, warn));
+        frame_values.iter().for_each(|values| frame_columns::check_table(&setup, values, warn));
 
         follower.tracker = self.on_best_devices(follower.tracker, &chooser, setup.workload(), warn)?;
         setup.settings.device = follower.tracker.devices()[0].to_string();
@@ -209,18 +210,6 @@ impl Run {
         let devices = [first].into_iter().chain(self.more_gpus.iter().map(|&choice| Device::open(choice)));
         tracker.clone_to_devices(&devices.collect::<Result<Vec<_>>>()?)
     }
-}
-
-/// Reads the table that the settings name, and enters its columns there.
-fn read_frame_values(settings: &mut TraceSettings, warn: Warn) -> Result<Option<FrameValues>> {
-    let table = settings.frame_values.as_ref().map(FrameValues::read).transpose()?;
-    settings.frame_columns = table.as_ref().map_or(Vec::new(), |table| table.names().into());
-    if let Some((table, path)) = table.as_ref().zip(settings.frame_values.as_ref()) {
-        setup::warn_about(path, table.warnings(), warn);
-    }
-    let has_time_stamps = settings.frame_columns.iter().any(|name| name == "time_s");
-    settings.frame_rate_hz.take_if(|_| has_time_stamps);
-    Ok(table)
 }
 
 impl PreparedRun {

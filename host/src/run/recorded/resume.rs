@@ -17,7 +17,7 @@ const SAME_ROW_PX: f64 = 0.1;
 /// The last whole frame of the earlier traces.
 struct LastFrame<'a> {
     trace: &'a Path,
-    number: u64,
+    index: usize,
     rois: Vec<Roi>,
     rows: Vec<Localization>,
 }
@@ -31,7 +31,8 @@ pub(super) fn replay(
     warn: Warn,
 ) -> Result<()> {
     let beads = setup.beads();
-    let mut frames: Option<std::ops::Range<u64>> = None;
+    // The indices of the frames that the traces hold.
+    let mut frames: Option<std::ops::Range<usize>> = None;
     let mut last = None;
     for path in earlier {
         let mut trace = TraceReader::open(path)?;
@@ -39,8 +40,9 @@ pub(super) fn replay(
         let mut rows = Vec::new();
         for row in &mut trace {
             let TraceRow { frame, localization, .. } = row?;
-            let frames = frames.get_or_insert(frame..frame);
-            let (due_frame, due_bead) = (frames.end, beads[rows.len()]);
+            let index = setup.recording.index_of_frame(frame);
+            let frames = frames.get_or_insert(index..index);
+            let (due_frame, due_bead) = (setup.recording.frame_number(frames.end), beads[rows.len()]);
             ensure!(
                 (frame, localization.bead) == (due_frame, due_bead),
                 Mismatch,
@@ -53,8 +55,8 @@ pub(super) fn replay(
                 references.update(frame, &rows, warn)?;
                 let rois = follower.beads.rois().to_vec();
                 follower.beads.replay(&mut rows);
-                last = Some(LastFrame { trace: path, number: frame, rois, rows: std::mem::take(&mut rows) });
-                frames.end = frame.saturating_add(1);
+                last = Some(LastFrame { trace: path, index, rois, rows: std::mem::take(&mut rows) });
+                frames.end = index.saturating_add(1);
             }
         }
         warn_about(path, trace.warnings(), warn);
@@ -63,22 +65,22 @@ pub(super) fn replay(
     let Some(frames) = frames else {
         let TraceSettings { follow, references, .. } = &setup.settings;
         if setup.frames.start > 0 && (*follow || !references.is_empty()) {
-            let message = format!("the ROIs and the drift start afresh in frame {}", setup.frames.start);
+            let first = setup.recording.frame_number(setup.frames.start);
+            let message = format!("the ROIs and the drift start afresh in frame {first}");
             warn(Warning::new(WarningKind::StartsAfresh, message));
         }
         return Ok(());
     };
     ensure!(
-        frames.end < setup.frames.end.min(setup.recording.frame_count()) as u64,
+        frames.end < setup.frames.end.min(setup.recording.frame_count()),
         InvalidSetting,
         "the trace would go on at frame {}, but there is no such frame among those chosen",
-        frames.end
+        setup.recording.frame_number(frames.end)
     );
-    setup.frames.start = frames.end as usize;
+    setup.frames.start = frames.end;
     if setup.settings.refind_every_frames.is_some() {
         let rois = setup.rois();
-        follower.search =
-            Some(setup.with_frame(frames.start as usize, |frame| LostBeadSearch::new(frame, &rois))?);
+        follower.search = Some(setup.with_frame(frames.start, |frame| LostBeadSearch::new(frame, &rois))?);
     }
     last.map_or(Ok(()), |last| track_again(&last, setup, follower))
 }
@@ -101,9 +103,7 @@ fn check_settings(trace: &Path, now: &TraceSettings, warn: Warn) -> Result<()> {
 /// trace's recording, where the first frame cannot, since it is blank or its checksum is not stored.
 fn track_again(last: &LastFrame, setup: &mut Setup, follower: &mut Follower) -> Result<()> {
     let mut seen = Vec::new();
-    setup.with_frame(last.number as usize, |frame| {
-        follower.tracker.track_frames(frame, &last.rois, &mut seen)
-    })?;
+    setup.with_frame(last.index, |frame| follower.tracker.track_frames(frame, &last.rois, &mut seen))?;
     let pairs = last.rows.iter().zip(&seen).filter(|(stored, seen)| stored.trusted()[0] && seen.trusted()[0]);
     let misses_px: Vec<_> =
         pairs.map(|(stored, seen)| distance_px([stored.x, stored.y], [seen.x, seen.y])).collect();
@@ -113,7 +113,7 @@ fn track_again(last: &LastFrame, setup: &mut Setup, follower: &mut Follower) -> 
         "{} is not a trace of {}: in frame {} the beads are elsewhere",
         last.trace.display(),
         setup.settings.recording,
-        last.number
+        setup.recording.frame_number(last.index)
     );
     follower.beads.note_neighbours(&seen);
     Ok(())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::provenance;
 use crate::error::ensure;
-use crate::io::{FrameValues, ListedRoi, Recording, TraceSettings, VolumeFile};
+use crate::io::{ListedRoi, Recording, TraceSettings, VolumeFile};
 use crate::run::Warn;
 use crate::tracking::{Calibration, Frames, Preset, Roi};
 use crate::warning::counted;
@@ -13,9 +13,11 @@ use crate::{Device, Effort, PinnedBuffer, Result, Warning, WarningKind, Workload
 
 pub(crate) struct Setup {
     pub recording: Recording,
-    /// The chosen frames. The end may lie beyond the recording's.
+    /// The indices of the chosen frames. The end may lie beyond the recording's.
     pub frames: Range<usize>,
     pub settings: TraceSettings,
+    /// Whether the last of the frames' values is the recording's own time stamp.
+    pub uses_time_stamps: bool,
     /// The frame in which the beads were found, if they were.
     pub found_in_frame: Option<usize>,
     /// How far the ROIs of the Z table have been moved, because the whole field has.
@@ -62,7 +64,7 @@ impl Setup {
             ensure!(start < end, InvalidSetting, "there are no frames from {start} up to {end}");
             let count = recording.frame_count();
             ensure!(
-                start < count,
+                recording.index_of_frame(start as u64) < count.min(recording.index_of_frame(end as u64)),
                 InvalidSetting,
                 "{} has {}, and so no frame {start}",
                 path.display(),
@@ -71,11 +73,13 @@ impl Setup {
         }
         settings.written_by = TraceSettings::new(settings.tracker.clone()).written_by;
         settings.recording = path.display().to_string();
-        let frames = frames.unwrap_or(0..usize::MAX);
+        let index = |number: usize| recording.index_of_frame(number as u64);
+        let frames = frames.map_or(0..usize::MAX, |numbers| index(numbers.start)..index(numbers.end));
         let mut setup = Self {
             recording,
             frames,
             settings,
+            uses_time_stamps: false,
             found_in_frame: None,
             field_shift_px: None,
             host: device.host(),
@@ -161,22 +165,5 @@ impl Setup {
             [&offsets, &gains].map(|images| images.as_ref().and_then(|images| images.as_slice()));
         let sign = if dark.is_some() { -1.0 } else { 1.0 };
         Ok(Some(Calibration::new(width, height, offsets, gains)?.scaled(sign, 1.0)))
-    }
-
-    /// Warns if the table is not that of the recording's frames.
-    pub(super) fn check_frame_values(&self, table: &FrameValues, warn: Warn) {
-        let Some(path) = &self.settings.frame_values else { return };
-        let mut warn =
-            |problem| warn(Warning::new(WarningKind::OddFile, format!("{} {problem}", path.display())));
-        let chosen = self.frames.start as u64..(self.frames.start + self.frame_count()) as u64;
-        let mut lacking = chosen.filter(|&frame| table.of(frame).is_none());
-        if let Some(first) = lacking.next() {
-            let frames = counted(1 + lacking.count(), "frame");
-            warn(format!("has no row for {frames}, first for frame {first}; frames count from 0"));
-        }
-        let count = self.recording.frame_count();
-        if let Some(last) = table.frames().last().filter(|&&last| last >= count as u64) {
-            warn(format!("goes on to frame {last}, but the recording has {}", counted(count, "frame")));
-        }
     }
 }

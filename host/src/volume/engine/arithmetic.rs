@@ -10,6 +10,7 @@ use crate::Result;
 use crate::volume::VoxelType;
 
 /// The second operand.
+#[expect(clippy::large_enum_variant, reason = "it is only ever an argument")]
 pub enum Second<'a> {
     Volume(Source<'a, AnyNumber>),
     /// The real and the imaginary part.

@@ -12,9 +12,7 @@ use super::super::report::Report;
 
 pub const BEADS: usize = 100;
 pub const PLANES: usize = 100;
-const LOWEST_Z: f64 = 2.0;
 const Z_PER_PLANE: f64 = 0.03;
-const LEVEL: f64 = 140.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Beads {
@@ -24,16 +22,22 @@ pub enum Beads {
 }
 
 impl Beads {
+    /// The background's counts, of 255.
+    fn level(self) -> f64 {
+        if self == Self::Round { 140.0 } else { 100.0 }
+    }
+
     /// The shape of one of them in ROIs of this size, and the z of a plane.
     pub fn at(self, size: usize, bead: usize, plane: f64) -> (BeadShape, f64) {
         let scale = 0.9 + 0.2 * (bead % BEADS) as f64 / BEADS as f64;
         let optics =
             Optics::default().with_coma(0.9, 0.3).with_astigmatism(0.15, 1.0).with_shifted_lamp(0.02, 0.7);
-        let shape = match self {
-            Self::Round => BeadShape::dark((size as f64 / 20.0).sqrt() * scale),
-            Self::Lab => BeadShape::sphere(scale, optics),
+        let (shape, lowest_z) = match self {
+            Self::Round => (BeadShape::dark((size as f64 / 20.0).sqrt() * scale), 2.0),
+            // Nearer to the focus its core would be clipped.
+            Self::Lab => (BeadShape::sphere(scale, optics), 4.5),
         };
-        (shape, LOWEST_Z + Z_PER_PLANE * plane)
+        (shape, lowest_z + Z_PER_PLANE * plane)
     }
 }
 
@@ -111,7 +115,7 @@ impl Workload {
     pub fn new(beads: Beads, size: usize, pixels: usize) -> Result<Self> {
         let count = pixels.div_ceil(size * size).next_multiple_of(BEADS).max(10 * BEADS);
         let pixels = draw_all(size, count, |index| {
-            Ok(measured_scene(beads, size, index)?.0.render(LEVEL, index as u64))
+            Ok(measured_scene(beads, size, index)?.0.render(beads.level(), index as u64))
         })?;
         Ok(Self { beads, size, pixels, table: measure_table(beads, size, false, &[])? })
     }
@@ -188,15 +192,25 @@ impl Workload {
     /// Shows that the speed is not bought with errors.
     pub fn report_precision(&self, device: &Device, report: &mut Report) -> Result<()> {
         const ROIS: usize = 4 * BEADS;
+        const REPEATS: f64 = (ROIS / BEADS) as f64;
         let results = self.tracker(device)?.track_rois(&self.pixels[..ROIS * self.roi_pixels()])?;
         let (mut errors, mut bounds) = ([0.0; 3], [0.0; 3]);
+        let mut offsets = [[0.0; 2]; BEADS];
         for (index, got) in results.iter().enumerate() {
             let (scene, truth) = measured_scene(self.beads, self.size, index)?;
             let bound = scene.cramer_rao_bound(0)?;
             for (axis, got) in [got.x, got.y, got.z].into_iter().enumerate() {
                 errors[axis] += (got - truth[axis]).powi(2) / ROIS as f64;
                 bounds[axis] += bound[axis].powi(2) / ROIS as f64;
+                if let Some(offset) = offsets[index % BEADS].get_mut(axis) {
+                    *offset += (got - truth[axis]) / REPEATS;
+                }
             }
+        }
+        // Through coma a bead has no centre but its table's, so each bead's own offset is no error.
+        for axis in (0..2).filter(|_| self.beads == Beads::Lab) {
+            let of_offsets = offsets.iter().map(|offset| offset[axis].powi(2)).sum::<f64>() / BEADS as f64;
+            errors[axis] = (errors[axis] - of_offsets) * REPEATS / (REPEATS - 1.0);
         }
         let table = if self.table.has_images() { "images." } else { "" };
         let (name, bound) =

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::check_alike;
-use super::names::{self, Name, file_name, plain_name};
-use crate::error::ensure;
+use super::listing::ORDER_FILE;
+use super::names::{self, Name, Numbering, file_name, plain_name};
+use crate::error::{ensure, error};
 use crate::io::images::selection::{Cycle, Place, RecordingInfo, Request};
 use crate::io::images::{ImageFile, Plane, Storage};
 use crate::io::limits::MAX_PAGES;
@@ -29,8 +30,16 @@ pub(super) fn is_of_micro_manager(path: &Path) -> bool {
     plain_name(path).contains(MICRO_MANAGER_MARK)
 }
 
-/// The files in order, each with its stage position. Those that continue `a.tif` are `a_1.tif`, `a_2.tif` and so on.
-fn in_order(paths: Vec<PathBuf>, warnings: &mut Vec<String>) -> Result<Vec<(u64, PathBuf)>> {
+#[derive(Default)]
+struct Order {
+    /// Each with its stage position.
+    files: Vec<(u64, PathBuf)>,
+    /// The first file that follows a missing one.
+    after_gap: Option<PathBuf>,
+}
+
+/// The files that continue `a.tif` are `a_1.tif`, `a_2.tif` and so on.
+fn in_order(paths: Vec<PathBuf>) -> Result<Order> {
     let stem = |path: &PathBuf| plain_name(path).trim_end_matches(".tif").trim_end_matches(".ome").to_owned();
     let stems: Vec<_> = paths.iter().map(stem).collect();
     let known: HashSet<_> = stems.iter().map(String::as_str).collect();
@@ -41,8 +50,14 @@ fn in_order(paths: Vec<PathBuf>, warnings: &mut Vec<String>) -> Result<Vec<(u64,
     let Some((data_set, _)) = stems[0].split_once(MICRO_MANAGER_MARK) else {
         let numbered: Vec<_> = series_and_parts.map(|(series, part)| format!("{series}_{part}")).collect();
         let files = names::in_order(&numbered, paths)?;
-        warnings.extend(names::irregular_numbering(&files.iter().collect::<Vec<_>>()));
-        return Ok(files.into_iter().map(|(_, path)| (0, path)).collect());
+        let after_gap = match names::numbering(&files.iter().collect::<Vec<_>>()) {
+            Numbering::WithGaps(numbers) => {
+                numbers.into_iter().zip(0..).position(|(number, due)| number != due)
+            }
+            _ => None,
+        };
+        let after_gap = after_gap.map(|index| files[index].1.clone());
+        return Ok(Order { files: files.into_iter().map(|(_, path)| (0, path)).collect(), after_gap });
     };
     let prefix = format!("{data_set}{MICRO_MANAGER_MARK}");
     if let Some(stray) = stems.iter().position(|stem| !stem.starts_with(&prefix)) {
@@ -51,26 +66,28 @@ fn in_order(paths: Vec<PathBuf>, warnings: &mut Vec<String>) -> Result<Vec<(u64,
     let mut files: Vec<_> =
         series_and_parts.map(|(series, part)| (Name::of(series), part)).zip(paths).collect();
     files.sort();
-    let mut ordered = Vec::new();
+    let mut order = Order::default();
     for (series, position) in files.chunk_by(|a, b| a.0.0 == b.0.0).zip(0..) {
         if let Some((((_, _), path), _)) = series.iter().zip(0..).find(|(((_, part), _), due)| part != due) {
-            warnings.push(format!(
-                "a file before {} is missing, but frames are counted without gaps",
-                file_name(path)
-            ));
+            order.after_gap.get_or_insert_with(|| path.clone());
         }
-        ordered.extend(series.iter().map(|(_, path)| (position, path.clone())));
+        order.files.extend(series.iter().map(|(_, path)| (position, path.clone())));
     }
-    Ok(ordered)
+    Ok(order)
 }
 
-pub(super) fn open(paths: Vec<PathBuf>, request: Request) -> Result<ImageFile> {
-    let is_named_as_one = paths.len() == 1 || is_of_micro_manager(&paths[0]);
+pub(super) fn open(paths: Vec<PathBuf>, is_in_order: bool, request: Request) -> Result<ImageFile> {
+    let is_named_as_one = is_in_order || paths.len() == 1 || is_of_micro_manager(&paths[0]);
+    let Order { files, after_gap } = if is_in_order {
+        Order { files: paths.into_iter().map(|path| (0, path)).collect(), after_gap: None }
+    } else {
+        in_order(paths)?
+    };
     let (mut warnings, mut truncation) = (Vec::new(), None);
     let mut parts = Vec::<Part>::new();
     let mut count = 0;
     let mut cut_position = None;
-    for (position, path) in in_order(paths, &mut warnings)? {
+    for (position, path) in files {
         // What follows a cut would get wrong frame numbers.
         if cut_position == Some(position) {
             continue;
@@ -98,6 +115,14 @@ pub(super) fn open(paths: Vec<PathBuf>, request: Request) -> Result<ImageFile> {
 
     let first = &parts[0].stack;
     let listed = listed_places(&parts);
+    if let Some(path) = after_gap.filter(|_| listed.is_none()) {
+        return Err(error!(
+            InvalidInput,
+            "a file before {} is missing, and the others do not say which frames they hold; to join them all the same, \
+             list them in {ORDER_FILE}, in the folder",
+            file_name(&path)
+        ));
+    }
     if !(is_named_as_one || listed.is_some() || first.acquisition.stated_images == Some(count as u64)) {
         warnings.push(format!(
             "its {} files of several images are joined in the order of their names, though they do not say that they \
@@ -110,8 +135,11 @@ pub(super) fn open(paths: Vec<PathBuf>, request: Request) -> Result<ImageFile> {
             warnings.push(warning.clone());
         }
     }
+    let stamps =
+        parts.iter().filter(|_| listed.is_some()).flat_map(|part| &part.stack.acquisition.time_stamps_s);
+    let time_stamps_s = stamps.map(|(&place, &time_s)| (place, time_s)).collect();
     let places = listed.unwrap_or_else(|| places_in_file_order(&parts));
-    let acquisition = RecordingInfo { places, ..first.acquisition.clone() };
+    let acquisition = RecordingInfo { places, time_stamps_s, ..first.acquisition.clone() };
     let ImageFile { plane, geometry, calibration, .. } = *first;
     Ok(ImageFile {
         warnings,

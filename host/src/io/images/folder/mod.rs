@@ -1,23 +1,21 @@
 //! A folder with one image file per plane, or with the parts of a data set.
 
 mod data_set;
+mod listing;
 mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use names::{Name, file_name, plain_name};
+use listing::ORDER_FILE;
+use names::{CHANNEL_WORDS, NamedFile, Numbering, POSITION_WORDS, file_name, plain_name};
 
 use super::selection::{Place, RecordingInfo, Request};
 use super::{ImageFile, Plane, Storage, ValueScale};
 use crate::Result;
 use crate::error::ensure;
 use crate::io::limits::MAX_PAGES;
-
-/// What Micro-Manager, Bio-Formats and cameras' programs put before these numbers in a name.
-const CHANNEL_WORDS: [&str; 3] = ["channel", "ch", "c"];
-const POSITION_WORDS: [&str; 3] = ["position", "pos", "xy"];
 
 struct FrameFiles {
     paths: Vec<PathBuf>,
@@ -55,39 +53,39 @@ fn image_files(folder: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
 }
 
 pub(super) fn open(folder: &Path, request: Request) -> Result<ImageFile> {
-    let (paths, passed_over) = image_files(folder)?;
-    let first = ImageFile::open_file(&paths[0], request, true);
-    if data_set::is_of_micro_manager(&paths[0]) || first.is_ok_and(|first| first.count > 1) {
-        return data_set::open(paths, request);
+    let (images, passed_over) = image_files(folder)?;
+    let listed = listing::listed(folder, &images)?;
+    let mut warnings = Vec::from_iter(passed_over);
+    if let Some(listed) = listed.as_ref().filter(|listed| listed.len() < images.len()) {
+        warnings.push(format!("{ORDER_FILE} lists {} of its {} images", listed.len(), images.len()));
     }
-    let plain_names: Vec<_> = paths.iter().map(|path| plain_name(path)).collect();
-    let files = names::in_order(&plain_names, paths)?;
-    let first =
-        open_frame(&files[0].1, request, true).map_err(|error| error.context(file_name(&files[0].1)))?;
-
-    let places = places(&files);
-    let is_in_first_series = |&index: &usize| {
-        places
-            .get(index)
-            .is_none_or(|place| (place.position, place.channel) == (places[0].position, places[0].channel))
+    let is_in_order = listed.is_some();
+    let paths = listed.unwrap_or(images);
+    let first = ImageFile::open_file(&paths[0], request, true);
+    let mut stack = if data_set::is_of_micro_manager(&paths[0]) || first.is_ok_and(|first| first.count > 1) {
+        data_set::open(paths, is_in_order, request)?
+    } else if is_in_order {
+        open_frames(paths, Vec::new(), request)?
+    } else {
+        let plain_names: Vec<_> = paths.iter().map(|path| plain_name(path)).collect();
+        let files = names::in_order(&plain_names, paths)?;
+        let places = places(&files, &mut warnings);
+        open_frames(files.into_iter().map(|(_, path)| path).collect(), places, request)?
     };
-    let first_series: Vec<_> =
-        (0..files.len()).filter(is_in_first_series).map(|index| &files[index]).collect();
-    let warnings = first
-        .warnings
-        .into_iter()
-        .chain(passed_over)
-        .chain(names::irregular_numbering(&first_series))
-        .collect();
-    let acquisition = RecordingInfo { places, cycle: None, ..first.acquisition };
-    let paths: Vec<_> = files.into_iter().map(|(_, path)| path).collect();
-    let calibration = first.calibration;
-    let stack = ImageFile::new(first.plane, paths.len(), FrameFiles { paths, request, calibration });
-    Ok(ImageFile { warnings, geometry: first.geometry, calibration, acquisition, ..stack })
+    stack.warnings.extend(warnings);
+    Ok(stack)
 }
 
-/// The places of files whose names count channels or positions besides the frames, or else none.
-fn places(files: &[(Name, PathBuf)]) -> Vec<Place> {
+fn open_frames(paths: Vec<PathBuf>, places: Vec<Place>, request: Request) -> Result<ImageFile> {
+    let ImageFile { plane, warnings, geometry, calibration, acquisition, .. } =
+        open_frame(&paths[0], request, true).map_err(|error| error.context(file_name(&paths[0])))?;
+    let acquisition = RecordingInfo { places, cycle: None, time_stamps_s: BTreeMap::new(), ..acquisition };
+    let stack = ImageFile::new(plane, paths.len(), FrameFiles { paths, request, calibration });
+    Ok(ImageFile { warnings, geometry, calibration, acquisition, ..stack })
+}
+
+/// The places that the names give: they count the frames, and perhaps channels or positions too.
+fn places(files: &[NamedFile], warnings: &mut Vec<String>) -> Vec<Place> {
     // For each file, the rank of its number after one of these words.
     let ranks = |words: &[&str]| -> Vec<u64> {
         let slot = files[0].0.number_after(words);
@@ -95,15 +93,27 @@ fn places(files: &[(Name, PathBuf)]) -> Vec<Place> {
         let sorted: Vec<_> = numbers.clone().collect::<BTreeSet<_>>().into_iter().collect();
         numbers.map(|number| sorted.partition_point(|&other| other < number) as u64).collect()
     };
-    let mut lengths = BTreeMap::new();
-    let place = |(position, channel)| {
-        let length = lengths.entry((position, channel)).or_insert(0);
-        *length += 1;
-        Place { position, channel, time: *length - 1, slice: 0 }
-    };
-    let places = ranks(&POSITION_WORDS).into_iter().zip(ranks(&CHANNEL_WORDS)).map(place).collect();
+    let mut movies = BTreeMap::<_, Vec<usize>>::new();
+    for (index, movie) in ranks(&POSITION_WORDS).into_iter().zip(ranks(&CHANNEL_WORDS)).enumerate() {
+        movies.entry(movie).or_default().push(index);
+    }
     // With one file each, as in `pos1.png`, the number counts the frames.
-    if lengths.len() == 1 || lengths.len() == files.len() { Vec::new() } else { places }
+    if movies.len() == files.len() {
+        movies = BTreeMap::from([((0, 0), (0..files.len()).collect())]);
+    }
+    let mut places = vec![Place::default(); files.len()];
+    for ((position, channel), indices) in movies {
+        let mut times: Vec<_> = (0..indices.len() as u64).collect();
+        match names::numbering(&indices.iter().map(|&index| &files[index]).collect::<Vec<_>>()) {
+            Numbering::WithGaps(numbers) => times = numbers,
+            Numbering::Uneven(warning) if (position, channel) == (0, 0) => warnings.push(warning),
+            _ => {}
+        }
+        for (index, time) in indices.into_iter().zip(times) {
+            places[index] = Place { position, time, slice: 0, channel };
+        }
+    }
+    places
 }
 
 fn open_frame(path: &Path, request: Request, with_ome: bool) -> Result<ImageFile> {

@@ -177,7 +177,6 @@ impl Metadata {
 
     fn read_ome(&mut self, ome: Ome, position: usize) {
         let Some(pixels) = ome.pixels(position).or(ome.pixels(0)) else { return };
-        self.warnings.extend(pixels.uneven_times());
         let (steps, units) = pixels.steps();
         if steps.iter().any(Option::is_some) {
             self.set_spacing(steps, units);

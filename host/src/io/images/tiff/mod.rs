@@ -1,4 +1,4 @@
-//! TIFF stacks: plain, BigTIFF, ImageJ, OME, Micro-Manager and MetaMorph.
+//! TIFF stacks: plain, BigTIFF, ImageJ, OME, Micro-Manager, NDTiff and MetaMorph.
 //!
 //! We walk the directories ourselves, to reach any page from any thread, to keep what precedes a truncation,
 //! and to get raw samples whatever the palette or photometric tag. The crates `tiff` and `weezl` decompress.
@@ -7,12 +7,13 @@ mod chunks;
 mod directory;
 mod metadata;
 mod micro_manager;
+mod ndtiff;
 mod ome;
 mod page;
 mod tifffile;
 mod write;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use directory::{DirectoryReader, tag};
@@ -20,7 +21,7 @@ use metadata::Metadata;
 use page::Page;
 pub(in crate::io) use write::header;
 
-use super::selection::{Cycle, Place, RecordingInfo, Request};
+use super::selection::{Cycle, NOT_CHOSEN, Place, RecordingInfo, Request};
 use super::{ImageFile, Packed, Plane, Storage};
 use crate::error::{ensure, error};
 use crate::io::limits::MAX_PAGES;
@@ -39,6 +40,8 @@ struct Pages {
 struct Walk {
     first: Option<(Plane, Metadata)>,
     pages: Vec<Page>,
+    /// The pages that are unlike the first, by their numbers. Only OME's images can be.
+    other_planes: BTreeMap<usize, Plane>,
     /// For each page, the number of its directory.
     directory_of_page: Vec<usize>,
     /// The offsets of the directories, with that at which the walk failed.
@@ -64,7 +67,11 @@ pub(super) fn open(source: Source, request: Request, path: Option<&Path>) -> Res
     if truncation.is_some() {
         metadata.trust_tifffile();
     }
-    let acquisition = walk.acquisition(&mut reader, &mut metadata, request, path);
+    let mut acquisition = walk.acquisition(&mut reader, &mut metadata, request, path)?;
+    let plane = walk.keep_pages_like_the_chosen(plane, &mut acquisition, &mut metadata, request)?;
+    let chunks = walk.pages.first().and_then(Page::chunks);
+    acquisition.is_in_colour = chunks.is_some_and(|chunks| chunks.colours.is_in_colour());
+    acquisition.packed_bits = chunks.and_then(|chunks| chunks.packed_bits);
     let Walk { pages, offsets, .. } = walk;
     let (order, count) = (reader.order, pages.len());
 
@@ -128,8 +135,12 @@ impl Walk {
                     let position = request.selection.position.unwrap_or(0);
                     self.first = Some((plane, Metadata::read(reader, &directory, path, position)?))
                 }
-                Some((first, _)) => {
-                    ensure!(plane == *first, Mismatch, "it is {plane}, but the first is {first}")
+                Some((first, _)) if plane == *first => {}
+                Some((first, metadata)) => {
+                    let has_several_images = metadata.ome.as_ref().is_some_and(|ome| ome.pixels(1).is_some());
+                    ensure!(has_several_images, Mismatch, "it is {plane}, but the first is {first}");
+                    self.other_planes
+                        .extend((self.pages.len()..).take(pages.len()).map(|page| (page, plane)));
                 }
             }
             self.least_bytes += pages.iter().map(|page| page.least_bytes(plane)).sum::<u64>();
@@ -151,6 +162,9 @@ impl Walk {
         else {
             return Ok(());
         };
+        if !self.other_planes.is_empty() {
+            return Ok(());
+        }
         let row_bytes = plane.size_bytes() / plane.height;
         let ends_in_zeros = |offset: u64| -> Result<bool> {
             let mut row = vec![0; row_bytes];
@@ -164,13 +178,46 @@ impl Walk {
         Ok(())
     }
 
+    /// Of pages of several sizes or types, keeps those like the chosen position's, and returns their plane.
+    fn keep_pages_like_the_chosen(
+        &mut self,
+        first: Plane,
+        acquisition: &mut RecordingInfo,
+        metadata: &mut Metadata,
+        request: Request,
+    ) -> Result<Plane> {
+        let Some(other) = self.other_planes.values().next() else { return Ok(first) };
+        let places = std::mem::take(&mut acquisition.places);
+        let plane_of = |page: usize| self.other_planes.get(&page).copied().unwrap_or(first);
+        let position =
+            request.selection.position.map(|it| it as u64).or(places.first().map(|place| place.position));
+        let mut chosen =
+            (0..places.len()).filter(|&page| Some(places[page].position) == position).map(plane_of);
+        let plane = chosen.next().unwrap_or(first);
+        ensure!(
+            !places.is_empty() && chosen.all(|own| own == plane),
+            Mismatch,
+            "one of its images is {other}, but the first is {first}"
+        );
+        if request.selection.position.is_none() {
+            metadata.warnings.push(format!(
+                "it also has images of {other}; those of {plane} are read, since no position {NOT_CHOSEN}"
+            ));
+        }
+        let pages = std::mem::take(&mut self.pages).into_iter().zip(places).enumerate();
+        (self.pages, acquisition.places) =
+            pages.filter(|&(page, _)| plane_of(page) == plane).map(|(_, kept)| kept).unzip();
+        (acquisition.stated_images, metadata.images) = (None, None);
+        Ok(plane)
+    }
+
     fn acquisition(
         &self,
         reader: &mut DirectoryReader,
         metadata: &mut Metadata,
         request: Request,
         path: Option<&Path>,
-    ) -> RecordingInfo {
+    ) -> Result<RecordingInfo> {
         let directories = self.directory_of_page.last().map_or(0, |last| last + 1);
         // A directory that stores its channels one after another gives a page for each.
         let pages_each =
@@ -179,7 +226,9 @@ impl Walk {
             let name = path?.file_name()?.to_string_lossy();
             metadata.ome.as_ref()?.places(&name, directories, metadata.samples_per_pixel)
         };
-        let listed = micro_manager::places(reader, &self.offsets[..directories]).or_else(from_ome);
+        let offsets = &self.offsets[..directories];
+        let from_ndtiff = path.map(|path| ndtiff::places(reader, offsets, path)).transpose()?.flatten();
+        let listed = from_ndtiff.or_else(|| micro_manager::places(reader, offsets)).or_else(from_ome);
         if listed.is_none() && metadata.ome.is_some() {
             metadata
                 .warnings
@@ -200,15 +249,14 @@ impl Walk {
             metadata.warnings.push(format!("the {pages_each} channels of a page are read as so many images"));
             (places, cycle) = (Vec::new(), None);
         }
-        let chunks = self.pages.first().and_then(Page::chunks);
-        RecordingInfo {
+        Ok(RecordingInfo {
             places,
             cycle,
             stated_images: metadata.images,
-            is_in_colour: chunks.is_some_and(|chunks| chunks.colours.is_in_colour()),
-            packed_bits: chunks.and_then(|chunks| chunks.packed_bits),
             frame_interval_s: metadata.frame_interval_s,
-        }
+            time_stamps_s: metadata.ome.as_ref().map(ome::Ome::time_stamps_s).unwrap_or_default(),
+            ..RecordingInfo::default()
+        })
     }
 }
 

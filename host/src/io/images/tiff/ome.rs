@@ -1,6 +1,6 @@
 //! OME's XML: the size of a pixel, and which directory holds which image.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -12,6 +12,7 @@ use crate::io::images::selection::Place;
 use crate::io::limits::MAX_TEXT_BYTES;
 use crate::io::source::{Source, read_whole};
 use crate::io::text;
+use crate::unit::{in_seconds, seconds_in};
 
 #[derive(Deserialize)]
 pub(super) struct Ome {
@@ -22,6 +23,70 @@ pub(super) struct Ome {
     binary_only: Option<BinaryOnly>,
     #[serde(rename = "Image", default)]
     images: Vec<OmeImage>,
+    #[serde(rename = "StructuredAnnotations", default)]
+    annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "$value", default)]
+    all: Vec<AnyAnnotation>,
+}
+
+#[derive(Deserialize)]
+enum AnyAnnotation {
+    #[serde(rename = "XMLAnnotation")]
+    Xml(Annotation),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    #[serde(rename = "@ID", default)]
+    id: String,
+    #[serde(rename = "Value")]
+    value: Option<AnnotationValue>,
+}
+
+#[derive(Deserialize)]
+struct AnnotationValue {
+    #[serde(rename = "Modulo")]
+    modulo: Option<Modulo>,
+}
+
+/// Further axes, which OME folds into the time or the slices. They change faster than those.
+#[derive(Deserialize)]
+struct Modulo {
+    #[serde(rename = "ModuloAlongT")]
+    in_time: Option<FoldedAxis>,
+    #[serde(rename = "ModuloAlongZ")]
+    in_slices: Option<FoldedAxis>,
+}
+
+#[derive(Deserialize)]
+struct FoldedAxis {
+    #[serde(rename = "@Start")]
+    start: Option<f64>,
+    #[serde(rename = "@Step")]
+    step: Option<f64>,
+    #[serde(rename = "@End")]
+    end: Option<f64>,
+    #[serde(rename = "Label", default)]
+    labels: Vec<String>,
+}
+
+impl FoldedAxis {
+    fn length(&self) -> u64 {
+        let steps = (self.end.unwrap_or(0.0) - self.start.unwrap_or(0.0)) / self.step.unwrap_or(1.0);
+        u64::from(steps.round() as u16).saturating_add(1).max(self.labels.len().min(u16::MAX.into()) as u64)
+    }
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    #[serde(rename = "@ID", default)]
+    id: String,
 }
 
 /// Says that the XML is in another file of the data set.
@@ -35,6 +100,8 @@ struct BinaryOnly {
 struct OmeImage {
     #[serde(rename = "Pixels")]
     pixels: Pixels,
+    #[serde(rename = "AnnotationRef", default)]
+    annotations: Vec<Reference>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +147,8 @@ struct Stamp {
     time: u32,
     #[serde(rename = "@DeltaT")]
     elapsed: Option<String>,
+    #[serde(rename = "@DeltaTUnit")]
+    unit: Option<String>,
 }
 
 /// Directories that follow each other, and hold images that do.
@@ -146,6 +215,43 @@ impl Ome {
         self.images.iter().map(of_image).fold(0, u64::saturating_add)
     }
 
+    /// Makes channels of the axes that are folded into an image's time and slices.
+    fn unfolding(&self, image: &OmeImage) -> impl Fn(Place) -> Place + use<> {
+        let modulo = self.annotations.all.iter().find_map(|any| match any {
+            AnyAnnotation::Xml(Annotation { id, value }) => {
+                value.as_ref()?.modulo.as_ref().filter(|_| image.annotations.iter().any(|own| own.id == *id))
+            }
+            AnyAnnotation::Other => None,
+        });
+        let length = |axis: &Option<FoldedAxis>| axis.as_ref().map_or(1, FoldedAxis::length);
+        let (in_time, in_slices) =
+            modulo.map_or((1, 1), |own| (length(&own.in_time), length(&own.in_slices)));
+        move |Place { position, time, slice, channel }| Place {
+            position,
+            time: time / in_time,
+            slice: slice / in_slices,
+            channel: (channel * in_time + time % in_time)
+                .saturating_mul(in_slices)
+                .saturating_add(slice % in_slices),
+        }
+    }
+
+    /// When the images were taken, as far as that is stated.
+    pub fn time_stamps_s(&self) -> BTreeMap<Place, f64> {
+        let mut times_s = BTreeMap::new();
+        for (image, position) in self.images.iter().zip(0..) {
+            let unfolded = self.unfolding(image);
+            times_s.extend(image.pixels.stamps.iter().filter_map(|stamp| {
+                let [time, slice, channel] = [stamp.time, stamp.slice, stamp.channel].map(u64::from);
+                let elapsed =
+                    stamp.elapsed.as_ref()?.trim().parse::<f64>().ok().filter(|it| it.is_finite())?;
+                let unit_s = seconds_in(stamp.unit.as_deref().unwrap_or("s"))?;
+                Some((unfolded(Place { position, time, slice, channel }), in_seconds(elapsed, unit_s)))
+            }));
+        }
+        times_s
+    }
+
     /// The place of each of the `count` directories in the file `name`, if all have one.
     pub fn places(&self, name: &str, count: usize, samples: u64) -> Option<Vec<Place>> {
         let files: HashSet<_> = self
@@ -160,7 +266,8 @@ impl Ome {
             .or(files.iter().next().filter(|_| files.len() == 1));
         let mut places = vec![None; count];
         let mut next_directory = 0;
-        for (OmeImage { pixels }, position) in self.images.iter().zip(0..) {
+        for (image, position) in self.images.iter().zip(0..) {
+            let (pixels, unfolded) = (&image.pixels, self.unfolding(image));
             let planes = pixels.sizes(samples).into_iter().fold(1, u64::saturating_mul);
             let whole_image =
                 [PlaneRun { first_directory: None, count: None, channel: 0, slice: 0, time: 0, file: None }];
@@ -173,7 +280,10 @@ impl Ome {
                 let length =
                     run.count.map_or(if run.first_directory.is_some() { 1 } else { planes }, u64::from);
                 for (slot, step) in places.iter_mut().skip(first).zip(0..length) {
-                    if slot.replace(Place { position, ..pixels.place(run, step, samples)? }).is_some() {
+                    if slot
+                        .replace(unfolded(Place { position, ..pixels.place(run, step, samples)? }))
+                        .is_some()
+                    {
                         return None;
                     }
                     next_directory = first + step as usize + 1;
@@ -189,22 +299,6 @@ impl Pixels {
     pub fn steps(&self) -> ([Option<f64>; 3], [Option<&str>; 3]) {
         let steps = [&self.z_step, &self.y_step, &self.x_step].map(|step| step.as_ref()?.trim().parse().ok());
         (steps, [&self.z_unit, &self.y_unit, &self.x_unit].map(|unit| unit.as_deref().or(Some("um"))))
-    }
-
-    /// A warning if a step between the time stamps is half as long again as the usual one.
-    pub fn uneven_times(&self) -> Option<String> {
-        let firsts = self.stamps.iter().filter(|stamp| stamp.channel == 0 && stamp.slice == 0);
-        let mut stamps: Vec<(u32, f64)> = firsts
-            .filter_map(|stamp| Some((stamp.time, stamp.elapsed.as_ref()?.trim().parse().ok()?)))
-            .collect();
-        stamps.sort_by_key(|&(time, _)| time);
-        let mut steps: Vec<_> = stamps.windows(2).map(|pair| (pair[1].1 - pair[0].1, pair[1].0)).collect();
-        steps.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let ((longest, time), (usual, _)) = (*steps.last()?, steps[(steps.len() - 1) / 2]);
-        (usual > 0.0 && longest > 1.5 * usual).then(|| {
-            let ratio = longest / usual;
-            format!("its time stamps are not used, and are uneven: the step to time point {time} is {ratio:.1} times the usual one")
-        })
     }
 
     /// The number of directories along the channels, the slices and the time.

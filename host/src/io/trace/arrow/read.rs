@@ -30,8 +30,9 @@ const SIGNATURE: &[u8; 8] = b"ARROW1\0\0";
 const MESSAGE_MARK: [u8; 4] = [0xff; 4];
 const MAX_PADDING_WORDS: usize = 16;
 
+/// Whether this is Arrow's file form or its stream form.
 pub(in crate::io::trace) fn recognises(start: &[u8]) -> bool {
-    start.starts_with(SIGNATURE)
+    start.starts_with(SIGNATURE) || start.starts_with(&MESSAGE_MARK)
 }
 
 /// Notices the end of a file, which a whole stream does not reach.
@@ -62,12 +63,11 @@ enum Reader {
 
 impl Reader {
     fn open(mut bytes: Bytes, path: &Path) -> Result<Self> {
-        bytes.read_exact(&mut [0; SIGNATURE.len()])?;
-        // The signature is padded to the writer's alignment.
+        // A stream starts with its first message. A file has the signature before that, padded to the writer's alignment.
         let mut word = [0; 4];
-        for _ in 0..MAX_PADDING_WORDS {
+        for place in 0..SIGNATURE.len() / word.len() + MAX_PADDING_WORDS {
             bytes.read_exact(&mut word)?;
-            if word != [0; 4] {
+            if word != [0; 4] && SIGNATURE.as_chunks().0.get(place) != Some(&word) {
                 break;
             }
         }

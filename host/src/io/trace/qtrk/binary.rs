@@ -138,7 +138,7 @@ impl Decoder for Records {
 pub(in crate::io::trace) fn write_binary(input: &mut Input, file: &mut dyn Write) -> Result<()> {
     let mut has_header = false;
     let mut bytes = Vec::new();
-    let written = for_each_record(input, &[name::ERROR_FLAGS, name::IMAGE_MEAN], |info, record| {
+    for_each_record(input, &[name::ERROR_FLAGS, name::IMAGE_MEAN], |info, record| {
         bytes.clear();
         if !std::mem::replace(&mut has_header, true) {
             let names: Vec<u8> =
@@ -154,6 +154,5 @@ pub(in crate::io::trace) fn write_binary(input: &mut Input, file: &mut dyn Write
         bytes.extend(record.error_flags.iter().flat_map(|flags| flags.to_le_bytes()));
         bytes.extend(record.image_means.iter().flat_map(float));
         Ok(file.write_all(&bytes)?)
-    });
-    written.map(drop)
+    })
 }

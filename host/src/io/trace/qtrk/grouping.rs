@@ -1,6 +1,6 @@
 //! From rows to a record for each frame.
 
-use super::Record;
+use super::{Record, flags_of};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::trace::batch::{RowBatch, Values};
@@ -24,17 +24,16 @@ struct Grouping {
     beads: Vec<u64>,
     is_first_frame: bool,
     record: Record,
-    flagged_rows: u64,
 }
 
-/// Calls `write` with the names of the info and each frame's record. Returns the number of rows with a problem.
+/// Calls `write` with the names of the info and each frame's record.
 ///
 /// `also_kept` are the columns that the format has for each bead, beside its position.
 pub(super) fn for_each_record(
     input: &mut Input,
     also_kept: &[&str],
     mut write: impl FnMut(&[String], &Record) -> Result<()>,
-) -> Result<u64> {
+) -> Result<()> {
     let mut grouping = Grouping::new(&input.batch);
     let mut names = None;
     let mut finish_frame = |grouping: &mut Grouping| {
@@ -72,7 +71,7 @@ pub(super) fn for_each_record(
         finish_frame(&mut grouping)?;
     }
     input.warnings.extend(grouping.losses(&input.batch, also_kept));
-    Ok(grouping.flagged_rows)
+    Ok(())
 }
 
 impl Grouping {
@@ -96,7 +95,6 @@ impl Grouping {
             beads: Vec::new(),
             is_first_frame: true,
             record: Record::default(),
-            flagged_rows: 0,
         }
     }
 
@@ -128,12 +126,12 @@ impl Grouping {
                 record.info.remove(index);
             }
         }
-        let is_flagged = match self.status.map(|place| &batch.columns[place].values) {
-            Some(Values::Statuses(statuses)) => !statuses[row].is_ok(),
-            _ => false,
+        let own_flags = match self.status.map(|place| &batch.columns[place].values) {
+            Some(Values::Statuses(statuses)) => flags_of(statuses[row]),
+            _ => 0,
         };
-        let error_flags = number(self.error_flags).map_or(is_flagged.into(), |flags| flags as u32);
-        self.flagged_rows += u64::from(is_flagged || error_flags != 0);
+        let error_flags =
+            number(self.error_flags).filter(|_| own_flags == 0).map_or(own_flags, |flags| flags as u32);
         record.positions.push(self.position.map(|place| number(place).unwrap_or(f64::NAN)));
         record.error_flags.push(error_flags);
         record.image_means.push(number(self.image_mean).unwrap_or(0.0));

@@ -13,10 +13,22 @@ use super::precision::Precision;
 use crate::Result;
 use crate::error::ensure;
 use crate::io::limits::MAX_TRACE_COLUMNS;
-use crate::tracking::Tracker;
+use crate::tracking::{Status, Tracker};
 
 /// The most values that the rows of one frame may have.
 const MAX_VALUES_OF_A_FRAME: usize = 1 << 25;
+
+/// Error flags with these high bits hold one of our statuses in their low bits. qtrk's own are small numbers.
+const STATUS_MARK: u32 = 0x4256 << 16;
+
+fn flags_of(status: Status) -> u32 {
+    if status.is_ok() { 0 } else { STATUS_MARK | status.bits() }
+}
+
+/// The status in error flags, if we wrote them.
+pub(super) fn status_in(flags: u64) -> Option<Status> {
+    Status::from_bits(u32::try_from(flags).ok()? ^ STATUS_MARK)
+}
 
 /// What a record holds.
 #[derive(Default)]

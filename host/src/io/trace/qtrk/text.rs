@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::grouping::for_each_record;
-use super::{Record, columns};
+use super::{Record, columns, status_in};
 use crate::error::{ensure, error};
 use crate::io::trace::batch::{RowBatch, Values};
 use crate::io::trace::input::{Decoder, Input, Opened};
@@ -16,6 +16,7 @@ use crate::io::trace::name;
 use crate::io::trace::precision::Precision;
 use crate::io::trace::records::{NumberStyle, Records, Text, whole};
 use crate::io::{Destination, protect_input, write_atomically};
+use crate::tracking::{Localization, Status};
 use crate::{Error, Result};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -142,11 +143,18 @@ pub(in crate::io::trace) fn write_text(input: &mut Input, file: &mut dyn Write, 
         _ => Precision::Exact,
     };
     let may_have_info = batch.columns.iter().any(|column| name::known(&column.name).is_none());
+    let (mut blanked_rows, mut flagged_rows) = (0, 0);
     let mut write = |input: &mut Input, info_file: &mut dyn Write| {
         for_each_record(input, &[], |_, record| {
             let start = format!("{}\t{:.TIME_DECIMALS$}\t", record.frame, record.time);
             file.write_all(start.as_bytes())?;
-            for &[x, y, z] in &record.positions {
+            for (&position, &flags) in record.positions.iter().zip(&record.error_flags) {
+                let status = status_in(flags.into());
+                blanked_rows += usize::from(status.is_some());
+                flagged_rows += usize::from(status.is_none() && flags != 0);
+                let trusted = Localization::new(0, position, status.unwrap_or(Status::OK)).trusted();
+                let [x, y, z] =
+                    std::array::from_fn(|axis| if trusted[axis] { position[axis] } else { f64::NAN });
                 write!(file, "{x:.DECIMALS$}\t{y:.DECIMALS$}\t{}\t", with_enough_digits(z, z_precision))?;
             }
             info_file.write_all(start.as_bytes())?;
@@ -157,7 +165,6 @@ pub(in crate::io::trace) fn write_text(input: &mut Input, file: &mut dyn Write, 
         })
     };
     let info_path = info_path(path);
-    let mut flagged_rows = 0;
     match Destination::of(path)? {
         // An older file of info would pass for that of this trace.
         Destination::File(_) if may_have_info || info_path.exists() => {
@@ -169,12 +176,18 @@ pub(in crate::io::trace) fn write_text(input: &mut Input, file: &mut dyn Write, 
                 "{} is not that of an older trace, and would be replaced; choose another name",
                 info_path.display()
             );
-            write_atomically(&info_path, |info_file| write(input, info_file).map(|rows| flagged_rows = rows))?
+            write_atomically(&info_path, |info_file| write(input, info_file))?
         }
         _ if may_have_info => return Err(no_place_for_info()),
-        _ => flagged_rows = write(input, &mut std::io::sink())?,
+        _ => write(input, &mut std::io::sink())?,
     }
-    let warning = format!("qtrk's text has no statuses, so {flagged_rows} flagged rows look like the others");
+    let warning = format!(
+        "qtrk's text has no statuses, so {blanked_rows} flagged rows have NaN for what is not trusted"
+    );
+    input.warnings.extend((blanked_rows > 0).then_some(warning));
+    let warning = format!(
+        "qtrk's text has no error flags, so {flagged_rows} rows that qtrk flagged look like the others"
+    );
     input.warnings.extend((flagged_rows > 0).then_some(warning));
     Ok(())
 }

@@ -99,7 +99,10 @@ unsafe fn spread_on_cpu(
         &Walk::new(target.lengths(), CPU_RUN as u64),
         #[inline(always)]
         |run: Run| {
-            // A local copy, which the compiler knows apart from the values.
+            #[expect(
+                clippy::redundant_locals,
+                reason = "the compiler knows a local copy apart from the values"
+            )]
             let squared = squared;
             let (own, len) = (source.rows().at(run, 4), i64::from(run.len));
             // SAFETY: the run lies in the target, and belongs to this task.

@@ -185,9 +185,9 @@ fn on_cpu<K: Reduce>(
                 || {
                     kernel.specialized(
                         group as u32,
-                        // SAFETY: the sources are borrowed host memory, and have these runs.
                         #[inline(always)]
                         |kernel| {
+                            // SAFETY: the sources are borrowed host memory, and have these runs.
                             *partial = unsafe {
                                 total_of(kernel, cover, sources, group, first..runs.min(first + per_task))
                             }
