@@ -2,6 +2,8 @@
 
 use crate::track::single_bead;
 
+const OLD_TRACE: &str = "frame,bead,x,y\n0,0,1.5,2.5\n";
+
 #[test]
 fn a_truncated_recording_is_tracked_up_to_its_last_whole_frame() {
     let scratch = single_bead();
@@ -26,13 +28,13 @@ fn a_truncated_recording_is_tracked_up_to_its_last_whole_frame() {
 fn no_input_and_no_older_output_is_harmed_by_a_mistake() {
     let scratch = single_bead();
     scratch.file("rois.csv", "0,0\n");
-    scratch.file("old.csv", "old");
+    scratch.file("old.csv", OLD_TRACE);
     let (names, movie) = (scratch.names(), scratch.bytes("m.npy"));
     for (arguments, words) in [
         ("track m.npy -o ./m.npy", "would overwrite the input"),
         ("track m.npy --rois rois.csv --roi-size 32 -o rois.csv", "would overwrite the input"),
         ("track m.npy --save-rois m.npy -o old.csv", "would overwrite the input"),
-        ("track m.npy --save-rois old.csv -o old.csv", "named for two outputs"),
+        ("track m.npy --save-rois new.csv -o new.csv", "named for two outputs"),
         ("lut build m.npy -o m.npy", "would overwrite the input"),
         ("volume normalize m.npy m.npy", "would overwrite the input"),
         ("volume slices m.npy -o m.npy", "would overwrite the input"),
@@ -51,7 +53,7 @@ fn no_input_and_no_older_output_is_harmed_by_a_mistake() {
     }
     assert_eq!(
         (scratch.names(), scratch.bytes("old.csv"), scratch.bytes("m.npy")),
-        (names, b"old".into(), movie)
+        (names, OLD_TRACE.into(), movie)
     );
 }
 
@@ -66,7 +68,7 @@ mod unix {
     /// An older trace, and a sparse recording that takes many seconds to track.
     fn long_recording() -> Scratch {
         let scratch = Scratch::new();
-        scratch.file("t.csv", "old");
+        scratch.file("t.csv", super::OLD_TRACE);
         let file = File::options()
             .append(true)
             .open(scratch.file("m.npy", npy("|u1", "20000000, 16, 16", &[])))
@@ -94,7 +96,7 @@ mod unix {
                 .zip(0..)
                 .all(|(row, frame)| row.number("frame") == f64::from(frame) && row.number("quality") == 0.0)
         );
-        assert_eq!(scratch.bytes("t.csv"), b"old");
+        assert_eq!(scratch.bytes("t.csv"), super::OLD_TRACE.as_bytes());
         assert!(scratch.path("t.csv.partial.settings.json").exists());
     }
 

@@ -31,7 +31,7 @@ fn scales_and_values_of_frames_reach_the_trace_and_its_analysis() {
         [3, 4].map(|row| ["time_s", "magnet"].map(|name| rows[row].text(name))),
         [["0.1", "2.0"], ["nan"; 2]]
     );
-    assert!(scratch.run("allan a.csv -o allan.csv").err.contains("0.02 to 0.06 s apart"));
+    assert!(scratch.run("allan a.csv -o allan.csv").err.contains("first before frame 3"));
     scratch.fails("track m.npy --frame-values log.csv --frame-rate 5 -o a.csv", 2, "has times");
     scratch.fails("track m.npy --frame-values log.csv -o log.csv", 1, "would overwrite the input");
     scratch.fails("track m.npy --pixel-size 92,5 -o a.csv", 2, "decimal point");

@@ -338,13 +338,19 @@ fn the_spectrum_gives_back_a_b_factor() {
     scratch.rows("power.csv")[20].assert_near("frequency", 1.0 / 3.0, 1e-6);
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 #[test]
 fn a_request_to_terminate_leaves_no_partial_volume() {
     let scratch = Scratch::new();
     scratch.map("a.mrc", [32; 3], noise(32768, 1));
-    let mut child =
-        scratch.command("volume project a.mrc o.mrcs --tilts 0:90:0.001 --threads 1").spawn().unwrap();
+    // A test run in the background ignores some signals, and the program then sets no handler.
+    let mut child = std::process::Command::new("env")
+        .arg("--default-signal")
+        .arg(crate::program::program())
+        .args("volume project a.mrc o.mrcs --tilts 0:90:0.001 --threads 1 --device cpu".split(' '))
+        .current_dir(scratch.path(""))
+        .spawn()
+        .unwrap();
     while !scratch.path("o.mrcs.partial").exists() {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(std::time::Duration::from_millis(5));

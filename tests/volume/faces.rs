@@ -33,10 +33,10 @@ pub fn faces_that_differ_are_kept_apart(device: &Device) {
     // Half a wave is the same as its mirror image goes on, so it must pass unchanged.
     let wave = |place: f64, length: usize| (std::f64::consts::PI * (place + 0.5) / length as f64).cos();
     let source = upload(device, &Grid::from_fn([15, 2, 6], |[z, ..]| wave(z as f64, 15)));
-    let low_pass = Filter::low_pass_at_resolution(5.0, 2.0);
+    let low_pass = Filter::flat_low_pass(1.2, 0.8);
     assert_close(&fetch(&filtered(&source, low_pass, Faces::Auto)), &fetch(&source), 1e-5, "filtered");
     let wrapped = fetch(&filtered(&source, low_pass, Faces::Periodic))[0];
-    assert!(wave(0.0, 15) - wrapped > 0.1, "{wrapped}");
+    assert!(wrapped < 0.7, "{wrapped}");
     for depth in [6, 7, 40] {
         let found = resized(&source, [depth, 2, 6]);
         let expected = Grid::from_fn(found.shape(), |[z, ..]| {

@@ -90,7 +90,7 @@ def resample(
     border: Border = "background",
     device: str = "auto",
 ) -> AnyArray:
-    """The volume on another grid. An origin is the position of the first voxel. For the other arguments see `transform`."""
+    """The volume on another grid. An origin is where the first voxel lies. For the rest see `transform`."""
     source = Source(volume, device, spacing)
     steps = source.per_axis(new_spacing, "new_spacing", None)
     origins = [source.per_axis(origin, "origin", 0.0), source.per_axis(new_origin, "new_origin", 0.0)]
