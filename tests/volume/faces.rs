@@ -50,10 +50,10 @@ pub fn faces_that_differ_are_kept_apart(device: &Device) {
             "the centre",
         );
     }
-    // Here the margin is less than the whole mirror image.
+    // Here the margin is less than the whole mirror image. The step of 2 at its end rings, by 2 / (π² × the distance).
     let long = upload(device, &Grid::from_fn([1, 1, 300], |[.., x]| wave(x as f64, 300)));
     let expected = Grid::from_fn([1, 1, 200], |[.., x]| wave(1.5 * x as f64, 300));
-    assert_close(&fetch(&resized(&long, expected.shape)), &expected.values, 3e-3, "a margin");
+    assert_close(&fetch(&resized(&long, expected.shape)), &expected.values, 1e-2, "a margin");
 }
 
 pub fn each_image_has_its_own_faces(device: &Device) {

@@ -37,8 +37,8 @@ LONG_CALLS = {
         "beadvox.Tracker(64, device='cpu', preset='qtrk', iterations=20).track_frames(data, [(0, 0)] * 500)",
     ),
     "finding": (
-        "data = np.random.rand(4000, 4000).astype('f4')",
-        "beadvox.Tracker(256, device='cpu').find_beads(data)",
+        "data = np.random.randint(0, 256, (9000, 9000), 'u1')",
+        "beadvox.Tracker(64, device='cpu', threads=1).find_beads(data)",
     ),
     "building": (
         "data = np.tile(beadvox.simulation.Scene(64, 64).add_bead(32, 32).render(), (3000, 1, 1))",

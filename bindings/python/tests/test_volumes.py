@@ -49,12 +49,13 @@ def test_fourier_filters_follow_their_formulas(voxels, device):
     axes = np.meshgrid(*map(np.fft.fftfreq, voxels.shape, spacing), indexing="ij")
     k = np.sqrt(sum(axis**2 for axis in axes))
     low = np.cos(np.pi / 2 * np.minimum(2 * np.pi * k / 1.2, 1)) ** 2
+    within_nyquist = k <= 0.5 / min(spacing)
     options = {"spacing": spacing, "device": device}
     for found, gain in [
         (volume.lowpass(voxels, 1.2, **options), low),
         (volume.highpass(voxels, 1.2, **options), 1 - low),
         (volume.lowpass(voxels, resolution=7.3, edge=0, **options), k <= 1 / 7.3),
-        (volume.sharpen(voxels, -10, **options), np.exp(2.5 * k**2)),
+        (volume.sharpen(voxels, -10, **options), np.exp(2.5 * k**2) * within_nyquist),
         (volume.bandpass(voxels, 1, 2, **options), np.exp(-(np.log(2 * np.pi * k + 1e-30) ** 2) / np.log(2))),
     ]:
         assert found.dtype == np.float32
@@ -79,7 +80,8 @@ def test_geometry_is_scipys(voxels, device):
     )
     halved = voxels[..., :16].reshape(*voxels.shape[:-1], 8, 2).mean(-1)
     assert_near(volume.bin(voxels, (1, 1, 2)[-axes:], device=device), halved)
-    assert_near(volume.resize(voxels, (*voxels.shape[:-1], 9), device=device), signal.resample(voxels, 9, axis=-1))
+    about_the_centre = np.fft.fftshift(signal.resample(np.fft.ifftshift(voxels, -1), 9, axis=-1), -1)
+    assert_near(volume.resize(voxels, (*voxels.shape[:-1], 9), device=device), about_the_centre)
 
 
 def test_masks_hold_what_is_near_their_core(voxels, device):

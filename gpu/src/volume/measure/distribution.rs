@@ -3,7 +3,7 @@
 use crate::portable::drivers::channel::Converted;
 use crate::portable::{Histogram, Index, builtin_kernels};
 
-/// The bits of a digit of [`key_of`].
+/// The bits of a digit of `key_of`.
 pub const DIGIT_BITS: u32 = 12;
 
 /// A number that is ordered as the values are.
