@@ -34,8 +34,14 @@ pub mod tracking;
 pub mod volume;
 pub mod warp;
 
+#[cfg(not(target_arch = "nvptx64"))]
+use core::convert::identity as afresh;
+
+#[cfg(target_arch = "nvptx64")]
+use hardware::afresh;
 pub use kernel::Kernel;
 use macros::{keep_rolled, unrolled_below};
+use memory::prefetch;
 pub use memory::{Global, GlobalMut, Packet, Shared, SharedLayout};
 #[doc(hidden)]
 pub use thread::Sealed;

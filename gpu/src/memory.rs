@@ -128,6 +128,13 @@ impl<V: Pod> Global<V> {
     }
 }
 
+/// Starts to bring the memory at a device address into the GPU's second-level cache. It has no other effect.
+#[inline(always)]
+pub(crate) fn prefetch(_address: u64) {
+    #[cfg(target_arch = "nvptx64")]
+    crate::hardware::prefetch_to_l2(_address);
+}
+
 /// A writable array in global memory.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]

@@ -1,4 +1,4 @@
-//! Exchanges and reductions within a warp. Every lane must call them, and every lane gets the result.
+//! Exchanges and reductions within a warp. Every lane must call them, and every lane gets a result.
 
 use bytemuck::Pod;
 
@@ -42,6 +42,22 @@ pub fn reduce<V: Pod>(thread: impl Thread, mut value: V, combine: impl Fn(V, V) 
 #[inline(always)]
 pub fn sum(thread: impl Thread, value: f32) -> f32 {
     reduce(thread, value, |a, b| a + b)
+}
+
+/// The sum over all lanes of the value with this lane's number. It takes a fifth of the shuffles of 32 [`sum`]s.
+#[inline(always)]
+pub(crate) fn sum_for_each_lane(thread: impl Thread, mut values: [f32; 32]) -> f32 {
+    crate::unrolled!(half in [16, 8, 4, 2, 1] {
+        let is_upper = thread.lane() & half as u32 != 0;
+        crate::unrolled!(place in [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15] {
+            if place < half {
+                let (lower, upper) = (values[place], values[place + half]);
+                let (kept, given) = if is_upper { (upper, lower) } else { (lower, upper) };
+                values[place] = kept + shuffle_xor(thread, given, half as u32);
+            }
+        });
+    });
+    values[0]
 }
 
 /// Whether any lane passed `true`.

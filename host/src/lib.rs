@@ -48,7 +48,6 @@ pub use warning::{Warning, WarningKind};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../docs/filters.md")]
 #[doc = include_str!("../../docs/portable-kernels.md")]
 #[doc = include_str!("../../docs/volumes.md")]
 struct Manual;

@@ -260,3 +260,16 @@ fn beads_are_found_after_a_black_first_frame() {
     assert_eq!(rows[0].text("status"), "lost");
     rows[1].assert_near("x", 50.0, 0.05);
 }
+
+#[test]
+fn packed_rows_of_an_odd_width_need_their_padding_named_if_the_length_fits_both() {
+    let scratch = Scratch::new();
+    // 17 by 16 pixels take 416 bytes with padding, and 408 without.
+    scratch.file("m.raw", vec![7; 416 * 51]);
+    let command = "track m.raw --raw-size 17x16 --raw-format mono12p -o t.csv";
+    scratch.fails(command, 1, "--raw-stride 26");
+    for (option, frames) in [("--raw-stride 26", 51), ("--raw-unpadded", 52)] {
+        scratch.run(&format!("{command} {option}"));
+        assert_eq!(scratch.rows("t.csv").len(), frames);
+    }
+}

@@ -40,7 +40,8 @@ fn run_the_page_on_half_maps(device: &str) {
     scratch.map("half1.mrc", [48; 3], with_noise(&signal, 0.3, 1));
     scratch.map("half2.mrc", [48; 3], with_noise(&signal, 0.3, 2));
     let page = include_str!("../../docs/half-maps.md");
-    let commands: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("beadvox ")).collect();
+    let after_simulation = page.lines().filter(|line| !line.contains(".npy"));
+    let commands: Vec<_> = after_simulation.filter_map(|line| line.strip_prefix("beadvox ")).collect();
     assert!(commands.len() >= 5);
     let printed: String =
         commands.iter().map(|command| scratch.run(&format!("{command} --device {device}")).out).collect();

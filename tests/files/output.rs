@@ -4,12 +4,12 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use beadvox::io::{ListedRoi, RoiList, TraceConverter, TraceSettings};
+use beadvox::io::{ListedRoi, RoiList, TraceConverter, TraceSettings, TraceWriter, ZTableFile};
 use beadvox::run::Run;
 use beadvox::tracking::Settings;
 use beadvox::{ErrorKind, Result};
 
-use crate::support::{Scratch, assert_fails};
+use crate::support::{OLD_TRACE, Scratch, assert_fails, data};
 
 /// Writes a small file, as every output is written.
 fn write(path: impl AsRef<Path>) -> Result<()> {
@@ -17,22 +17,38 @@ fn write(path: impl AsRef<Path>) -> Result<()> {
 }
 
 fn is_new(path: impl AsRef<Path>) -> bool {
-    fs::read(path).unwrap().starts_with(b"bead,")
+    fs::read(path).unwrap().starts_with(b"bead,left,top,width")
 }
 
 #[test]
 fn a_failed_write_leaves_the_older_files_and_nothing_else() {
     let scratch = Scratch::new();
-    let (path, earlier_run) = (scratch.file("out", "old"), scratch.file("out.partial", "kept"));
+    let (path, earlier_run) = (scratch.file("out", OLD_TRACE), scratch.file("out.partial", "kept"));
     let rows: String = (0..200_000).map(|frame| format!("{frame},0,1.5,2.5\n")).collect();
     let damaged =
         scratch.file("damaged.csv", format!("frame,bead,x,y\n{rows}200000,0,one,2\n200001,0,1,2\n"));
     assert_fails(TraceConverter::new().convert(damaged, &path), ErrorKind::Malformed, "is not a valid x");
-    assert_eq!(fs::read(&path).unwrap(), b"old");
+    assert_eq!(fs::read(&path).unwrap(), OLD_TRACE.as_bytes());
 
-    write(&path).unwrap();
-    assert!(is_new(path) && fs::read(earlier_run).unwrap() == b"kept");
+    TraceConverter::new().convert(scratch.file("damaged.csv", "frame,bead,x,y\n7,0,1,2\n"), &path).unwrap();
+    assert!(fs::read_to_string(path).unwrap().contains("\n7,") && fs::read(earlier_run).unwrap() == b"kept");
     assert_eq!(scratch.names(), ["damaged.csv", "out", "out.partial"]);
+}
+
+#[test]
+fn no_writer_replaces_a_file_of_another_kind() {
+    let scratch = Scratch::new();
+    let (stage, trace) = (scratch.file("stage.csv", "z (nm)\n0\n50\n"), scratch.file("trace.csv", OLD_TRACE));
+    let table = ZTableFile::read(data("formats/table-v3.zlut")).unwrap();
+    for written in [
+        TraceWriter::create(&stage, &TraceSettings::new(Settings::new(16, 16))).map(drop),
+        TraceConverter::new().convert(&trace, &stage).map(drop),
+        table.write(&trace),
+        write(&trace),
+    ] {
+        assert_fails(written, ErrorKind::InvalidSetting, "another kind");
+    }
+    assert_eq!([stage, trace].map(|path| fs::read_to_string(path).unwrap()), ["z (nm)\n0\n50\n", OLD_TRACE]);
 }
 
 #[test]
@@ -58,7 +74,7 @@ fn an_input_is_recognised_under_any_name() {
 fn a_link_stays_a_link_and_permissions_are_kept() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let scratch = Scratch::new();
-    let target = scratch.file("target", "old");
+    let target = scratch.file("target", "bead,left,top\n");
     fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
     symlink(&target, scratch.path("link")).unwrap();
     write(scratch.path("link")).unwrap();

@@ -138,3 +138,27 @@ fn a_recording_larger_than_memory_is_read_at_its_end() {
     recording.seek(29_999_999);
     assert_eq!(drain(recording, 2).0.last(), Some(&7.0));
 }
+
+#[test]
+fn a_compressed_movie_longer_than_its_window_is_read_in_any_order() {
+    const FRAMES: usize = 150;
+    const FRAME_BYTES: usize = 500 * 600;
+    let pixels: Vec<u8> =
+        (0..FRAMES * FRAME_BYTES).map(|index| (index / FRAME_BYTES + index % 600 / 100) as u8).collect();
+    let mut compressor = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut compressor, &npy("|u1", "150, 500, 600", &pixels)).unwrap();
+    let (scratch, mut packed) = (Scratch::new(), compressor.finish().unwrap());
+
+    let (mut recording, mut buffer) =
+        (open(&scratch.file("m.npy.gz", &packed)).unwrap(), vec![0; 10 * FRAME_BYTES]);
+    assert_eq!(recording.frame_count(), FRAMES);
+    for first in [0, 10, 140, 135, 2] {
+        recording.seek(first);
+        assert_eq!(recording.read(&mut buffer).unwrap(), 10);
+        assert!(buffer == pixels[first * FRAME_BYTES..][..buffer.len()], "{first}");
+    }
+
+    let checksum = packed.len() - 6;
+    packed[checksum] ^= 1;
+    assert_fails(open(&scratch.file("m.npy.gz", &packed)), ErrorKind::Malformed, "damaged");
+}

@@ -12,7 +12,7 @@ use beadvox::tracking::{
 use beadvox::volume::Volume;
 use beadvox::{Device, DeviceChoice, DeviceChooser, ErrorKind};
 
-use crate::support::{Scratch, assert_fails};
+use crate::support::{OLD_TRACE, Scratch, assert_fails};
 
 const WIDTH: usize = 220;
 const HEIGHT: usize = 48;
@@ -139,7 +139,7 @@ fn beads_and_tables_change_from_the_next_frame_on() {
 #[test]
 fn the_trace_has_the_frames_numbers_and_values_and_is_partial_until_the_end() {
     let scratch = Scratch::new();
-    let path = scratch.file("t.csv", "old");
+    let path = scratch.file("t.csv", OLD_TRACE);
     let record = || {
         let acquisition = start(&Device::cpu(), |settings| {
             settings.trace = Some(path.clone());
@@ -165,7 +165,7 @@ fn the_trace_has_the_frames_numbers_and_values_and_is_partial_until_the_end() {
     let expected = [(5, Some(0.5)), (6, Some(0.6)), (9, Some(0.9)), (10, Some(1.0))];
 
     assert_fails(record().abandon(), ErrorKind::Interrupted, "t.csv.partial");
-    assert!(std::fs::read(&path).unwrap() == b"old" && stamps("t.csv.partial") == expected);
+    assert!(std::fs::read(&path).unwrap() == OLD_TRACE.as_bytes() && stamps("t.csv.partial") == expected);
     let acquisition = record();
     assert_eq!(acquisition.finish().unwrap().frames, 4);
     assert_eq!(stamps("t.csv"), expected);

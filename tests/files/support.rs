@@ -63,3 +63,6 @@ pub fn npy(dtype: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
+
+/// A trace for an output to replace.
+pub const OLD_TRACE: &str = "frame,bead,x,y\n0,0,1.5,2.5\n";

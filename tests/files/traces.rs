@@ -6,7 +6,7 @@ use beadvox::ErrorKind;
 use beadvox::io::{TraceReader, TraceSettings, TraceWriter};
 use beadvox::tracking::{Localization, Settings, Status};
 
-use crate::support::{Scratch, assert_fails};
+use crate::support::{OLD_TRACE, Scratch, assert_fails};
 
 fn random_rows(count: u32) -> Vec<Localization> {
     let mut random = fastrand::Rng::with_seed(5);
@@ -62,12 +62,12 @@ fn every_flush_ends_with_a_row_and_every_number_is_right() {
 #[test]
 fn an_unfinished_trace_keeps_its_rows_and_spares_the_older_one() {
     let (scratch, settings) = (Scratch::new(), TraceSettings::new(Settings::new(32, 32)));
-    let path = scratch.file("trace", "old");
+    let path = scratch.file("trace", OLD_TRACE);
     drop(TraceWriter::create(&path, &settings).unwrap());
     assert_eq!(scratch.names(), ["trace"]);
 
     TraceWriter::create(&path, &settings).unwrap().push_with_values(0, &random_rows(500), None, &[]);
-    assert_eq!(fs::read(&path).unwrap(), b"old");
+    assert_eq!(fs::read(&path).unwrap(), OLD_TRACE.as_bytes());
     assert_eq!(TraceReader::open(scratch.path("trace.partial")).unwrap().flatten().count(), 500);
     assert_eq!(TraceSettings::read(scratch.path("trace.partial.settings.json")).unwrap(), settings);
 }

@@ -1,6 +1,6 @@
 //! The default method, xy and z, in plain f64 that shares nothing with the library, and the backends against it.
 //!
-//! It follows "The method" in docs/tracking.md for a bead that is found at the first attempt. It starts from the
+//! It follows docs/method.md for a bead that is found at the first attempt. It starts from the
 //! nearest pixel, and takes a fixed number of steps.
 
 use std::collections::BTreeMap;

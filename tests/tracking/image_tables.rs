@@ -9,6 +9,7 @@ use crate::support::{assert_agree, largest, on_devices, track_frames};
 
 on_devices!([cpu, emulated, cuda](
     a_setting_turns_the_fit_off,
+    the_centre_settles_quickly_through_strong_coma,
     each_bead_is_fitted_to_its_own_images,
     dust_is_weighted_out_or_flagged,
     z_beyond_the_table_is_flagged,
@@ -34,6 +35,22 @@ fn a_setting_turns_the_fit_off(device: &Device) {
         .map(|mut tracker| tracker.track_rois(&pixels).unwrap()[0]);
     assert_eq!((off.x, off.y, off.iterations), (without_table.x, without_table.y, without_table.iterations));
     assert!(on.iterations > off.iterations && largest([on.z - 2.63, off.z - 2.63]) < 0.01, "{on:?} {off:?}");
+}
+
+/// Plain steps would take five to eight passes.
+fn the_centre_settles_quickly_through_strong_coma(device: &Device) {
+    let shape = BeadShape::sphere(1.0, Optics::default().with_coma(0.9, 0.3).with_astigmatism(0.15, 1.0));
+    let mut tracker = Tracker::new(device, &Settings::new(100, 100)).unwrap();
+    for z_um in [5.5, 7.0] {
+        let [first, second] = [[49.2, 49.9], [50.57, 48.29]].map(|[x, y]| {
+            let pixels: Vec<f32> =
+                Scene::new(100, 100).unwrap().with_bead(shape, [x, y, z_um]).render_noise_free(LEVEL);
+            let found = tracker.track_rois(&pixels).unwrap()[0];
+            assert!(found.status.is_ok() && found.iterations <= 4, "{found:?}");
+            [found.x - x, found.y - y]
+        });
+        assert!(largest([first[0] - second[0], first[1] - second[1]]) < 0.002, "{first:?} {second:?}");
+    }
 }
 
 fn each_bead_is_fitted_to_its_own_images(device: &Device) {

@@ -61,6 +61,8 @@ pub fn every_radix_matches_the_cpu(device: &Device) {
         ([256, 2, 2], 1),
         ([4, 42, 10], 1),
         ([9, 16, 14], 1),
+        ([75, 6, 30], 1),
+        ([15, 45, 18], 1),
         ([6, 11, 8], 1),
     ] {
         let filter = AdaptiveFilter::new()

@@ -322,7 +322,7 @@ int32_t beadvox_background_finish(BeadvoxHandle learner,
                                   int32_t *bead_count);
 
 /**
- * Writes the library's version, such as "0.2.0". Like all text it is cut to fit, and ends in a zero.
+ * Writes the library's version, such as "0.3.0". Like all text it is cut to fit, and ends in a zero.
  */
 int32_t beadvox_version(char *text,
                         uint64_t size_bytes);

@@ -88,7 +88,7 @@ def _track(stack: AnyArray, zlut: AnyArray, oversample: int) -> tuple[_Floats, _
 def _images_first(images: NDArray[Any], start: int, count: int) -> AnyArray:
     """Some images, one after the other. Where they are interleaved, NumPy would take longer than the tracking."""
     if images.flags.c_contiguous and images.dtype.isnative and images.dtype.name in PIXEL_TYPES:
-        return _native.images_first(borrow(images, PIXEL_TYPES), start, count).reshape(count, *images.shape[:2])
+        return _native.images_first(borrow(images, PIXEL_TYPES), start, count)
     return packed(images[:, :, start : start + count].transpose(2, 0, 1), PIXEL_TYPES)
 
 

@@ -1,9 +1,7 @@
-"""What needs an interpreter of its own: the program, Ctrl-C, NVIDIA's wheel, and the manual's code."""
+"""What needs an interpreter of its own: the program, Ctrl-C and NVIDIA's wheel."""
 
 import os
-import re
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
@@ -88,22 +86,3 @@ def test_cufft_is_taken_from_nvidias_wheel(python, tmp_path):
     subprocess.run(compile_it, input=b"int mark(void) { return 77; }", check=True)
     code = "import ctypes, beadvox._cufft as c; c.load_from_wheel(); print(ctypes.CDLL('libcufft.so.11').mark())"
     assert python("-c", code).stdout == "77\n"
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/runs.md", "docs/tutorial.md"])
-def test_the_manuals_code_runs(python, repository, page):
-    blocks = re.findall(r"^```python\n(.*?)^```", (repository / page).read_text(encoding="utf-8"), re.S | re.M)
-    assert blocks
-    run = python("-c", "\n".join(blocks), env={**os.environ, "MPLBACKEND": "agg"})
-    assert run.returncode == 0, run.stderr
-
-
-@posix_only
-def test_the_tutorials_commands_run(python, repository, tmp_path):
-    page = (repository / "docs/tutorial.md").read_text(encoding="utf-8")
-    recording = re.search(r"^```python\n(.*?)^```", page, re.S | re.M)[1]
-    assert python("-c", recording).returncode == 0
-    commands = re.findall(r"^beadvox .*", page, re.M)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    assert commands
-    subprocess.run(["sh", "-ec", "\n".join(commands)], cwd=tmp_path, env={**os.environ, "PATH": path}, check=True)

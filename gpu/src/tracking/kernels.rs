@@ -108,7 +108,7 @@ unsafe fn track_default_qi<const IS_NARROW: bool>(thread: impl Thread, batch: &B
 
 #[inline(always)]
 unsafe fn track_with_images<const IS_NARROW: bool>(thread: impl Thread, batch: &Batch) {
-    crate::limit_registers!(168);
+    crate::limit_registers!(128);
     // SAFETY: passed on to whoever launches the kernel.
     unsafe { track::<AndImages<DefaultQi>>(thread, InShared::<IS_NARROW>, batch) }
 }

@@ -224,5 +224,5 @@ pub(super) fn conclude_as_qtrk(
 ) -> Measurement {
     iteration::examine(stages, plan, centre);
     let result = lateral::judge(stages, plan, 0.0);
-    classic_depth::add_z(stages, plan, levels, &Pattern::last(stages.all(), plan), result)
+    classic_depth::add_z(stages, plan, levels, result)
 }

@@ -18,12 +18,7 @@ mod team;
 pub mod verdict;
 mod z;
 
-#[cfg(not(target_arch = "nvptx64"))]
-use core::convert::identity as afresh;
-
-#[cfg(target_arch = "nvptx64")]
-use crate::hardware::afresh;
-
+use crate::afresh;
 pub use centre::{classic, gaussian, rings, start};
 use centre::{defects, fit, iteration, shape};
 pub use measurement::{Measurement, reason, status};

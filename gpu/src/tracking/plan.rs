@@ -3,6 +3,7 @@
 use super::afresh;
 use super::depth::ProfileScale;
 use super::fit::FitDetails;
+use super::image_equations::Probe;
 use super::image_model::ImageModels;
 use super::iteration::Ending;
 use super::rings::{Ring, RingGrid, RingNote};
@@ -83,8 +84,11 @@ pub struct Arrays {
     pub ending: Array<Ending>,
     pub shape: Array<Shape>,
     pub doubts: Array<Doubts>,
-    /// What the image fit starts from, and then ends with.
+    /// The measurement so far, while z is found.
     pub result: Array<Measurement>,
+    pub probe: Array<Probe>,
+    /// The image fit's [`Products`](super::image_equations::Products).
+    pub products: Array<f32>,
     pub cells: Array<Cell>,
     pub orientations: Array<Pair>,
     pub votes: Array<f32>,

@@ -4,7 +4,6 @@ use bytemuck::Pod;
 
 use super::classic::Rays;
 use super::gaussian::Spot;
-use super::image_equations::{Probe, Products};
 use super::mismatch::Measure;
 use super::{Levels, Point, Reduce, Team};
 
@@ -49,12 +48,14 @@ pub trait Stages {
     fn sum_gradients(&mut self, scale: f32);
     /// Fills `votes` from `orientations`.
     fn count_votes(&mut self);
-    /// Fills `rings` from the quadrants about `centre`, which lies in the ROI.
-    fn fold_quadrants(&mut self, centre: Point, levels: &Levels);
+    /// Interpolates the ROI onto a grid about `centre`, which lies in it.
+    fn shift_to(&mut self, centre: Point, levels: &Levels);
+    /// Fills `rings` from the quadrants about `centre`, to which the ROI has been shifted.
+    fn fold_quadrants(&mut self, centre: Point);
     /// Fills `z_mismatches` from `z_profile` and the bead's table.
     fn compare_planes(&mut self, bead_index: u32, measure: Measure);
-    /// Compares the ROI with a bead's image model.
-    fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products;
+    /// Fills `products` from the ROI, which has been shifted to the centre of `probe`, and the image model there.
+    fn sum_image_products(&mut self);
 
     /// Fills `samples` with qtrk's four quadrant profiles, not yet windowed.
     fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32);

@@ -72,4 +72,14 @@ impl SoftEdge {
         let beyond_start = if position < self.end { (cosine * cosine).min(1.0) } else { 0.0 };
         if position <= self.start { 1.0 } else { beyond_start }
     }
+
+    #[inline(always)]
+    pub fn at_root_of(self, squared_position: f32) -> f32 {
+        // A GPU takes a slow path for the root of infinity.
+        if squared_position > 2.0 * self.end * self.end {
+            0.0
+        } else {
+            self.at(crate::math::sqrt(squared_position))
+        }
+    }
 }

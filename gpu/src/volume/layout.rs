@@ -226,13 +226,6 @@ pub fn item_index(thread: impl Thread, item: usize, items: usize) -> u64 {
     first + u64::from(item as u32 * thread.block_size() + thread.index())
 }
 
-/// Starts to bring the memory at a device address into the GPU's second-level cache. It has no other effect.
-#[inline(always)]
-pub fn prefetch(_address: u64) {
-    #[cfg(target_arch = "nvptx64")]
-    crate::hardware::prefetch_to_l2(_address);
-}
-
 #[inline(always)]
 fn is_whole_quad<T>(address: u64, len: u32) -> bool {
     const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8)) };

@@ -6,7 +6,7 @@ pub const MAX_SIDE: u64 = 1 << 24;
 pub const MAX_PLANE_BYTES: u64 = 4 << 30;
 /// The most pages of a TIFF file, and the most frames in a folder.
 pub const MAX_PAGES: usize = 1 << 24;
-/// The most bytes that a gzip or bzip2 file may expand to. It is expanded in memory.
+/// The most bytes that a volume in gzip or bzip2 may expand to. It is expanded in memory.
 pub const MAX_DECOMPRESSED_BYTES: u64 = 64 << 30;
 /// The largest ROI list, list of stage positions or settings file.
 pub const MAX_TEXT_BYTES: u64 = 64 << 20;

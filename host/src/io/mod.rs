@@ -9,8 +9,9 @@
 //! | Volumes | [`VolumeFile`], [`write_volume`] and [`VolumeWriter`] |
 //! | Directions of projections | [`AngleList`] |
 //!
-//! Every error names its file. Every output replaces an older file atomically, or leaves it as it was.
+//! Every error names its file. Every output replaces an older file of its own kind atomically, or leaves it as it was.
 
+mod compressed;
 mod images;
 pub(crate) mod limits;
 mod lists;
@@ -28,7 +29,7 @@ mod z_table;
 pub use crate::unit::LengthUnit;
 pub use images::Selection;
 pub use lists::{AngleList, EulerConvention, FrameValues, ListedRoi, RoiList, StagePositions};
-pub(crate) use output::{Destination, protect_input, write_atomically};
+pub(crate) use output::{Destination, OutputKind, protect_input, write_atomically};
 pub use recording::{RawLayout, Recording};
 pub use sample::SampleType;
 pub use trace::{

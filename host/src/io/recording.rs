@@ -38,8 +38,8 @@ impl RawLayout {
 
 /// Frames on disk, read a few at a time, so that they need not fit in memory.
 ///
-/// Pixels other than `u8` and `u16` come as `f32`. Only compressed files, and arrays whose frames are not stored one
-/// after another, are held in memory whole.
+/// Pixels other than `u8` and `u16` come as `f32`. Only arrays whose frames are not stored one after another are
+/// held in memory whole. A compressed file is checked from end to end when it is opened, and is best read in order.
 ///
 /// ```no_run
 /// use beadvox::io::{Recording, Selection};
@@ -82,6 +82,9 @@ impl Recording {
     /// Of several stage positions or channels it reads the selected one, or else the first, with a
     /// [warning](Self::warnings). It is an error if the file does not have what is selected.
     pub fn open_selected(path: impl AsRef<Path>, selection: Selection, device: &Device) -> Result<Self> {
+        // Threads would ask for a compressed file's frames out of order.
+        let device =
+            if Source::is_compressed(path.as_ref()) { &device.clone().with_threads(1)? } else { device };
         Self::new(path.as_ref(), device, |path, workers| {
             let stack = ImageFile::open_for(path, Request { selection, is_movie: true })?
                 .with_planes_along_z(workers)?;

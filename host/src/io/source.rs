@@ -4,23 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::limits::MAX_DECOMPRESSED_BYTES;
+use super::compressed::{Codec, Compressed};
 use crate::Result;
 use crate::error::{ensure, error};
 
-/// How much is decompressed at a time.
-const STEP_BYTES: u64 = 1 << 20;
-
 pub(super) enum Source {
-    File {
-        file: File,
-        size_bytes: u64,
-    },
-    /// What has been decompressed so far, and the stream until it ends.
-    Expanded {
-        bytes: Vec<u8>,
-        rest: Option<Box<dyn Read + Send + Sync>>,
-    },
+    File { file: File, size_bytes: u64 },
+    InMemory(Vec<u8>),
+    Compressed(Box<Compressed>),
 }
 
 impl Source {
@@ -32,50 +23,32 @@ impl Source {
         Ok(Self::File { file: File::open(path)?, size_bytes: metadata.len() })
     }
 
-    /// The file's content, which is decompressed on demand if the file is gzip or bzip2.
-    pub fn open_expanded(path: &Path) -> Result<Self> {
+    /// The file's content, which is decompressed on demand if the file is gzip or bzip2. See [`Compressed::open`].
+    pub fn open_expanded(path: &Path, is_streamed: bool) -> Result<Self> {
         let mut source = Self::open(path)?;
-        let rest: Box<dyn Read + Send + Sync> = match source.start(4)?[..] {
-            // As the width of an MRC file, these bytes would mean over 500,000 pixels.
-            [0x1f, 0x8b, 8, _] => Box::new(flate2::read::MultiGzDecoder::new(File::open(path)?)),
-            [b'B', b'Z', b'h', b'1'..=b'9'] => Box::new(bzip2::read::MultiBzDecoder::new(File::open(path)?)),
-            _ => return Ok(source),
-        };
-        Ok(Self::Expanded { bytes: Vec::new(), rest: Some(rest) })
+        match Codec::of(&source.start(4)?) {
+            Some(codec) => Ok(Self::Compressed(Box::new(Compressed::open(path, codec, is_streamed)?))),
+            None => Ok(source),
+        }
+    }
+
+    pub fn is_compressed(path: &Path) -> bool {
+        Self::open(path).and_then(|mut source| source.start(4)).is_ok_and(|start| Codec::of(&start).is_some())
     }
 
     /// The number of bytes that can be read now.
     pub fn known_bytes(&self) -> u64 {
         match self {
             Self::File { size_bytes, .. } => *size_bytes,
-            Self::Expanded { bytes, .. } => bytes.len() as u64,
+            Self::InMemory(bytes) => bytes.len() as u64,
+            Self::Compressed(content) => content.known_bytes,
         }
     }
 
-    /// Whether the content reaches as far as `end`. Memory grows only with what the file really holds.
+    /// Whether the content reaches as far as `end`.
     pub fn reaches(&mut self, end: u64) -> Result<bool> {
-        if let Self::Expanded { bytes, rest } = self {
-            ensure!(
-                end <= MAX_DECOMPRESSED_BYTES,
-                LimitExceeded,
-                "it would expand to {end} bytes, and the limit is {MAX_DECOMPRESSED_BYTES}; decompress it first"
-            );
-            // Going a step past `end` lets the stream check its checksum.
-            while let Some(stream) = rest.as_mut().filter(|_| (bytes.len() as u64) < end + STEP_BYTES) {
-                bytes.try_reserve(STEP_BYTES as usize).map_err(|_| {
-                    error!(
-                        OutOfMemory,
-                        "out of memory after expanding {} bytes; decompress it first",
-                        bytes.len()
-                    )
-                })?;
-                match stream.take(STEP_BYTES).read_to_end(bytes) {
-                    Ok(0) => *rest = None,
-                    Ok(_) => {}
-                    Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => *rest = None,
-                    Err(cause) => return Err(error!(Malformed, "the compressed data is damaged: {cause}")),
-                }
-            }
+        if let Self::Compressed(content) = self {
+            content.explore(end)?;
         }
         Ok(end <= self.known_bytes())
     }
@@ -104,7 +77,8 @@ impl Source {
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         match self {
             Self::File { file, .. } => read_exact_at(file, offset, buffer)?,
-            Self::Expanded { bytes, .. } => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
+            Self::InMemory(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
+            Self::Compressed(content) => content.read_at(offset, buffer)?,
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ pub mod simulation;
 pub(crate) mod statistics;
 mod tracker;
 mod tuning;
+mod vectors;
 mod work;
 pub(crate) mod z;
 mod z_match;

@@ -51,11 +51,11 @@ pub(super) const STAGED_SCRATCH_BYTES: usize = 256 << 20;
 pub(super) const PROFILE_BLOCK_THREADS: u32 = 128;
 
 /// The threads that a multiprocessor holds of the kernels for QI, which are capped at 80 registers, and of those
-/// for any method, which have 128.
+/// for any method or for images, which have 128.
 pub(super) const QI_THREADS: u32 = 768;
 pub(super) const ANY_METHOD_THREADS: u32 = 512;
-/// Likewise of those that fit images, which have 168, or 255 if they work in scratch memory.
-pub(super) const IMAGES_THREADS: u32 = 384;
+pub(super) const IMAGES_THREADS: u32 = 512;
+/// Likewise of the one that fits images in scratch memory, which has 255.
 pub(super) const IMAGES_IN_SCRATCH_THREADS: u32 = 256;
 /// What the driver sets aside for each block.
 const RESERVED_SHARED_BYTES: u32 = 1024;

@@ -22,7 +22,7 @@ pub(super) unsafe fn write_text(message: &str, text: *mut c_char, size_bytes: u6
     unsafe { pointers::write_all("text", text.cast(), &[&message.as_bytes()[..len], &[0]].concat()) }
 }
 
-/// Writes the library's version, such as "0.2.0". Like all text it is cut to fit, and ends in a zero.
+/// Writes the library's version, such as "0.3.0". Like all text it is cut to fit, and ends in a zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn beadvox_version(text: *mut c_char, size_bytes: u64) -> i32 {
     // SAFETY: `text` has `size_bytes`.

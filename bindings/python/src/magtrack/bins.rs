@@ -52,14 +52,16 @@ struct Bin {
 fn fill_bins(pixels: &[f32], width: usize, [x, y]: [f64; 2], bins_per_px: f64, profile: &mut [f64]) {
     let mut bins = vec![Bin::default(); profile.len()];
     let squares: Vec<f64> = (0..width).map(|column| (column as f64 - x).powi(2)).collect();
-    let mut places = vec![0.0; width];
+    let (mut places, reach_px) = (vec![0.0; width], profile.len() as f64 / bins_per_px);
     for (row, values) in pixels.chunks_exact(width).enumerate() {
-        // The roots are taken in a loop of their own, which the compiler turns into vectors.
         let down_squared = (row as f64 - y).powi(2);
-        for (place, across_squared) in places.iter_mut().zip(&squares) {
+        let half_chord = (reach_px * reach_px - down_squared).max(0.0).sqrt();
+        let [first, end] = [x - half_chord, x + half_chord + 1.0].map(|column| (column as usize).min(width));
+        // The roots are taken in a loop of their own, which the compiler turns into vectors.
+        for (place, across_squared) in places.iter_mut().zip(&squares[first..end]) {
             *place = (across_squared + down_squared).sqrt() * bins_per_px + 0.5;
         }
-        for (&place, &value) in places.iter().zip(values) {
+        for (&place, &value) in places.iter().zip(&values[first..end]) {
             if let Some(bin) = bins.get_mut(place as u32 as usize) {
                 bin.sum += f64::from(value);
                 bin.pixels += 1.0;

@@ -4,7 +4,6 @@ mod bins;
 
 use beadvox::Device;
 use beadvox::for_bindings::on_threads;
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::array::{Array, Element, NewArray};
@@ -31,10 +30,12 @@ fn images_first(py: Python, stack: &Array, first: usize, count: usize) -> Outcom
 }
 
 fn transposed<T: Element>(py: Python, stack: &Array, first: usize, shape: [usize; 3]) -> Outcome<Py<PyAny>> {
-    /// The images of one task, whose pixels at one place share a cache line or two.
-    const GROUP: usize = 32;
+    /// The images of one task, whose pixels at one place share a cache line.
+    const GROUP: usize = 16;
     let (values, images, pixels) = (stack.values::<T>()?, stack.shape[2], shape[1] * shape[2]);
-    let mut turned = vec![T::zeroed(); shape[0] * pixels];
+    let mut array = Array::empty::<T>(py, &shape)?;
+    // SAFETY: the array is new, and Python gets it only once it is filled.
+    let turned = unsafe { array.values_mut::<T>() }?;
     py.detach(|| {
         on_threads(&Device::cpu(), turned.chunks_mut(GROUP * pixels).enumerate(), |(group, turned)| {
             for (row, places) in values.chunks(shape[2] * images).enumerate() {
@@ -45,7 +46,7 @@ fn transposed<T: Element>(py: Python, stack: &Array, first: usize, shape: [usize
             }
         })
     });
-    Ok(NewArray(turned).into_py_any(py)?)
+    Ok(array.to_python(py))
 }
 
 #[pyfunction]

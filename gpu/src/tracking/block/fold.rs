@@ -56,10 +56,10 @@ fn offsets_px(point: u32) -> [f32; 2] {
         .map(|selector| f32::from_bits(pick_bytes(point, LIFT.to_bits(), selector)) - (LIFT - 0.5))
 }
 
-/// Fills `rings` from `shifted`. Up to two threads share a ring.
+/// Fills `rings` from `shifted`. Up to four threads share a ring.
 #[inline(always)]
 pub(super) fn sum_rings<T: Thread, M: Memory>(block: Block<T, M>, plan: &Plan, centre: Point) {
-    let (grid, parts) = (&plan.rings, parts_for(plan).min(2));
+    let (grid, parts) = (&plan.rings, parts_for(plan));
     let (room, shifted) = (plan.room_around(centre), Shifted::about(plan, centre));
     let mirrors = Mirrors::new(block, plan, &shifted);
     // From the outside in, so that the warp that is left with few rings gets the shortest.

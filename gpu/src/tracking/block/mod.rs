@@ -23,7 +23,7 @@ pub use teams::{Block, InGlobal, InShared, Memory, Warp};
 
 use super::classic::Rays;
 use super::gaussian::Spot;
-use super::image_equations::{Probe, Products};
+use super::image_equations::Products;
 use super::mismatch::Measure;
 use super::team::{NO_CANDIDATE, add, better};
 use super::{Levels, PAD_COLUMNS, Plan, Point, Stages, Team};
@@ -329,8 +329,12 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn fold_quadrants(&mut self, centre: Point, levels: &Levels) {
+    fn shift_to(&mut self, centre: Point, levels: &Levels) {
         shift::interpolate(self.block, &self.plan.afresh(), centre, levels);
+    }
+
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    fn fold_quadrants(&mut self, centre: Point) {
         fold::sum_rings(self.block, &self.plan.afresh(), centre);
     }
 
@@ -341,9 +345,8 @@ impl<T: Thread, M: Memory> Stages for BlockStages<'_, T, M> {
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products {
-        shift::interpolate(self.block, &self.plan.afresh(), probe.centre, levels);
-        self.sum_products(probe)
+    fn sum_image_products(&mut self) {
+        self.sum_products();
     }
 
     #[cfg_attr(target_arch = "nvptx64", inline(always))]

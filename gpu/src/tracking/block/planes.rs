@@ -60,15 +60,17 @@ pub(super) unsafe fn compare<T: Thread, M: Memory>(
     let sum_part = |packet: u32, part: u32| {
         let (mut sums, mut first) = ([[0.0; 3]; 4], part);
         while first < rings {
-            // Four loads are in flight, because the table rarely fits the first-level cache.
+            // Seven loads are in flight, because the table rarely fits the first-level cache.
             let row = |ring: u32| ring.min(rings - 1) * stack.pitch_packets + packet;
             // SAFETY: the rings and the planes are in the table.
-            let rows = [0, 1, 2, 3].map(|k| unsafe { table.get(block.thread, row(first + k * parts)) });
-            crate::unrolled!(k in [0, 1, 2, 3] {
-                if first < rings {
-                    let (profile, values) = (block.get(plan.arrays.z_profile, first), rows[k].unpack::<[f32; 4]>());
-                    sums = [0, 1, 2, 3].map(|plane| add_difference(sums[plane], profile, values[plane]));
-                }
+            let rows =
+                [0, 1, 2, 3, 4, 5, 6].map(|k| unsafe { table.get(block.thread, row(first + k * parts)) });
+            crate::unrolled!(k in [0, 1, 2, 3, 4, 5, 6] {
+                // Beyond the last ring, that one comes again without a weight.
+                let own = block.get(plan.arrays.z_profile, first.min(rings - 1));
+                let profile = Pair { second: if first < rings { own.second } else { 0.0 }, ..own };
+                let values = rows[k].unpack::<[f32; 4]>();
+                sums = [0, 1, 2, 3].map(|plane| add_difference(sums[plane], profile, values[plane]));
                 first += parts;
             });
         }

@@ -13,6 +13,8 @@ pub(super) const MEAN_LEVEL: u32 = 1 << 15;
 pub(super) const LEVELS_PER_RANGE: f32 = 16_384.0;
 /// Each strip filters seven rows more than it yields, so a warp is worth starting for about this many.
 const ROWS_PER_STRIP: u32 = 20;
+/// A block of so many warps has its multiprocessor to itself, and finishes sooner with strips of half that.
+const LONE_BLOCK_WARPS: u32 = 16;
 
 /// The size of the array `shifted`: the groups of four points in a row, and the rows. It holds the points about any
 /// centre that lie within the rings' radius and between the ROI's outer pixels.
@@ -57,7 +59,9 @@ pub(super) fn interpolate<T: Thread, M: Memory>(
 ) {
     let [groups, rows] = shifted_size(plan);
     debug_assert!(groups <= block.size());
-    let warps = (groups * rows).div_ceil(WARP_SIZE * ROWS_PER_STRIP).min(block.thread.warp_count());
+    let (usual_warps, most_warps) =
+        ((groups * rows).div_ceil(WARP_SIZE * ROWS_PER_STRIP), block.thread.warp_count());
+    let warps = (usual_warps << u32::from(most_warps >= LONE_BLOCK_WARPS)).min(most_warps);
     let strips = split(WARP_SIZE * warps, groups)[1];
     if block.rank() < groups * strips {
         interpolate_strips(block, plan, centre, levels, strips);

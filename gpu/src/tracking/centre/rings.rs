@@ -16,7 +16,7 @@ use crate::tracking::{Array, Team};
 /// Pixels that one interpolated value draws on, along each axis.
 pub const TAPS: usize = 8;
 /// See [`RingGrid::points`].
-pub const SPARE_POINTS: usize = 2;
+pub const SPARE_POINTS: usize = 4;
 /// The share of a white noise's variance that an interpolated point keeps.
 pub(in crate::tracking) const POINT_NOISE_SHARE: f32 = 0.33;
 /// Rings that the slope at one ring draws on.

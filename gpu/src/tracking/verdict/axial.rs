@@ -2,8 +2,8 @@
 
 use super::lateral::from_elongation_px2;
 use super::limits::{
-    BLUR_SHARE, CONTRAST_RADIANS, ERRORS_PER_TOLERANCE, FOREIGN_MISMATCH, OWN_MARGIN, RING_RESIDUAL_FACTOR,
-    SMOOTH_SHARE, UNVOUCHED_ELONGATION,
+    BLUR_SHARE, CONTRAST_RADIANS, ERRORS_PER_TOLERANCE, FOREIGN_MISMATCH, OWN_MARGIN, PARABOLA_SLACK,
+    RING_RESIDUAL_FACTOR, SMOOTH_SHARE, UNVOUCHED_ELONGATION,
 };
 use super::{AxialDoubts, Doubts, doubt_of};
 use crate::math::{between, fast_recip, fast_rsqrt, fast_sqrt, limit, may_exceed};
@@ -12,9 +12,6 @@ use crate::tracking::{BeadTable, Levels, Plan, Reduce, ZRows};
 
 /// The rings in a quarter of a fringe of one radian per pixel: they are half a pixel wide.
 const QUARTER_FRINGE_RINGS: f32 = core::f32::consts::PI;
-
-/// A parabola through three planes can miss the floor of a trough by this share of its bend.
-const PARABOLA_SLACK: f32 = 0.06;
 
 /// Where a profile matches its table best. Mismatches are shares of the profile's variance.
 #[derive(Clone, Copy)]

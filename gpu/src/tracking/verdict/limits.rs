@@ -1,7 +1,7 @@
 //! Every constant that decides a status. The tolerances themselves are settings.
 //!
 //! The factors on the errors were fitted to the first seeds of tests/tracking/sweep.rs and to real beads, as the least that
-//! catch the wrong rows there. docs/statuses.md has the figures for the seeds that were held back.
+//! catch the wrong rows there. docs/accuracy.md has the figures for the seeds that were held back.
 
 /// A row is flagged if its tolerance is less than so many errors. Normal noise exceeds that once in 16,000 times.
 pub const ERRORS_PER_TOLERANCE: f32 = 4.0;
@@ -53,6 +53,8 @@ pub const CONTRAST_RADIANS: f32 = 0.22;
 /// The error of z, in radians of the profile, that goes with a new elongated part as strong as the round one, where blur looks
 /// just like defocus. For a fluorescent spot it nearly does, and for a hologram hardly.
 pub const BLUR_SHARE: f32 = 0.5;
+/// A parabola through three planes can miss the floor of a trough by this share of its bend.
+pub const PARABOLA_SLACK: f32 = 0.06;
 /// The share of the radial profile's errors, and of its disagreement with them, that a good fit of the images keeps.
 pub const IMAGE_SHARE: f32 = 0.5;
 /// For the preset qtrk: a table that leaves this share of a profile's variance is not this bead's.

@@ -18,7 +18,6 @@ pub(in crate::tracking) fn add_z(
     stages: &mut impl Stages,
     plan: &Plan,
     levels: &Levels,
-    pattern: &Pattern,
     result: Measurement,
 ) -> Measurement {
     if plan.depth.rings == 0 {
@@ -28,19 +27,31 @@ pub(in crate::tracking) fn add_z(
     if lacks_table(stages.all(), plan, bead_index) {
         return result.with_status(reason::when(!result.is_lost(), status::Z_OUTSIDE_TABLE));
     }
-    stages.mean_along_rays(&Rays::polar(&plan.depth.grid, pattern.centre, LEAST_SAMPLES, levels.mean));
+    // The result waits in the working memory, which spares the GPU's registers.
+    let team = stages.all();
+    team.set_once(plan.arrays.result, result);
+    stages.mean_along_rays(&Rays::polar(
+        &plan.depth.grid,
+        Pattern::last(team, plan).centre,
+        LEAST_SAMPLES,
+        levels.mean,
+    ));
     stages.lead(
         #[inline(always)]
         |team| fill_profile(team, plan, bead_index),
     );
     if plan.depth.planes == 0 {
-        return result;
+        return team.get(plan.arrays.result, 0);
     }
     stages.compare_planes(bead_index, Measure::Distance);
     let best = stages.lead(
         #[inline(always)]
-        |team| best_match(team, plan, pattern.fit.significance, bead_index, !result.is_lost()),
+        |team| {
+            let is_found = !team.get(plan.arrays.result, 0).is_lost();
+            best_match(team, plan, Pattern::last(team, plan).fit.significance, bead_index, is_found)
+        },
     );
+    let result = team.get(plan.arrays.result, 0);
     if result.is_lost() { Match { status: 0, ..best } } else { best }.added_to(result)
 }
 

@@ -73,12 +73,14 @@ pub(in crate::tracking) fn add_z(stages: &mut impl Stages, plan: &Plan, result: 
     if lacks_table(stages.all(), plan, bead_index) {
         return result.with_status(status::Z_OUTSIDE_TABLE);
     }
+    // The result waits in the working memory, which spares the GPU's registers.
+    stages.all().set_once(plan.arrays.result, result);
     let sensitivity = stages.lead(
         #[inline(always)]
         |team| fill_profile(team, plan, bead_index),
     );
     if plan.depth.planes == 0 {
-        return result;
+        return stages.all().get(plan.arrays.result, 0);
     }
     stages.compare_planes(bead_index, Measure::Angle);
     let rows = stages.z_rows(bead_index);
@@ -86,7 +88,7 @@ pub(in crate::tracking) fn add_z(stages: &mut impl Stages, plan: &Plan, result: 
         #[inline(always)]
         |team| best_match(team, plan, rows, sensitivity, bead_index),
     );
-    best.added_to(result)
+    best.added_to(stages.all().get(plan.arrays.result, 0))
 }
 
 impl Match {

@@ -1,6 +1,6 @@
 //! The normal equations of one pass of the image fit.
 
-use crate::math::{between, fast_recip};
+use crate::math::{between, fast_recip, fma};
 use crate::tracking::Point;
 use crate::tracking::image_model::SPAN;
 
@@ -27,23 +27,29 @@ pub const PRODUCTS: usize = 36;
 /// No point has less noise than this share of the usual variance, however dark the model is there.
 pub const LEAST_VARIANCE: f32 = 0.05;
 
-/// What one pass compares the frame with. A point's weight is its fade over
-/// `max(1 + noise_slope * model, LEAST_VARIANCE) + per_outlier * residual²`.
-#[derive(Clone, Copy)]
-pub struct Probe {
-    pub centre: Point,
-    /// The first of the knots' images, and their weights in the model and in its derivative.
-    pub first_image: u32,
-    pub weights: [f32; SPAN],
-    pub slopes: [f32; SPAN],
-    /// Where the window ends, from the centre: left, right, up and down.
-    pub reach_px: [f32; 4],
-    /// The residual is the frame, in the units of the rings, less `gain * model + offset` and the shapes of the light.
-    pub gain: f32,
-    pub offset: f32,
-    pub light_slopes: [f32; 2],
-    pub noise_slope: f32,
-    pub per_outlier: f32,
+crate::tracking::plain_data! {
+    /// What one pass compares the frame with. A point's weight is its fade over
+    /// `max(1 + noise_slope * model, LEAST_VARIANCE) + per_outlier * residual²`.
+    #[repr(align(16))]
+    pub struct Probe {
+        /// Of the model's image, which the optics have shifted from the bead.
+        pub centre: Point,
+        pub plane: f32,
+        /// The first of the knots' images, and their weights in the model and in its derivative.
+        pub first_image: u32,
+        pub weights: [f32; SPAN],
+        pub slopes: [f32; SPAN],
+        /// Where the window ends, from the centre: left, right, up and down.
+        pub reach_px: [f32; 4],
+        /// The residual is the frame, in the units of the rings, less `gain * model + offset` and the shapes of the light.
+        pub gain: f32,
+        pub offset: f32,
+        pub light_slopes: [f32; 2],
+        pub noise_slope: f32,
+        /// One over the squared residual of a point that counts half. Zero until points are weighted out.
+        pub per_outlier: f32,
+        pub unused: [f32; 2],
+    }
 }
 
 /// How far the column or row with this index lies from the centre of a grid of `2 * radius_px` points.
@@ -56,7 +62,12 @@ impl Probe {
     /// The fade of the column, or for `axis` 1 the row, with this index on a grid of `2 * radius_px` points.
     #[inline(always)]
     pub fn fade(&self, axis: usize, index: u32, radius_px: u32) -> f32 {
-        let offset_px = offset_px(index, radius_px);
+        self.fade_at(axis, offset_px(index, radius_px))
+    }
+
+    /// Likewise by its distance from the centre.
+    #[inline(always)]
+    pub fn fade_at(&self, axis: usize, offset_px: f32) -> f32 {
         between((self.reach_px[2 * axis] + offset_px).min(self.reach_px[2 * axis + 1] - offset_px), 0.0, 1.0)
     }
 
@@ -73,25 +84,20 @@ pub const fn product_index(row: usize, column: usize) -> usize {
     row * (2 * UNKNOWNS + 1 - row) / 2 + column
 }
 
-/// Adds one point, or a vector of them, to `$sums`. `$shapes` are those after the offset, whose shape is 1.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! add_image_products {
-    ($sums:expr, $weight:expr, $shapes:expr, $fma:expr) => {{
-        use $crate::tracking::image_equations::product_index;
-        let (weight, shapes) = ($weight, $shapes);
-        $sums[0] += weight;
-        $crate::unrolled!(row in [1, 2, 3, 4, 5, 6, 7] {
-            let weighted = weight * shapes[row - 1];
-            $sums[row] += weighted;
-            $crate::unrolled!(column in [1, 2, 3, 4, 5, 6, 7] {
-                if column >= row {
-                    let index = product_index(row, column);
-                    $sums[index] = $fma(weighted, shapes[column - 1], $sums[index]);
-                }
-            });
+/// Adds one point to `sums`. `shapes` are those after the offset, whose shape is 1.
+#[inline(always)]
+pub(in crate::tracking) fn add_products(sums: &mut Products, weight: f32, shapes: [f32; UNKNOWNS]) {
+    sums[0] += weight;
+    crate::unrolled!(row in [1, 2, 3, 4, 5, 6, 7] {
+        let weighted = weight * shapes[row - 1];
+        sums[row] += weighted;
+        crate::unrolled!(column in [1, 2, 3, 4, 5, 6, 7] {
+            if column >= row {
+                let index = product_index(row, column);
+                sums[index] = fma(weighted, shapes[column - 1], sums[index]);
+            }
         });
-    }};
+    });
 }
 
 /// The equations after Gaussian elimination.

@@ -105,6 +105,11 @@ impl BeadModel {
 }
 
 impl ImageModels {
+    #[inline(always)]
+    pub fn has_model(&self, team: impl Team, bead_index: u32) -> bool {
+        bead_index < self.beads.count() && team.constant(self.beads, bead_index).pieces > 0
+    }
+
     /// The sum of the knots from `first` on, by `weights`.
     #[inline(always)]
     pub fn blend(&self, team: impl Team, first: u32, weights: [f32; SPAN]) -> Knot {

@@ -1,4 +1,4 @@
-//! Discrete Fourier transforms of 2 to 8 values, in registers.
+//! Discrete Fourier transforms of 2 to 15 values, in registers.
 
 use core::f32::consts::FRAC_1_SQRT_2;
 
@@ -6,7 +6,7 @@ use crate::math::fma;
 use crate::volume::voxel::Complex;
 
 /// The lengths that have a transform, in the order in which a longer one is best split into them.
-pub const RADICES: [u32; 6] = [8, 4, 2, 3, 5, 7];
+pub const RADICES: [u32; 8] = [8, 4, 2, 15, 9, 3, 5, 7];
 
 /// The values of one butterfly.
 pub trait Butterfly: Sized {
@@ -89,7 +89,7 @@ fn transform_odd<const N: usize>(values: [Complex; N], steps: &[[f32; 2]]) -> [C
         unrolled!(for inner in 0..(N / 2) {
             let place = inner + 1;
             let step = bin * place % N;
-            let [cosine, sine] = steps[step.min(N - step) - 1];
+            let [cosine, sine] = if step == 0 { [1.0, 0.0] } else { steps[step.min(N - step) - 1] };
             let sine = if 2 * step < N { sine } else { -sine };
             of_cosines = plus_scaled(of_cosines, cosine, sum(values[place], values[N - place]));
             of_sines = plus_scaled(of_sines, sine, difference(values[place], values[N - place]));
@@ -119,5 +119,32 @@ impl Butterfly for [Complex; 7] {
     #[inline(always)]
     fn transformed(self) -> Self {
         transform_odd(self, &[[0.6234898, 0.7818315], [-0.22252093, 0.9749279], [-0.90096885, 0.43388373]])
+    }
+}
+
+impl Butterfly for [Complex; 9] {
+    #[inline(always)]
+    fn transformed(self) -> Self {
+        let steps =
+            [[0.76604444, 0.64278764], [0.17364818, 0.9848077], [-0.5, 0.8660254], [-0.9396926, 0.34202015]];
+        transform_odd(self, &steps)
+    }
+}
+
+/// Good and Thomas's way: since 3 and 5 share no factor, the right order of the values needs no turns between the two steps.
+impl Butterfly for [Complex; 15] {
+    #[inline(always)]
+    fn transformed(self) -> Self {
+        let (mut triples, mut bins) = ([[[0.0; 2]; 3]; 5], self);
+        unrolled!(for column in 0..5 {
+            triples[column] = [0, 1, 2].map(|row| self[(5 * row + 3 * column) % 15]).transformed();
+        });
+        unrolled!(for row in 0..3 {
+            let five = triples.map(|triple| triple[row]).transformed();
+            unrolled!(for column in 0..5 {
+                bins[(10 * row + 6 * column) % 15] = five[column];
+            });
+        });
+        bins
     }
 }

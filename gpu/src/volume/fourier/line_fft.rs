@@ -146,6 +146,8 @@ impl LinePlan {
                 8 => self.run_radix::<8>(thread, share, stage, pass),
                 4 => self.run_radix::<4>(thread, share, stage, pass),
                 2 => self.run_radix::<2>(thread, share, stage, pass),
+                15 => self.run_radix::<15>(thread, share, stage, pass),
+                9 => self.run_radix::<9>(thread, share, stage, pass),
                 3 => self.run_radix::<3>(thread, share, stage, pass),
                 5 => self.run_radix::<5>(thread, share, stage, pass),
                 _ => self.run_radix::<7>(thread, share, stage, pass),
@@ -166,17 +168,19 @@ impl LinePlan {
         let line = self.tile().0.skip(share.line);
         let mut butterfly = share.first;
         while butterfly < stage.parts * stage.stride {
+            let stage = Stage { stride: crate::afresh(stage.stride), ..stage };
             let part = ((u64::from(butterfly) * u64::from(stage.reciprocal)) >> 31) as u32;
             let offset = butterfly - part * stage.stride;
-            let place = |leg: usize| (part * RADIX as u32 + leg as u32) * stage.stride + offset;
+            let first = part * RADIX as u32 * stage.stride + offset;
+            let place = |leg: usize| first + leg as u32 * stage.stride;
             let mut values = [[0.0; 2]; RADIX];
             // SAFETY: the places lie in the line and belong to this butterfly, and the tables have the line's length.
             unsafe {
                 match pass.outside.filter(|_| pass.is_forward) {
-                    Some(source) => for_each_below!(RADIX, at most 8, leg => {
+                    Some(source) => for_each_below!(RADIX, at most 32, leg => {
                         values[leg] = bytemuck::cast(thread.load_global::<u64>(source.at(place(leg))));
                     }),
-                    None => for_each_below!(RADIX, at most 8, leg => {
+                    None => for_each_below!(RADIX, at most 32, leg => {
                         values[leg] = bytemuck::cast(line.get(thread, place(leg) * self.pitch()));
                     }),
                 }
@@ -186,13 +190,13 @@ impl LinePlan {
                 // The inverse is the forward transform of values whose parts have changed places. They stay that way
                 // from the gains to the last write.
                 if pass.is_forward & pass.is_inverse {
-                    for_each_below!(RADIX, at most 8, leg => {
+                    for_each_below!(RADIX, at most 32, leg => {
                         let gain = pass.gains.get(thread, place(leg));
                         values[leg] = swapped(values[leg]).map(|part| gain * part);
                     });
                 }
                 if stage.stride > 1 {
-                    for_each_below!(RADIX - 1, at most 8, before => {
+                    for_each_below!(RADIX - 1, at most 32, before => {
                         let turn = (before as u32 + 1) * offset * stage.parts;
                         values[before + 1] = product(values[before + 1], bytemuck::cast(self.twiddles.get(thread, turn)));
                     });
@@ -200,11 +204,14 @@ impl LinePlan {
                 if pass.is_inverse {
                     values = values.transformed();
                 }
+                // Keeping the addresses of the loads for the stores would take too many registers.
+                let (first, stride) = (crate::afresh(first), crate::afresh(stage.stride));
+                let place = |leg: usize| first + leg as u32 * stride;
                 match pass.outside.filter(|_| pass.is_inverse) {
-                    Some(target) => for_each_below!(RADIX, at most 8, leg => {
+                    Some(target) => for_each_below!(RADIX, at most 32, leg => {
                         thread.store_global::<u64>(target.at(place(leg)), bytemuck::cast(swapped(values[leg])));
                     }),
-                    None => for_each_below!(RADIX, at most 8, leg => {
+                    None => for_each_below!(RADIX, at most 32, leg => {
                         line.set(thread, place(leg) * self.pitch(), bytemuck::cast(values[leg]));
                     }),
                 }

@@ -55,7 +55,7 @@ pub struct InvertParams {
 unsafe fn invert_filtered<const BOTH_PARTS: bool>(thread: impl Thread, params: &InvertParams) {
     /// The loads that a thread has in flight.
     const BATCH: usize = 16;
-    limit_registers!(64);
+    limit_registers!(80);
     let plan = &params.plan;
     let read_lines = LinePlan { line_bits: plan.line_bits - u32::from(BOTH_PARTS), ..*plan };
     let (share, target, [y, x]) = params.target.of_thread(thread, &read_lines);
@@ -143,7 +143,7 @@ pub struct ColumnsParams {
 
 #[inline(always)]
 unsafe fn convolve_columns(thread: impl Thread, params: &ColumnsParams) {
-    limit_registers!(64);
+    limit_registers!(80);
     let (share, line, _) = params.columns.of_thread(thread, &params.plan);
     // SAFETY: the lines belong to this block.
     unsafe { params.plan.convolve(thread, share, params.gains, Some(line)) }

@@ -2,6 +2,7 @@
 //! the Euclidean distance.
 
 use crate::kernel::builtin_kernel;
+use crate::volume::elementary::SoftEdge;
 use crate::volume::layout::{Divisor, Pitched, Walk, item_index};
 use crate::{Thread, WARP_SIZE};
 
@@ -120,6 +121,9 @@ pub struct SpreadParams {
     pub layer_pitches_bytes: [u64; 2],
     pub height: u32,
     pub reach: Reach,
+    /// Nonzero in the last pass, which stores the edge at each distance.
+    pub is_last: u32,
+    pub edge: SoftEdge,
 }
 
 #[inline(always)]
@@ -166,8 +170,9 @@ unsafe fn spread_across_rows(thread: impl Thread, params: &SpreadParams) {
     for_each_below!(STRIP, at most 8, row => {
         let y = top + row as u32;
         if y <= last {
+            let value = if params.is_last != 0 { params.edge.at_root_of(least[row]) } else { least[row] };
             // SAFETY: the voxel lies in the target, and belongs to this thread.
-            unsafe { thread.store_global(target + u64::from(y) * params.target.row_pitch_bytes, least[row]) };
+            unsafe { thread.store_global(target + u64::from(y) * params.target.row_pitch_bytes, value) };
         }
     });
 }

@@ -6,8 +6,8 @@
 use crate::kernel::builtin_kernel;
 use crate::math::fma;
 use crate::volume::inlined;
-use crate::volume::layout::{Divisor, Pitched, prefetch, store_quad};
-use crate::{Packet, Shared, SharedLayout, Thread, limit_registers};
+use crate::volume::layout::{Divisor, Pitched, store_quad};
+use crate::{Packet, Shared, SharedLayout, Thread, limit_registers, prefetch};
 
 pub const TILE_WIDTH: u32 = 64;
 /// The running sums of a longer blur would not fit in a thread's registers.
@@ -29,8 +29,11 @@ const fn staged_row(radius: usize) -> u32 {
     TILE_WIDTH + 2 * if radius <= MAX_SHORT_RADIUS { MAX_SHORT_RADIUS } else { MAX_RADIUS } as u32
 }
 
-/// The rows of a column that one thread blurs along y.
-const STRIP: usize = 8;
+/// The rows of a column that one thread blurs along y. Four such strips keep nearly all threads busy.
+const fn strip_rows(radius: usize) -> usize {
+    tile_height(radius) as usize / 4
+}
+const MAX_STRIP: usize = strip_rows(1);
 /// How far ahead slices are called into the cache.
 const SLICES_AHEAD: u32 = 4;
 
@@ -101,21 +104,33 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
 
     // Along y, a thread takes a strip of one column of the tile and its margins. Some threads are left over.
     let column_count = TILE_WIDTH + 2 * radius;
-    let (strip_top, column) = (thread.index() / column_count * STRIP as u32, thread.index() % column_count);
+    let (strip_top, column) =
+        (thread.index() / column_count * strip_rows(RADIUS) as u32, thread.index() % column_count);
     let has_strip = strip_top < tile_height;
-    let mut strip = [0.0; STRIP + 2 * MAX_RADIUS];
+    let is_inner_tile = top >= radius && top + tile_height + radius <= height;
+    let mut strip = [0.0; MAX_STRIP + 2 * MAX_RADIUS];
     let load_strip = inlined(
         #[inline(always)]
-        |step: u32, strip: &mut [f32; STRIP + 2 * MAX_RADIUS]| {
+        |step: u32, strip: &mut [f32; MAX_STRIP + 2 * MAX_RADIUS]| {
             let start = params.source.row(clamped(front + step, depth).into(), 0)
                 + 4 * u64::from(clamped(left + column, width));
             // This adds zero. It keeps the compiler from holding the rows' offsets in registers, of which a long blur has none to spare.
-            let top = top + if RADIUS > MAX_SHORT_RADIUS { step >> 31 } else { 0 };
-            for_each_below!(STRIP + 2 * RADIUS, at most 32, row => {
-                let offset = clamped(top + strip_top + row as u32, height) * params.source.row_pitch_bytes as u32;
-                // SAFETY: all three indices are clamped to the source, which is not the target.
-                strip[row] = unsafe { thread.load_constant(start + u64::from(offset)) };
-            });
+            let zero = if RADIUS > MAX_SHORT_RADIUS { step >> 31 } else { 0 };
+            let (top, pitch_bytes) = (top + strip_top + zero, params.source.row_pitch_bytes as u32 + zero);
+            // SAFETY: all three indices lie in the source, which is not the target.
+            unsafe {
+                if RADIUS > MAX_SHORT_RADIUS && is_inner_tile {
+                    let start = start + u64::from((top - radius) * pitch_bytes);
+                    for_each_below!(strip_rows(RADIUS) + 2 * RADIUS, at most 32, row => {
+                        strip[row] = thread.load_constant(start + row as u64 * u64::from(pitch_bytes));
+                    });
+                } else {
+                    for_each_below!(strip_rows(RADIUS) + 2 * RADIUS, at most 32, row => {
+                        let offset = clamped(top + row as u32, height) * pitch_bytes;
+                        strip[row] = thread.load_constant(start + u64::from(offset));
+                    });
+                }
+            }
         },
     );
 
@@ -132,7 +147,7 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
         let staged = staged_tiles(RADIUS).0.skip(step % 2 * (staged_row * tile_height / 4));
         if has_strip {
             let places = staged.cast::<f32>().skip(strip_top * staged_row + column);
-            for_each_below!(STRIP, at most 32, row => {
+            for_each_below!(strip_rows(RADIUS), at most 32, row => {
                 // SAFETY: the place lies in the tile and belongs to this thread. The tile was last read before the
                 // previous barrier.
                 unsafe { places.set(thread, row as u32 * staged_row, blurred::<RADIUS>(along_y, &strip, row)) };

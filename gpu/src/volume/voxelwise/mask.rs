@@ -1,4 +1,4 @@
-//! Soft edges, around a point or at distances that have been measured.
+//! A soft edge around a point.
 
 use crate::math::{fma, sqrt};
 use crate::portable::{Index, Map, builtin_kernels};
@@ -21,21 +21,6 @@ builtin_kernels! {
             let offset = |axis: usize| (index.position()[axis] - self.centre[axis]) * self.steps[axis];
             let (z, y, x) = (offset(0), offset(1), offset(2));
             self.edge.at(sqrt(fma(x, x, fma(y, y, z * z))))
-        }
-    }
-
-    /// The edge at the root of each squared distance.
-    pub struct Softened {
-        pub edge: SoftEdge,
-    }
-
-    impl Map for Softened {
-        type Input = f32;
-        type Output = f32;
-
-        fn at(&self, _: Index, squared_distance: f32) -> f32 {
-            // A GPU takes a slow path for the root of infinity.
-            if squared_distance > 2.0 * self.edge.end * self.edge.end { 0.0 } else { self.edge.at(sqrt(squared_distance)) }
         }
     }
 }

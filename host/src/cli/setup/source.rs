@@ -8,7 +8,7 @@ use beadvox::io::{RawLayout, Recording, TraceSettings};
 use beadvox::tracking::{FrameLayout, PixelFormat};
 use clap::{Args, ValueEnum};
 
-use crate::cli::console::warn;
+use crate::cli::console::fail;
 use crate::cli::{Outcome, values};
 
 #[derive(Args)]
@@ -78,7 +78,7 @@ impl Options {
             (raw.header_bytes, raw.gap_bytes) = (self.raw_header.unwrap_or(0), self.raw_gap.unwrap_or(0));
             raw.big_endian = self.raw_big_endian;
             raw.unpadded_rows =
-                self.raw_unpadded || self.raw_stride.is_none() && fits_only_unpadded(path, &raw);
+                self.raw_unpadded || self.raw_stride.is_none() && fits_only_unpadded(path, &raw)?;
             settings.raw_layout = Some(raw);
         }
         // A stored layout is not for a file that describes itself.
@@ -95,14 +95,16 @@ impl Options {
     }
 }
 
-/// Whether packed rows of an odd width lack their padding, as far as the file's length tells. It warns if it does not.
-fn fits_only_unpadded(path: &Path, raw: &RawLayout) -> bool {
+/// Whether packed rows of an odd width lack their padding, by the file's length. Fails if that does not tell.
+fn fits_only_unpadded(path: &Path, raw: &RawLayout) -> Outcome<bool> {
     let frame = raw.frame;
     let is_packed = matches!(frame.format(), PixelFormat::Mono12p | PixelFormat::Mono12Packed);
     if !is_packed || frame.width().is_multiple_of(2) {
-        return false;
+        return Ok(false);
     }
-    let body_bytes = path.metadata().map_or(0, |file| file.len().saturating_sub(raw.header_bytes));
+    // Opening the file names the cause if it has no length.
+    let Ok(file) = path.metadata() else { return Ok(false) };
+    let body_bytes = file.len().saturating_sub(raw.header_bytes);
     let gap_bytes = u64::from(raw.gap_bytes);
     // The last frame may or may not have a gap after it.
     let fits = |frame_bytes: usize| {
@@ -113,10 +115,10 @@ fn fits_only_unpadded(path: &Path, raw: &RawLayout) -> bool {
     let (padded, unpadded) =
         (fits(frame.frame_bytes()), fits((3 * frame.width() * frame.height()).div_ceil(2)));
     if padded == unpadded {
-        warn(format_args!(
-            "each row is taken to end on a whole byte; give --raw-unpadded if it does not, or else --raw-stride {}",
+        fail!(
+            "the file's length does not tell whether each row ends on a whole byte; give --raw-stride {} if it does, or else --raw-unpadded",
             frame.row_stride_bytes()
-        ));
+        );
     }
-    unpadded && !padded
+    Ok(unpadded)
 }

@@ -151,7 +151,7 @@ impl ImageFile {
 
     /// All planes in file order. OME's description can be long, and is not needed for the pixels alone.
     fn open_file(path: &Path, request: Request, with_ome: bool) -> Result<Self> {
-        let mut source = Source::open_expanded(path)?;
+        let mut source = Source::open_expanded(path, request.is_movie)?;
         let start = source.start(mrc::HEADER_BYTES as u64)?;
         match start[..] {
             [] => Err(error!(Truncated, "the file is empty")),
@@ -266,7 +266,7 @@ impl ImageFile {
         let plane = Plane::new(height as u64, width as u64, self.plane.sample_type)?;
         let mut bytes = zeroed(count as u64 * plane.size_bytes() as u64)?;
         self.read_all(plane.sample_type, &mut bytes, workers)?;
-        let packed = Packed::new(Source::Expanded { bytes, rest: None }, 0, plane, ByteOrder::NATIVE);
+        let packed = Packed::new(Source::InMemory(bytes), 0, plane, ByteOrder::NATIVE);
         Ok(Self { warnings: self.warnings, geometry: self.geometry, ..Self::new(plane, count, packed) })
     }
 }

@@ -235,6 +235,7 @@ impl RoiList {
     /// Writes the list atomically, as CSV. A name that a spreadsheet would run as a formula gets a `'` before it.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         let [width, height] = self.size;
+        crate::io::OutputKind::ROI_LIST.protect_older(path.as_ref())?;
         write_atomically(path, |file| {
             writeln!(file, "bead,left,top,width,height,clump,name")?;
             for ListedRoi { bead, left, top, name, clump } in &self.rois {

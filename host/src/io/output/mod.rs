@@ -1,6 +1,7 @@
 //! Output files that replace older ones atomically, and never an input.
 
 mod destination;
+mod kind;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -14,6 +15,7 @@ use crate::Result;
 use crate::error::ensure;
 pub use destination::Destination;
 use destination::{duplicate, folder_of, open_stream};
+pub(crate) use kind::OutputKind;
 
 /// Fails if writing `output` would overwrite `input` under any of its names, or add a frame to it if it is a
 /// folder.

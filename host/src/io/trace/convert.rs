@@ -74,6 +74,7 @@ impl TraceConverter {
         let (source, output) = (input.as_ref(), output.as_ref());
         protect_input(source, output)?;
         protect_input(qtrk::info_path(source), output)?;
+        crate::io::OutputKind::Trace.protect_older(output)?;
         let mut input = Input::open(source, Wanted::All)?;
         input.pick = self.pick.clone();
         let settings = TraceSettings::of(source, input.settings.as_deref())?;

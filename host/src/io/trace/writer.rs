@@ -58,7 +58,7 @@ impl TraceWriter {
     ///
     /// # Errors
     /// If the pixel size or the frame rate is not positive, if two columns would have one name, or if the file cannot
-    /// be made.
+    /// be made or would replace one that is no trace.
     pub fn create(path: impl AsRef<Path>, settings: &TraceSettings) -> Result<Self> {
         let path = path.as_ref();
         let layout = ColumnLayout::new(settings)?;
@@ -68,6 +68,7 @@ impl TraceWriter {
                 Encoding::Csv(RowFile::new(&layout.batch))
             }
         };
+        crate::io::OutputKind::Trace.protect_older(path)?;
         let partial = PartialFile::create(path).map_err(|error| cannot_write(path, error))?;
         let writer = Self { path: path.into(), layout, partial, encoding, is_writable: true };
         writer

@@ -1,6 +1,6 @@
 //! Z tables on disk: our own format, and qtrk's.
 //!
-//! docs/formats-and-limits.md describes ours.
+//! docs/formats.md describes ours.
 
 mod backgrounds;
 mod images;
@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::OutputKind;
 use super::limits::MAX_TEXT_BYTES;
 use super::sample::ByteOrder;
 use super::source::{Source, zeroed};
@@ -21,7 +22,7 @@ use crate::tracking::{Notes, Settings, ZTable};
 use backgrounds::StoredBackground;
 use images::StoredModel;
 
-const MAGIC: &[u8; 8] = b"BEADVOXZ";
+pub(super) const MAGIC: &[u8; 8] = b"BEADVOXZ";
 const VERSION: u32 = 3;
 const PREFIX_BYTES: u64 = 16;
 
@@ -70,6 +71,7 @@ impl ZTableFile {
 
     /// Writes the file atomically. Its usual extension is `.zlut`.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        OutputKind::ZTable.protect_older(path.as_ref())?;
         write_atomically(path, |file| self.write_to(file))
     }
 
@@ -82,7 +84,7 @@ impl ZTableFile {
 
     /// Reads the bytes of a file.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        Self::parse(Source::Expanded { bytes, rest: None })
+        Self::parse(Source::InMemory(bytes))
     }
 
     fn write_to(&self, file: &mut dyn std::io::Write) -> Result<()> {
@@ -238,6 +240,12 @@ impl ZTableFile {
         let import = |mut source: Source| {
             ensure!(settings.is_qtrk(), InvalidSetting, "qtrk's tables need the preset qtrk");
             let header = source.bytes(0, 12, "its header")?;
+            ensure!(
+                header.contains(&0),
+                Unsupported,
+                "this is text, and no .radialzlut. A table of MagScope's has other rings than beadvox: it serves in MagScope, through \
+                 beadvox.magtrack, and for other work you build a table from the Z stack"
+            );
             let [beads, planes, rings] = [0, 4, 8].map(|at| ByteOrder::Little.unsigned(&header[at..at + 4]));
             let (values, size_bytes) = ((beads * planes).saturating_mul(rings), source.known_bytes());
             ensure!(

@@ -1,19 +1,16 @@
-//! Interpolating the quadrants, folding them, and summing them in rings.
+//! Folding the four quadrants of the shifted ROI onto each other, and summing them in rings.
 
-use beadvox_gpu::tracking::rings::{Interpolator, Ring, RingSums, TAPS, edge_fade};
-use beadvox_gpu::tracking::{Levels, Point, Team};
-use beadvox_gpu::unrolled;
+use beadvox_gpu::tracking::rings::{Ring, RingSums, edge_fade};
+use beadvox_gpu::tracking::{Point, Team};
 use fearless_simd::f32x4;
 use fearless_simd::prelude::*;
 
-use super::image::{AlignedValues, Image, LANES, counting_from, vector_at};
+use super::shift::{Shifted, points_within};
 use super::team::Alone;
 use crate::tracking::plan::Model;
+use crate::tracking::vectors::{AlignedValues, LANES, counting_from, vector_at};
 
 pub(super) struct Folder {
-    /// The part of the four quadrants that lies in the ROI, after a vector of padding.
-    centred: AlignedValues,
-    centred_pitch: usize,
     /// For each point of a quadrant, the first four terms of [`RingSums`].
     folded: AlignedValues,
     /// Likewise the fifth term.
@@ -33,8 +30,7 @@ impl Folder {
     pub fn new(model: &Model) -> Self {
         let (radius, points) =
             (model.plan.rings.radius_px as usize, model.tables.get(model.plan.rings.points));
-        let (centred_pitch, folded_pitch) =
-            ((2 * radius).next_multiple_of(LANES), radius.next_multiple_of(LANES));
+        let folded_pitch = radius.next_multiple_of(LANES);
         let geometry = |points: &[u16]| {
             points
                 .iter()
@@ -43,8 +39,6 @@ impl Folder {
         };
         let shapes = model.tables.get(model.plan.rings.shapes).iter();
         Self {
-            centred: AlignedValues::zeroed(2 * radius * centred_pitch + 2 * LANES),
-            centred_pitch,
             folded: AlignedValues::zeroed(4 * radius * folded_pitch),
             even_squares: AlignedValues::zeroed(radius * folded_pitch),
             folded_pitch,
@@ -64,66 +58,26 @@ impl Folder {
         simd: S,
         team: Alone,
         model: &Model,
-        image: &Image,
+        shifted: &Shifted,
         centre: Point,
-        levels: &Levels,
     ) {
         let room = model.plan.room_around(centre);
-        // The points of a quadrant, along each axis, that count at all.
-        let extent =
-            room.map(|room_px| ((room_px - 0.5).ceil() as usize).min(model.plan.rings.radius_px as usize));
-        self.interpolate(simd, image, centre, extent, extent.map(|points| 2 * points), levels);
-        self.fold(simd, room, extent);
+        self.fold(simd, shifted, room, model.plan.rings.radius_px as usize);
         self.sum_rings(simd, team, model, room);
     }
 
-    /// The image on a grid of `size` points, of which `before` lie left of and above the centre, and the grid's pitch.
-    ///
-    /// A vector of columns goes down the image, feeding a vertical filter that stays in registers.
     #[inline(always)]
-    pub fn interpolate<S: Simd>(
-        &mut self,
-        simd: S,
-        image: &Image,
-        centre: Point,
-        before: [usize; 2],
-        size: [usize; 2],
-        levels: &Levels,
-    ) -> (&[f32], usize) {
-        let [across, down] = [0, 1].map(|axis| Interpolator::new(centre[axis], before[axis] as u32));
-        let vertical = down.weights.map(|weight| weight * levels.scale());
-        let offset = S::f32s::splat(simd, -levels.mean * levels.scale());
-        let (pixels, centred): (&[f32], &mut [f32]) = (&image.values, &mut self.centred);
-        for x in (0..size[0]).step_by(S::f32s::LEN) {
-            let mut pending = [offset; TAPS];
-            for row in 0..size[1] + TAPS - 1 {
-                let y = (down.first_pixel + row as i32).clamp(0, image.height as i32 - 1) as usize;
-                let start = (image.row_start(y) + x).wrapping_add_signed(across.first_pixel as isize);
-                let window = &pixels[start..start + S::f32s::LEN + TAPS - 1];
-                let mut filtered = vector_at::<S, S::f32s>(simd, window, 0) * across.weights[0];
-                unrolled!(tap in [1, 2, 3, 4, 5, 6, 7] {
-                    filtered = vector_at::<S, S::f32s>(simd, window, tap).mul_add(across.weights[tap], filtered);
-                });
-                unrolled!(tap in [7, 6, 5, 4, 3, 2, 1] { pending[tap] = filtered.mul_add(vertical[tap], pending[tap - 1]); });
-                pending[0] = filtered.mul_add(vertical[0], offset);
-                if let Some(done) = row.checked_sub(TAPS - 1) {
-                    pending[TAPS - 1]
-                        .store_slice(&mut centred[LANES + done * self.centred_pitch + x..][..S::f32s::LEN]);
-                }
-            }
-        }
-        (&self.centred[LANES..], self.centred_pitch)
-    }
-
-    #[inline(always)]
-    fn fold<S: Simd>(&mut self, simd: S, room: [f32; 2], extent: [usize; 2]) {
+    fn fold<S: Simd>(&mut self, simd: S, shifted: &Shifted, room: [f32; 2], radius_px: usize) {
         let lanes = S::f32s::LEN;
-        let (centred, folded): (&[f32], &mut [f32]) = (&self.centred, &mut self.folded);
-        for j in 0..extent[1] {
-            let [lower, upper] =
-                [extent[1] + j, extent[1] - 1 - j].map(|row| LANES + row * self.centred_pitch + extent[0]);
+        let (centred, folded): (&[f32], &mut [f32]) = (&shifted.values, &mut self.folded);
+        let [columns, rows] = room.map(|room_px| points_within(room_px, radius_px));
+        for j in 0..rows {
+            let (lower, upper) =
+                (shifted.origin + j * shifted.pitch, shifted.origin - (j + 1) * shifted.pitch);
             let y = j as f32 + 0.5;
-            for i in (0..extent[0]).step_by(lanes) {
+            // The corner beyond the radius is in no ring.
+            let within_radius = ((radius_px * radius_px) as f32 - y * y).sqrt() as usize + 1;
+            for i in (0..columns.min(within_radius)).step_by(lanes) {
                 let (a, d): (S::f32s, S::f32s) =
                     (vector_at(simd, centred, lower + i), vector_at(simd, centred, upper + i));
                 let b = vector_at::<S, S::f32s>(simd, centred, lower - i - lanes).reverse();

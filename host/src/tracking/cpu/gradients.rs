@@ -2,12 +2,17 @@
 
 use beadvox_gpu::tracking::start::Cell;
 use beadvox_gpu::tracking::{Pair, Plan, Team};
+use beadvox_gpu::unrolled;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, f32x16};
 
-use super::image::{AlignedValues, Image, LANES, counting_from, vector_at};
+use super::image::Image;
 use super::team::Alone;
 use crate::tracking::plan::Model;
+use crate::tracking::vectors::{AlignedValues, LANES, counting_from, vector_at};
+
+/// The rows of candidates that share each vector of weights.
+const VOTING_ROWS: usize = 4;
 
 pub(super) struct Gradients {
     /// The five sums of each column in a row of cells.
@@ -16,6 +21,7 @@ pub(super) struct Gradients {
     offsets_px: AlignedValues,
     /// The two parts of the plan's vote weights, apart.
     vote_weights: [Vec<f32>; 2],
+    /// With `VOTING_ROWS - 1` rows of zeros before and after.
     orientations: Vec<Pair>,
 }
 
@@ -32,7 +38,10 @@ impl Gradients {
             column_sums: std::array::from_fn(|_| zeroed()),
             offsets_px,
             vote_weights: [part(|weight| weight.first), part(|weight| weight.second)],
-            orientations: vec![Pair::default(); grid.count() as usize],
+            orientations: vec![
+                Pair::default();
+                (grid.rows as usize + 2 * (VOTING_ROWS - 1)) * grid.columns as usize
+            ],
         }
     }
 
@@ -57,7 +66,7 @@ impl Gradients {
                 let (cell, index): (Cell, _) =
                     (bytemuck::cast(sums), cell_row * grid.columns as usize + column);
                 team.set(plan.arrays.cells, index as u32, cell);
-                self.orientations[index] = cell.orientation();
+                self.orientations[(VOTING_ROWS - 1) * grid.columns as usize + index] = cell.orientation();
             }
         }
     }
@@ -107,23 +116,31 @@ impl Gradients {
     pub fn count_votes<S: Simd>(&self, simd: S, team: Alone, plan: &Plan) {
         let (columns, rows) = (plan.cells.columns as usize, plan.cells.rows as usize);
         let pitch = plan.cells.pitch() as usize;
-        for (row, first_column) in
-            (0..rows).flat_map(|row| (0..columns).step_by(LANES).map(move |column| (row, column)))
+        for (top, first_column) in (0..rows)
+            .step_by(VOTING_ROWS)
+            .flat_map(|top| (0..columns).step_by(LANES).map(move |column| (top, column)))
         {
-            let mut votes = f32x16::splat(simd, 0.0);
-            for (cell_row, cells) in self.orientations.chunks_exact(columns).enumerate() {
-                let start = (row + rows - 1 - cell_row) * 2 * pitch + pitch - columns + first_column;
+            let mut votes = [[f32x16::splat(simd, 0.0); 2]; VOTING_ROWS];
+            // Each row of candidates meets the row of cells that lies as far from it.
+            for first_row in (top + VOTING_ROWS).saturating_sub(rows)..rows + VOTING_ROWS - 1 {
+                let start =
+                    (top + rows + VOTING_ROWS - 2 - first_row) * 2 * pitch + pitch - columns + first_column;
                 let [first, second] =
                     [0, 1].map(|part| self.vote_weights[part][start..][..columns + LANES - 1].windows(LANES));
-                let mut sums = [f32x16::splat(simd, 0.0); 2];
-                for ((cell, first), second) in cells.iter().rev().zip(first).zip(second) {
-                    sums[0] = f32x16::from_slice(simd, first).mul_add(cell.first, sums[0]);
-                    sums[1] = f32x16::from_slice(simd, second).mul_add(cell.second, sums[1]);
+                let cells =
+                    [0, 1, 2, 3].map(|row| &self.orientations[(first_row + row) * columns..][..columns]);
+                for ((column, first), second) in (0..columns).rev().zip(first).zip(second) {
+                    let (first, second) = (f32x16::from_slice(simd, first), f32x16::from_slice(simd, second));
+                    unrolled!(row in [0, 1, 2, 3] {
+                        let cell = cells[row][column];
+                        votes[row] = [first.mul_add(cell.first, votes[row][0]), second.mul_add(cell.second, votes[row][1])];
+                    });
                 }
-                votes += sums[0] + sums[1];
             }
-            for (column, vote) in (first_column..columns).zip(votes.to_array()) {
-                team.set(plan.arrays.votes, (row * columns + column) as u32, vote);
+            for (row, [first, second]) in (top..rows).zip(votes) {
+                for (column, vote) in (first_column..columns).zip((first + second).to_array()) {
+                    team.set(plan.arrays.votes, (row * columns + column) as u32, vote);
+                }
             }
         }
     }

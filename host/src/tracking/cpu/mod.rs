@@ -8,6 +8,7 @@ mod gradients;
 mod image;
 mod products;
 mod sample;
+mod shift;
 mod stages;
 mod team;
 #[cfg(test)]
@@ -32,6 +33,7 @@ pub(super) struct Worker {
     memory: Vec<Packet>,
     image: image::Image,
     gradients: gradients::Gradients,
+    shifted: shift::Shifted,
     folder: fold::Folder,
     products: products::ProductSums,
     sampler: sample::Sampler,
@@ -47,6 +49,7 @@ impl Worker {
             level: Level::new(),
             memory: vec![Packet::default(); model.working_bytes as usize / size_of::<Packet>()],
             gradients: gradients::Gradients::new(model),
+            shifted: shift::Shifted::new(model.plan.rings.radius_px),
             folder: fold::Folder::new(model),
             products: products::ProductSums::new(model),
             sampler: sample::Sampler::default(),

@@ -9,8 +9,9 @@ use beadvox_gpu::unrolled;
 use fearless_simd::prelude::*;
 use fearless_simd::{Bytes, f32x4, f32x16};
 
-use super::image::{AlignedValues, Image, LANES, counting_from, vector_at};
+use super::image::Image;
 use super::team::Alone;
+use crate::tracking::vectors::{AlignedValues, LANES, counting_from, vector_at};
 
 /// Rays whose cells are worked out before any is sampled, so that no load waits for its address.
 const BATCH_RAYS: usize = 8;

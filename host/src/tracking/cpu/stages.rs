@@ -2,7 +2,6 @@
 
 use beadvox_gpu::tracking::classic::{LEAST_QUADRANT_SAMPLES, Rays};
 use beadvox_gpu::tracking::gaussian::Spot;
-use beadvox_gpu::tracking::image_equations::{Probe, Products};
 use beadvox_gpu::tracking::mismatch::Measure;
 use beadvox_gpu::tracking::{Levels, Point, Reduce, Stages, Team, ZRows};
 use bytemuck::Pod;
@@ -13,12 +12,14 @@ use super::Worker;
 use super::correlate::Correlator;
 use super::fold::Folder;
 use super::gradients::Gradients;
-use super::image::{Image, LANES};
+use super::image::Image;
 use super::products::ProductSums;
 use super::sample::Sampler;
+use super::shift::Shifted;
 use super::team::Alone;
 use crate::tracking::Settings;
 use crate::tracking::plan::Model;
+use crate::tracking::vectors::LANES;
 
 pub(in crate::tracking) struct CpuStages<'a> {
     level: Level,
@@ -26,6 +27,7 @@ pub(in crate::tracking) struct CpuStages<'a> {
     model: &'a Model,
     image: &'a mut Image,
     gradients: &'a mut Gradients,
+    shifted: &'a mut Shifted,
     folder: &'a mut Folder,
     products: &'a mut ProductSums,
     sampler: &'a mut Sampler,
@@ -36,8 +38,18 @@ pub(in crate::tracking) struct CpuStages<'a> {
 
 impl<'a> CpuStages<'a> {
     pub(super) fn new(worker: &'a mut Worker, model: &'a Model) -> Self {
-        let Worker { level, memory, image, gradients, folder, products, sampler, correlator, plane_sums } =
-            worker;
+        let Worker {
+            level,
+            memory,
+            image,
+            gradients,
+            shifted,
+            folder,
+            products,
+            sampler,
+            correlator,
+            plane_sums,
+        } = worker;
         let team = Alone::new(bytemuck::cast_slice_mut(memory), model.tables.bytes());
         Self {
             level: *level,
@@ -45,6 +57,7 @@ impl<'a> CpuStages<'a> {
             model,
             image,
             gradients,
+            shifted,
             folder,
             products,
             sampler,
@@ -151,8 +164,12 @@ impl<'a> Stages for CpuStages<'a> {
         dispatch!(self.level, simd => self.gradients.count_votes(simd, self.team, &self.model.plan));
     }
 
-    fn fold_quadrants(&mut self, centre: Point, levels: &Levels) {
-        dispatch!(self.level, simd => self.folder.fill_rings(simd, self.team, self.model, self.image, centre, levels));
+    fn shift_to(&mut self, centre: Point, levels: &Levels) {
+        dispatch!(self.level, simd => self.shifted.fill(simd, self.image, centre, levels));
+    }
+
+    fn fold_quadrants(&mut self, centre: Point) {
+        dispatch!(self.level, simd => self.folder.fill_rings(simd, self.team, self.model, self.shifted, centre));
     }
 
     fn compare_planes(&mut self, bead_index: u32, measure: Measure) {
@@ -166,9 +183,11 @@ impl<'a> Stages for CpuStages<'a> {
         }
     }
 
-    fn sum_image_products(&mut self, probe: &Probe, levels: &Levels) -> Products {
+    fn sum_image_products(&mut self) {
+        let (arrays, probe) = (&self.model.plan.arrays, self.team.get(self.model.plan.arrays.probe, 0));
         let images = self.model.images.starting_at(probe.first_image);
-        dispatch!(self.level, simd => self.products.sum(simd, self.folder, self.image, images, probe, levels))
+        let products = dispatch!(self.level, simd => self.products.sum(simd, self.shifted, images, &probe));
+        self.team.set(arrays.products.cast(), 0, products);
     }
 
     fn sample_quadrants(&mut self, centre: Point, iteration: u32, fallback: f32) {

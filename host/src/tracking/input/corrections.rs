@@ -59,17 +59,9 @@ impl Corrections {
             return Ok(calibration.map(Self::of_calibration));
         };
 
-        // The tiles stand side by side on shelves.
         let width = calibration.map_or(widest, |own| own.width);
-        let (mut top, mut left, mut bottom) =
-            (0, width, calibration.map_or(roi_size[1], |own| own.pixels.len() / width));
-        for tile in tiles.iter_mut().flatten() {
-            if left + tile.size[0] > width {
-                (top, left) = (bottom, 0);
-            }
-            tile.first_index = top * width + left;
-            (left, bottom) = (left + tile.size[0], bottom.max(top + tile.size[1]));
-        }
+        let bottom =
+            shelve(&mut tiles, width, calibration.map_or(roi_size[1], |own| own.pixels.len() / width));
         let len = bottom * width;
         ensure!(u32::try_from(len).is_ok(), LimitExceeded, "backgrounds of {len} pixels exceed 2³²");
         let mut pixels = Vec::with_capacity(len);
@@ -113,4 +105,17 @@ impl Corrections {
         });
         Ok(x.zip(y).map(|(x, y)| tile.first_index + y * self.width + x))
     }
+}
+
+/// Stands the tiles side by side on shelves of this width, from the row `top` on. Returns the row below the last shelf.
+fn shelve(tiles: &mut [Option<Tile>], width: usize, mut top: usize) -> usize {
+    let (mut left, mut bottom) = (0, top);
+    for tile in tiles.iter_mut().flatten() {
+        if left + tile.size[0] > width {
+            (top, left) = (bottom, 0);
+        }
+        tile.first_index = top * width + left;
+        (left, bottom) = (left + tile.size[0], bottom.max(top + tile.size[1]));
+    }
+    bottom
 }

@@ -8,6 +8,7 @@ mod rings;
 use std::sync::Arc;
 
 use beadvox_gpu::Packet;
+use beadvox_gpu::tracking::image_equations::PRODUCTS;
 use beadvox_gpu::tracking::kernels::{
     MAILBOX_BYTES, PARTIALS_BYTES, repeated_length, shifted_size, summing_warps,
 };
@@ -237,6 +238,8 @@ fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
         shape: lasting.array(1),
         doubts: lasting.array(1),
         result: lasting.array(1),
+        probe: lasting.array(1),
+        products: lasting.array(PRODUCTS as u32),
         z_scale: lasting.array(1),
         rings: lasting.array(rings),
         ring_notes: lasting.array(rings),
@@ -252,7 +255,12 @@ fn place_arrays(plan: &Plan, pixel_bytes: usize) -> (Arrays, u32) {
     arrays.repeated_profiles = sampling.array(2 * repeated_length(plan.profile_length));
     arrays.correlations = sampling.array(2 * plan.profile_length);
     arrays.gaussian_axes = fitting.array(plan.width + plan.height);
+    // The image fit goes on with the shifted ROI. The rings' notes are done with by then.
+    if plan.images.beads.count() > 0 {
+        (matching, arrays.ring_matches) = (folding, arrays.ring_notes.cast());
+    } else {
+        arrays.ring_matches = matching.array(plan.depth.rings);
+    }
     arrays.z_mismatches = matching.array(plan.depth.planes.next_multiple_of(4));
-    arrays.ring_matches = matching.array(plan.depth.rings);
     (arrays, starting.max(folding).max(sampling).max(fitting).max(matching).size_bytes)
 }

@@ -9,17 +9,15 @@ use beadvox_gpu::tracking::depth::note;
 use super::check::{self, History, Recent};
 use super::images::{Cutout, DriftSource, MeanImage, MeanImages, fit_models};
 use super::numbers::BeadNumbers;
+use super::profiles::{BeadProfiles, Sums};
 use super::table::{Notes, ring_sizes};
-use super::{ZTable, legs, normalise, turning};
+use super::{ZTable, legs, turning};
 use crate::error::{ensure, error};
 use crate::tracking::cpu::{CpuEngine, Worker};
 use crate::tracking::plan::{Model, ZUse};
 use crate::tracking::work::{Placement, Work};
 use crate::tracking::{Calibration, Frames, Method, Preset, Roi, Settings, Status, ZWeights};
 use crate::{Device, Result};
-
-/// A ring that some good plane saw less of than this is not used.
-const LEAST_COVERAGE: f32 = 1e-3;
 
 /// Collects frames at known stage positions, and makes a [`ZTable`] of them. It runs on the host's threads.
 ///
@@ -63,30 +61,6 @@ struct Plane {
     time: f64,
     /// By id.
     beads: BTreeMap<usize, Sums>,
-}
-
-/// One bead at one plane. Empty until it has been found there.
-#[derive(Clone, Default)]
-struct Sums {
-    /// For each ring, the sums of its coverage times its value, and of its coverage.
-    rings: Vec<[f32; 2]>,
-    /// The sums of the frames' notes.
-    notes: Notes,
-    /// The sums of the bead's x and y.
-    place: [f64; 2],
-    frames: f32,
-}
-
-impl Sums {
-    fn add(&mut self, other: &Self) {
-        self.rings.resize(self.rings.len().max(other.rings.len()), [0.0; 2]);
-        for (sums, [value, coverage]) in self.rings.iter_mut().zip(&other.rings) {
-            *sums = [sums[0] + value, sums[1] + coverage];
-        }
-        self.notes = std::array::from_fn(|note| self.notes[note] + other.notes[note]);
-        self.place = [0, 1].map(|axis| self.place[axis] + other.place[axis]);
-        self.frames += other.frames;
-    }
 }
 
 impl ZTableBuilder {
@@ -308,43 +282,22 @@ impl ZTableBuilder {
 
     fn radial_table<'a>(&self, planes: impl Iterator<Item = &'a Plane>) -> Result<ZTable> {
         ensure!(!self.ids.is_empty(), InvalidInput, "no bead has been added to the Z table");
-        let (planes, rings, unseen) =
-            (merge_jitter(planes.collect()), self.ring_sizes.len(), Sums::default());
-        let mut profiles = Vec::new();
-        let mut coverage = Vec::new();
-        let mut notes = Vec::new();
-        let mut places = Vec::new();
-        for bead in 0..self.ids.len() {
-            let by_plane = || planes.iter().map(|plane| plane.beads.get(&bead).unwrap_or(&unseen));
-            let seen: Vec<&Sums> = by_plane().filter(|sums| sums.frames > 0.0).collect();
-            let frames: f64 = seen.iter().map(|sums| f64::from(sums.frames)).sum();
-            let place = [0, 1].map(|axis| seen.iter().map(|sums| sums.place[axis]).sum::<f64>() / frames);
-            places.push(place.iter().all(|at| at.is_finite()).then_some(place));
-            let ring_coverage = |ring: usize| {
-                let shares = seen.iter().map(|sums| sums.rings[ring][1] / sums.frames);
-                let is_covered = !seen.is_empty() && shares.clone().all(|share| share >= LEAST_COVERAGE);
-                if is_covered { (shares.sum::<f32>() / seen.len() as f32).min(1.0) } else { 0.0 }
-            };
-            coverage.extend((0..rings).map(ring_coverage));
-            let weights: Vec<f32> = coverage[bead * rings..]
-                .iter()
-                .zip(&self.ring_sizes)
-                .map(|(share, size)| share * size)
-                .collect();
-            for sums in by_plane() {
-                let means = sums.rings.iter().map(|[sum, weight]| sum / weight.max(f32::MIN_POSITIVE));
-                let mut profile: Vec<f32> = means.chain(std::iter::repeat(f32::NAN)).take(rings).collect();
-                let deviation = normalise(&mut profile, &weights);
-                let mut means = sums.notes.map(|sum| sum / sums.frames);
-                means[note::CONTRAST as usize] *= deviation;
-                notes.push(means);
-                profiles.extend(profile);
-            }
-        }
-        ZTable::new(&self.model.settings, planes.iter().map(|plane| plane.position).collect(), profiles)?
-            .with_notes(notes)
-            .with_bead_places(places)?
-            .with_ring_coverage(coverage)
+        let (planes, unseen) = (merge_jitter(planes.collect()), Sums::default());
+        let mut beads = vec![BeadProfiles::default(); self.ids.len()];
+        self.device.workers().for_each(beads.iter_mut().enumerate(), |(id, bead)| {
+            let by_plane: Vec<&Sums> =
+                planes.iter().map(|plane| plane.beads.get(&id).unwrap_or(&unseen)).collect();
+            *bead = BeadProfiles::new(&by_plane, &self.ring_sizes);
+        });
+        let joined = |part: fn(&BeadProfiles) -> &[f32]| beads.iter().map(part).collect::<Vec<_>>().concat();
+        ZTable::new(
+            &self.model.settings,
+            planes.iter().map(|plane| plane.position).collect(),
+            joined(|bead| &bead.profiles),
+        )?
+        .with_notes(beads.iter().flat_map(|bead| &bead.notes).copied().collect())
+        .with_bead_places(beads.iter().map(|bead| bead.place).collect())?
+        .with_ring_coverage(joined(|bead| &bead.coverage))
     }
 
     /// Fails, naming the cause, if the frames do not fit their stage positions: if the stage never moved or stalled, if frames

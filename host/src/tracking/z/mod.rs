@@ -8,6 +8,7 @@ mod images;
 mod legs;
 mod lookup;
 mod numbers;
+mod profiles;
 mod resampling;
 mod smoothing;
 mod table;

@@ -3,6 +3,9 @@
 //! This copes with uneven spacing and missing planes. The window is chosen by leaving out one plane at a time:
 //! a clean, coarse table is interpolated, and a noisy, fine one is smoothed.
 
+use fearless_simd::{Level, dispatch};
+
+use super::images::add_scaled;
 use crate::tracking::statistics::quantile;
 
 pub const LEAST_PLANES: usize = 5;
@@ -169,12 +172,9 @@ impl<'a> Smoother<'a> {
 
     fn blend(&self, weights: &[(usize, f64)]) -> Vec<f32> {
         let mut blend = vec![0.0; self.ring_weights.len()];
-        for &(plane, weight) in weights {
-            blend
-                .iter_mut()
-                .zip(&self.profiles[plane])
-                .for_each(|(sum, value)| *sum += weight as f32 * value);
-        }
+        dispatch!(Level::new(), _ => for &(plane, weight) in weights {
+            add_scaled(&mut blend, &self.profiles[plane], weight as f32);
+        });
         blend
     }
 
@@ -190,12 +190,12 @@ impl<'a> Smoother<'a> {
         let after = planes.partition_point(|&plane| offset(plane) < 0.0);
         let nearby = &planes[after.saturating_sub(2 * reach + 1)..(after + 2 * reach + 1).min(planes.len())];
         let mut distances: Vec<f64> = nearby.iter().map(|&plane| offset(plane).abs()).collect();
-        distances.sort_by(f64::total_cmp);
+        let farthest = (2 * reach).min(distances.len() - 1);
         // The window holds the nearest planes, and reaches across a gap to both sides.
         let sides = planes[after.saturating_sub(2)..(after + 2).min(planes.len())]
             .iter()
             .map(|&plane| offset(plane).abs());
-        let half_width = sides.fold(distances[(2 * reach).min(distances.len() - 1)], f64::max)
+        let half_width = sides.fold(*distances.select_nth_unstable_by(farthest, f64::total_cmp).1, f64::max)
             * (1.0 + 0.5 / reach as f64);
         let members: Vec<_> = (nearby.iter().filter(|&&plane| Some(plane) != left_out))
             .map(|&plane| (plane, offset(plane) / half_width))
@@ -208,20 +208,17 @@ impl<'a> Smoother<'a> {
         let (mut before, mut own) = (vec![0.0; members.len()], vec![1.0; members.len()]);
         let (mut before_at_zero, mut own_at_zero, mut norm_before) = (0.0, 1.0, 1.0);
         for _ in 0..TERMS.min(members.len()) {
-            let moment = |power| {
-                members
-                    .iter()
-                    .zip(&own)
-                    .map(|(&(_, t, weight), p)| weight * p * p * t.powi(power))
-                    .sum::<f64>()
-            };
-            let norm = moment(0);
+            let (mut norm, mut moment) = (0.0, 0.0);
+            for (&(_, t, weight), value) in members.iter().zip(&own) {
+                (norm, moment) = (norm + weight * value * value, moment + weight * value * value * t);
+            }
             if norm < 1e-4 * norm_before {
                 break;
             }
-            let (shift, carry) = (moment(1) / norm, norm / norm_before);
+            let (shift, carry) = (moment / norm, norm / norm_before);
+            let at_zero = own_at_zero / norm;
             for (index, &(_, t, weight)) in members.iter().enumerate() {
-                weights[index].1 += weight * own[index] * own_at_zero / norm;
+                weights[index].1 += weight * own[index] * at_zero;
                 (before[index], own[index]) = (own[index], (t - shift) * own[index] - carry * before[index]);
             }
             (before_at_zero, own_at_zero, norm_before) =

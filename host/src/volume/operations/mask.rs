@@ -1,13 +1,13 @@
 //! Masks with a soft edge.
 
 use beadvox_gpu::volume::elementary::SoftEdge;
-use beadvox_gpu::volume::voxelwise::mask::{Softened, Sphere};
+use beadvox_gpu::volume::voxelwise::mask::Sphere;
 
 use crate::Result;
 use crate::error::ensure;
-use crate::portable::{InPlace, map};
+use crate::portable::map;
 use crate::volume::access::sealed::TOKEN;
-use crate::volume::engine::neighbourhood::squared_distances;
+use crate::volume::engine::neighbourhood::soften_around;
 use crate::volume::{Boxes, BoxesMut, Centre};
 
 /// 1 within a distance of a core, and from there a raised cosine that falls to 0. Distances are those in space, so
@@ -70,7 +70,7 @@ impl Mask {
     /// Writes the mask for a volume, or for each layer of a stack, into a target of its shape, which takes its
     /// spacing and origin.
     pub fn make(&self, source: &impl Boxes<f32>, target: &mut impl BoxesMut<f32>) -> Result<()> {
-        let (source, mut mask) = (source.source(TOKEN), target.target(TOKEN));
+        let (source, mask) = (source.source(TOKEN), target.target(TOKEN));
         let Self { core, distance, edge_width, is_physical } = *self;
         ensure!(
             distance >= 0.0 && edge_width >= 0.0 && (distance + edge_width).is_finite(),
@@ -103,8 +103,7 @@ impl Mask {
             }
             Core::Threshold(level) => {
                 ensure!(!level.is_nan(), InvalidSetting, "the threshold is NaN");
-                squared_distances(source.source(), level as f32, steps, edge.end, mask.target())?;
-                map(&Softened { edge }, InPlace, mask)?;
+                soften_around(source.source(), level as f32, steps, edge, mask)?;
             }
         }
         target.place(TOKEN, source.placement);

@@ -7,7 +7,7 @@ use beadvox::{Device, Result};
 
 use super::super::report::{Report, median_seconds, sorted_seconds};
 use super::scalar::ScalarTracker;
-use super::workload::{BEADS, Workload, report_latency, stacked_rois};
+use super::workload::{BEADS, PLANES, Workload, report_latency, stacked_rois};
 
 const RUNS: usize = 5;
 const UNIT: &str = "ROIs/s";
@@ -29,10 +29,7 @@ pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Repor
     let baseline = ("scalar", scalar_rate(workload, &mut scalar, scalar_rois, 0)?);
     report.add_beside(format!("tracking.cpu.qtrk.{size}"), rate(qtrk, 2 * scalar_rois)?, UNIT, baseline);
 
-    let baseline = (
-        "scalar with z",
-        scalar_rate(workload, &mut scalar, scalar_rois, workload.table.stage_positions().len())?,
-    );
+    let baseline = ("scalar with z", scalar_rate(workload, &mut scalar, scalar_rois, PLANES)?);
     let alone = rate(workload.tracker(&one_thread)?, workload.count())?;
     report.add_beside(format!("tracking.cpu.one_thread.{size}"), alone, UNIT, baseline);
     report.add_beside(
@@ -56,20 +53,21 @@ pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Repor
     Ok(())
 }
 
-/// The image fit on one thread, beside the radial table alone.
+/// The image fit on one thread, and the radial table alone.
 pub fn run_images(
     device: &Device,
     with_images: &Workload,
     radial: &Workload,
     report: &mut Report,
 ) -> Result<()> {
-    let one_thread = device.clone().with_threads(1)?;
-    let rate = |workload: &Workload| -> Result<f64> {
+    let (one_thread, size) = (device.clone().with_threads(1)?, radial.size);
+    let scalar = scalar_rate(radial, &mut ScalarTracker::new(size), BEADS, PLANES)?;
+    for (workload, figure) in [(with_images, "one_thread"), (radial, "radial_one_thread")] {
         let mut tracker = workload.tracker(&one_thread)?;
-        Ok(workload.count() as f64 / median_seconds(RUNS, || tracker.track_rois(&workload.pixels).map(drop))?)
-    };
-    let name = format!("tracking.cpu.images.one_thread.{}", radial.size);
-    report.add_beside(name, rate(with_images)?, UNIT, ("the radial table", rate(radial)?));
+        let seconds = median_seconds(RUNS, || tracker.track_rois(&workload.pixels).map(drop))?;
+        let name = format!("tracking.cpu.{}{figure}.{size}", with_images.name());
+        report.add_beside(name, workload.count() as f64 / seconds, UNIT, ("scalar with z", scalar));
+    }
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use beadvox::volume::Volume;
 use beadvox::{Device, PinnedBuffer, Result};
 
 use super::super::report::{Report, median_seconds, sorted_seconds};
-use super::workload::{BEADS, Workload, report_latency};
+use super::workload::{BEADS, Beads, Workload, report_latency};
 
 const RUNS: usize = 7;
 const UNIT: &str = "ROIs/s";
@@ -100,26 +100,31 @@ pub fn run_images(
     quick: bool,
     report: &mut Report,
 ) -> Result<()> {
-    let resident = DeviceFrames::upload(device, &radial.frames(&radial.pixels)?)?;
-    let mut tracker = with_images.tracker(device)?;
+    let (resident, name) =
+        (DeviceFrames::upload(device, &radial.frames(&radial.pixels)?)?, with_images.name());
+    let (mut tracker, mut radial_tracker) = (with_images.tracker(device)?, radial.tracker(device)?);
     report.add_beside(
-        format!("tracking.gpu.images.on_device.{}", radial.size),
+        format!("tracking.gpu.{name}on_device.{}", radial.size),
         rate(&mut tracker, with_images, &resident.frames())?,
         UNIT,
-        ("the radial table", rate(&mut radial.tracker(device)?, radial, &resident.frames())?),
+        ("the radial table", rate(&mut radial_tracker, radial, &resident.frames())?),
     );
-    let dirty = with_images.with_background(device, report)?;
-    let resident = DeviceFrames::upload(device, &dirty.frames(&dirty.pixels)?)?;
-    let name = format!("tracking.gpu.background.on_device.{}", radial.size);
-    report.add(name, rate(&mut dirty.tracker(device)?, &dirty, &resident.frames())?, UNIT);
+    report_latencies(report, &format!("tracking.gpu.{name}latency"), &mut tracker, with_images, quick)?;
+    if radial.beads == Beads::Round {
+        return Ok(());
+    }
     report_latencies(
         report,
-        "tracking.gpu.images.radial_latency",
-        &mut radial.tracker(device)?,
+        &format!("tracking.gpu.{name}radial_latency"),
+        &mut radial_tracker,
         radial,
         quick,
     )?;
-    report_latencies(report, "tracking.gpu.images.latency", &mut tracker, with_images, quick)
+    let dirty = with_images.with_background(report)?;
+    let resident = DeviceFrames::upload(device, &dirty.frames(&dirty.pixels)?)?;
+    let name = format!("tracking.gpu.background.on_device.{}", radial.size);
+    report.add(name, rate(&mut dirty.tracker(device)?, &dirty, &resident.frames())?, UNIT);
+    Ok(())
 }
 
 /// Up to the results on the host.
@@ -172,7 +177,7 @@ fn report_latencies(
         (0..BEADS).map(|bead| Roi::new((bead % 10 * size) as i32, (bead / 10 * size) as i32)).collect();
     let (mut frames, mut results) = (pinned.chunks(side * side).cycle(), Vec::new());
     for (name, rois) in [("100_beads", &rois[..]), ("1_bead", &rois[..1])] {
-        let seconds = sorted_seconds(if quick { 2000 } else { 20_000 }, || {
+        let seconds = sorted_seconds(if quick { 2000 } else { 10_000 }, || {
             tracker.track_frames(
                 &Frames::new(frames.next().unwrap_or_default(), side, side)?,
                 rois,

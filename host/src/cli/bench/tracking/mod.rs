@@ -27,13 +27,14 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
         }
         workload.report_precision(device, report)?;
         if size == 100 {
-            let workload = Workload::new(Beads::Lab, size, pixels / 2)?;
-            let with_images = workload.with_images()?;
-            match device.is_gpu() {
-                true => gpu::run_images(device, &with_images, &workload, quick, report)?,
-                false => cpu::run_images(device, &with_images, &workload, report)?,
+            for radial in [&workload, &Workload::new(Beads::Lab, size, pixels / 2)?] {
+                let with_images = radial.with_images()?;
+                match device.is_gpu() {
+                    true => gpu::run_images(device, &with_images, radial, quick, report)?,
+                    false => cpu::run_images(device, &with_images, radial, report)?,
+                }
+                with_images.report_precision(device, report)?;
             }
-            with_images.report_precision(device, report)?;
         }
         if size == 64 {
             scaling::run(device, &workload, report)?;

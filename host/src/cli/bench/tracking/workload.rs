@@ -42,7 +42,7 @@ impl Beads {
 }
 
 pub struct Workload {
-    beads: Beads,
+    pub beads: Beads,
     pub size: usize,
     /// ROIs one after the other, of the beads in turn.
     pub pixels: Vec<u8>,
@@ -130,7 +130,7 @@ impl Workload {
     }
 
     /// Likewise through a dirty microscope, with the background that is learnt from the frames. Reports how long that takes.
-    pub fn with_background(&self, device: &Device, report: &mut Report) -> Result<Self> {
+    pub fn with_background(&self, report: &mut Report) -> Result<Self> {
         let (size, rois) = (self.size, self.rois());
         let light: Vec<f32> = Scene::new(size, BEADS * size)?.with_dirt(0.03, 0.01, 1).render_noise_free(1.0);
         let pixels = self
@@ -142,7 +142,7 @@ impl Workload {
             Self { pixels: pixels.collect(), table: measure_table(self.beads, size, true, &light)?, ..*self };
         let frames = (self.count() / BEADS).min(BackgroundLearner::FRAMES);
         let (frames, mut tracker) =
-            (self.frames(&dirty.pixels[..frames * light.len()])?, dirty.tracker(&device.host())?);
+            (self.frames(&dirty.pixels[..frames * light.len()])?, dirty.tracker(&Device::cpu())?);
 
         let started = Instant::now();
         let mut learner = BackgroundLearner::new(&tracker, &dirty.table)?;
@@ -159,6 +159,15 @@ impl Workload {
             ("tracking 2,000 frames on the CPU", tracking_s),
         );
         Ok(Self { table, ..dirty })
+    }
+
+    /// Its part of a figure's name.
+    pub fn name(&self) -> &'static str {
+        match (self.table.has_images(), self.beads) {
+            (false, _) => "",
+            (true, Beads::Round) => "round_images.",
+            (true, Beads::Lab) => "images.",
+        }
     }
 
     pub fn roi_pixels(&self) -> usize {
@@ -212,9 +221,8 @@ impl Workload {
             let of_offsets = offsets.iter().map(|offset| offset[axis].powi(2)).sum::<f64>() / BEADS as f64;
             errors[axis] = (errors[axis] - of_offsets) * REPEATS / (REPEATS - 1.0);
         }
-        let table = if self.table.has_images() { "images." } else { "" };
         let (name, bound) =
-            (|what| format!("tracking.error.{table}{what}.{}", self.size), "the Cramér-Rao bound");
+            (|what| format!("tracking.error.{}{what}.{}", self.name(), self.size), "the Cramér-Rao bound");
         let in_plane = |squares: [f64; 3]| (0.5 * (squares[0] + squares[1])).sqrt();
         report.add_beside(name("xy"), in_plane(errors), "px", (bound, in_plane(bounds)));
         report.add_beside(name("z"), errors[2].sqrt(), "planes", (bound, bounds[2].sqrt() / Z_PER_PLANE));

@@ -99,6 +99,7 @@ impl VolumeWriter {
     pub fn create(path: impl AsRef<Path>, depth: usize) -> Result<Self> {
         let path = path.as_ref();
         let format = VolumeFormat::of_path(path)?;
+        crate::io::OutputKind::Volume.protect_older(path)?;
         let output = PartialFile::create(path).map_err(|error| cannot_write(path, error))?;
         let handle = format::is_compressed_nifti(path).then(|| output.file.try_clone()).transpose()?;
         Ok(Self {

@@ -3,6 +3,7 @@
 use beadvox_gpu::tracking::image_model::image_rows;
 use beadvox_gpu::tracking::rings::TAPS;
 use beadvox_gpu::tracking::verdict::limits::LOPSIDED_PER_PX;
+use fearless_simd::{Level, dispatch};
 
 use super::Patch;
 use crate::tracking::cpu::Worker;
@@ -20,6 +21,7 @@ pub(in crate::tracking) struct Cutout {
 }
 
 /// Calibrated pixels, which must lie in the frame.
+#[inline(always)]
 fn read_patch(
     model: &Model,
     layout: FrameLayout,
@@ -66,13 +68,15 @@ impl Cutout {
         let end = |axis: usize| {
             (centre[axis] as usize + needed + 2).min(frame_size[axis]).max(roi_corner[axis] + roi_size[axis])
         };
+        let size = [0, 1].map(|axis| end(axis) - corner[axis]);
         let wider = is_calibrated
-            .then(|| read_patch(model, layout, frame, corner, [0, 1].map(|axis| end(axis) - corner[axis])));
-        let (corner, mut patch) =
-            match wider.filter(|patch| patch.values.iter().all(|value| value.is_finite())) {
-                Some(patch) => (corner, patch),
-                None => (roi_corner, Patch::zeros(roi_size)),
-            };
+            .then(|| dispatch!(Level::new(), _ => read_patch(model, layout, frame, corner, size)));
+        let (corner, mut patch) = match wider
+            .filter(|patch| patch.values.iter().fold(true, |all, value| all & value.is_finite()))
+        {
+            Some(patch) => (corner, patch),
+            None => (roi_corner, Patch::zeros(roi_size)),
+        };
         // Within the ROI the tracker has blanked time stamps and mended hot pixels.
         let [left, top] = [0, 1].map(|axis| roi_corner[axis] - corner[axis]);
         for y in 0..roi_size[1] {
@@ -83,7 +87,7 @@ impl Cutout {
         let [x, y] = [centre_in_roi[0] + left as f32, centre_in_roi[1] + top as f32];
         let reach_px = [x, (patch.size[0] - 1) as f32 - x, y, (patch.size[1] - 1) as f32 - y];
         Self {
-            values: patch.interpolate([x, y], side),
+            values: dispatch!(Level::new(), _ => patch.interpolate([x, y], side)),
             centre,
             lopsidedness_px2: (worker.array(model.plan.arrays.shape)[0].lopsided_px / LOPSIDED_PER_PX).into(),
             reach_px: reach_px.map(|reach| reach.min(side as f32 / 2.0)),

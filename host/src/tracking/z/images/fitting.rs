@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, image_pitch};
+use fearless_simd::{Level, dispatch};
 
 use super::planes::{NoiseModel, Plane, Window};
 use super::shift::{Shift, remove_drift};
 use super::spline::{Spline, Stiffness, dot};
+use super::sums::{Images, extremes, nearest_level};
 use super::{ImageModel, MeanImage, MeanImages};
 use crate::tracking::statistics::quantile;
 use crate::tracking::z::ZTable;
@@ -107,6 +109,7 @@ fn drifts(means: &MeanImages, references: &[usize]) -> Result<Vec<Option<[f64; 2
 struct Stack {
     window: Window,
     planes: Vec<Plane>,
+    images: Images,
     /// Where each plane lies from 0 to 1, and what it counts for.
     shares: Vec<f64>,
     weights: Vec<f64>,
@@ -133,18 +136,17 @@ fn trimmed_mean(values: impl Iterator<Item = f64>) -> f64 {
 impl Stack {
     fn new(radius_px: u32, means: &[MeanImage]) -> Self {
         let window = Window::new(radius_px, means);
-        let planes: Vec<Plane> = means.iter().map(|mean| window.plane(mean)).collect();
-        let (count, first, last) = (planes.len(), planes[0].position, planes[planes.len() - 1].position);
-        let mut products = vec![vec![0.0; count]; count];
-        for (a, b) in (0..count).flat_map(|a| (0..=a).map(move |b| (a, b))) {
-            products[a][b] = window.mean_product(&planes[a].values, &planes[b].values);
-            products[b][a] = products[a][b];
-        }
+        let mut images = Images::zeros(means.len(), window.side * window.side);
+        let planes: Vec<Plane> =
+            (0..).zip(means).map(|(index, mean)| window.plane(mean, &mut images, index)).collect();
+        let (first, last, products) =
+            (planes[0].position, planes[planes.len() - 1].position, window.mean_products(&images));
         Self {
             shares: planes.iter().map(|plane| (plane.position - first) / (last - first)).collect(),
             weights: planes.iter().map(|plane| plane.frames).collect(),
             window,
             planes,
+            images,
             products,
         }
     }
@@ -161,14 +163,20 @@ impl Stack {
 
     fn trial(&self, pieces: u32) -> Trial {
         let spline = self.spline(pieces, Stiffness::SLIGHT);
-        let with_planes =
-            |weights: &[f64]| -> Vec<f64> { self.products.iter().map(|row| dot(row, weights)).collect() };
+        // The products of each knot's image with the planes.
+        let with_planes = |weights: &Vec<f64>| {
+            let mut sums = vec![0.0; weights.len()];
+            dispatch!(Level::new(), _ => for (row, weight) in self.products.iter().zip(weights) {
+                sums.iter_mut().zip(row).for_each(|(sum, product)| *sum += weight * product);
+            });
+            sums
+        };
+        let of_knots: Vec<Vec<f64>> = spline.knots.iter().map(with_planes).collect();
         let figures = |plane: usize| {
-            let held_out = spline.held_out(plane);
-            let slope_with_planes = with_planes(&held_out.slope);
-            let error =
-                dot(&held_out.residual, &slope_with_planes) / dot(&held_out.slope, &slope_with_planes);
-            (dot(&held_out.residual, &with_planes(&held_out.residual)).max(0.0), error)
+            let weights = spline.held_out(plane);
+            let products = spline.held_out_of(plane, &of_knots, &self.products[plane]);
+            let error = dot(&weights.residual, &products.slope) / dot(&weights.slope, &products.slope);
+            (dot(&weights.residual, &products.residual).max(0.0), error)
         };
         let (mismatches, errors): (Vec<f64>, Vec<f64>) = self.inner_planes().map(figures).unzip();
         // Noise dominates the mismatch, so it hardly shows a small error that all points share. The error of z does.
@@ -219,19 +227,12 @@ impl Stack {
     }
 }
 
-fn weighted_sum<'a>(images: impl IntoIterator<Item = (&'a Vec<f32>, f32)>, len: usize) -> Vec<f32> {
-    let mut sums = vec![0.0; len];
-    for (image, weight) in images.into_iter().filter(|(_, weight)| weight.abs() > 1e-6) {
-        sums.iter_mut().zip(image).for_each(|(sum, value)| *sum += weight * value);
-    }
-    sums
-}
-
 /// Appends an image in 16 bits with its rows padded, and returns what 1 in it stands for.
 pub(super) fn store(image: &[f32], side: usize, pitch: usize, images: &mut Vec<u16>) -> f32 {
-    let scale = image.iter().fold(1e-20, |most: f32, value| most.max(value.abs())) / f32::from(i16::MAX);
+    let [lowest, highest] = extremes(image);
+    let scale = highest.max(-lowest).max(1e-20) / f32::from(i16::MAX);
     for row in image.chunks_exact(side) {
-        images.extend(row.iter().map(|value| (value / scale + f32::from(IMAGE_ZERO) + 0.5) as u16));
+        images.extend(row.iter().map(|value| nearest_level(value / scale + f32::from(IMAGE_ZERO))));
         images.extend(std::iter::repeat_n(IMAGE_ZERO, pitch - side));
     }
     scale
@@ -255,23 +256,34 @@ fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2], may_have_dr
     // 1. Choose the spline, and work out the images of its knots.
     let (stack, Trial { spline, mismatches, errors, .. }) = without_spoilt_planes(radius_px, means);
     let (side, count, pieces) = (stack.window.side, stack.planes.len(), spline.knots.len() as u32 - 3);
-    let planes = || stack.planes.iter().map(|plane| &plane.values);
-    let knot_image = |weights: &Vec<f64>| {
-        weighted_sum(planes().zip(weights.iter().map(|&weight| weight as f32)), side * side)
+    let blend_of = |weights: &Vec<f64>| {
+        weights
+            .iter()
+            .map(|&weight| weight as f32)
+            .enumerate()
+            .filter(|(_, weight)| weight.abs() > 1e-6)
+            .collect()
     };
-    let knot_images: Vec<Vec<f32>> = spline.knots.iter().map(knot_image).collect();
+    let mut knot_images = Images::zeros(spline.knots.len(), side * side);
+    stack.images.blend_into(&spline.knots.iter().map(blend_of).collect::<Vec<_>>(), &mut knot_images);
 
     // 2. Compare each plane with the model.
     let (mut noise, mut squares) = (NoiseModel::default(), vec![0.0; side * side]);
     let (mut paths, mut ratios) = ([const { Vec::new() }; 2], [const { Vec::new() }; 2]);
+    let [mut model, mut residual] = [(); 2].map(|()| Images::zeros(1, side * side));
     for (index, plane) in stack.planes.iter().enumerate() {
         let place = spline.place(index);
-        let model = weighted_sum(knot_images[place.first as usize..].iter().zip(place.weights), side * side);
-        let residual = weighted_sum([(&plane.values, 1.0), (&model, -1.0)], side * side);
-        squares.iter_mut().zip(&residual).for_each(|(sum, value)| *sum += value * value / count as f32);
-        noise.add(&stack.window, plane, &model, &residual);
+        knot_images.blend_into(&[(place.first as usize..).zip(place.weights).collect()], &mut model);
+        let points =
+            residual.get_mut(0).iter_mut().zip(&mut squares).zip(stack.images.get(index)).zip(model.get(0));
+        for (((residual, squares), own), model) in points {
+            *residual = own - model;
+            *squares += *residual * *residual;
+        }
+        let (model, residual) = (model.padded(0), residual.padded(0));
+        noise.add(&stack.window, plane, model, residual);
         for (axis, [ratio, offset_px]) in
-            stack.window.slope_ratio_and_offset_px(&model, &residual).into_iter().enumerate()
+            stack.window.slope_ratio_and_offset_px(model, residual).into_iter().enumerate()
         {
             ratios[axis].push(ratio);
             paths[axis].push(plane.centre[axis] + offset_px);
@@ -285,7 +297,7 @@ fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2], may_have_dr
     let contrasts: Vec<f64> =
         stack.planes.iter().map(|plane| (plane.contrast / plane.brightness).max(0.0)).collect();
     let contrasts = stack.rough_curve(pieces, &contrasts);
-    let shifts = paths.map(|path| Shift::along(&stack.shares, &stack.weights, pieces, &path));
+    let shifts = Shift::of_paths(&stack.shares, &stack.weights, pieces, &paths);
     let ratios = ratios.map(|ratios| stack.rough_curve(pieces, &ratios));
     let noise_slopes = stack.rough_curve(pieces, &noise.slopes(&stack.planes));
     let inner = stack.inner_planes();
@@ -293,18 +305,18 @@ fn fit(radius_px: u32, means: Vec<MeanImage>, table_range: [f64; 2], may_have_dr
     let mismatches = stack.rough_curve(pieces, &(0..count).map(of_plane).collect::<Vec<_>>());
 
     let (pitch, mut images) = (image_pitch(radius_px) as usize, Vec::new());
-    images.reserve_exact((knot_images.len() + 1) * side * pitch);
-    let knot = |(index, image): (usize, &Vec<f32>)| Knot {
+    images.reserve_exact((spline.knots.len() + 1) * side * pitch);
+    let knot = |index: usize| Knot {
         shift_px: [0, 1].map(|axis| shifts[axis].knots_px[index] as f32),
         slope_ratio: [0, 1].map(|axis| ratios[axis][index] as f32),
         noise_slope: noise_slopes[index] as f32,
         own_mismatch: mismatches[index] as f32,
-        image_scale: store(image, side, pitch, &mut images),
+        image_scale: store(knot_images.get(index), side, pitch, &mut images),
         relative_contrast: (contrasts[index] as f32).min(f32::MAX),
     };
-    let knots = knot_images.iter().enumerate().map(knot).collect();
-    let residual_scale =
-        store(&squares.into_iter().map(f32::sqrt).collect::<Vec<_>>(), side, pitch, &mut images);
+    let knots = (0..spline.knots.len()).map(knot).collect();
+    let residuals: Vec<f32> = squares.into_iter().map(|sum| (sum / count as f32).sqrt()).collect();
+    let residual_scale = store(&residuals, side, pitch, &mut images);
     let share_of_table = |plane: &Plane| {
         ((plane.position - table_range[0]) / (table_range[1] - table_range[0])).clamp(0.0, 1.0)
     };

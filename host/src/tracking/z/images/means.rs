@@ -1,6 +1,7 @@
 //! Each bead's mean image at each stage position. Their number is bounded, however long the stack is.
 
 use super::Cutout;
+use super::sums::{extremes, nearest_level};
 
 /// Past this many positions, the two nearest become one.
 const MOST_POSITIONS: usize = 256;
@@ -9,7 +10,6 @@ const MOST_POSITIONS: usize = 256;
 #[derive(Clone, Default)]
 pub(in crate::tracking) struct MeanImage {
     levels: Vec<u16>,
-    /// What the level 0 stands for, and each step above it.
     lowest: f32,
     step: f32,
     pub frames: f64,
@@ -23,8 +23,17 @@ pub(in crate::tracking) struct MeanImage {
 }
 
 impl MeanImage {
-    pub fn values(&self) -> Vec<f32> {
-        self.levels.iter().map(|&level| self.lowest + self.step * f32::from(level)).collect()
+    pub fn levels(&self) -> &[u16] {
+        &self.levels
+    }
+
+    /// What the level 0 stands for, and each step above it.
+    pub fn scale(&self) -> [f64; 2] {
+        [self.lowest, self.step].map(f64::from)
+    }
+
+    fn values(&self) -> impl Iterator<Item = f32> {
+        self.levels.iter().map(|&level| self.lowest + self.step * f32::from(level))
     }
 
     pub fn add_frame(&mut self, cutout: Cutout, position: f64, time: f64) {
@@ -36,7 +45,7 @@ impl MeanImage {
             *self = other;
         } else if other.frames > 0.0 {
             let cutout = Cutout {
-                values: other.values(),
+                values: other.values().collect(),
                 centre: other.centre,
                 reach_px: other.reach_px,
                 lopsidedness_px2: other.lopsidedness_px2,
@@ -55,11 +64,10 @@ impl MeanImage {
         for (value, old) in values.iter_mut().zip(self.values()) {
             *value = old + share as f32 * (*value - old);
         }
-        let (lowest, highest) =
-            values.iter().fold((f32::MAX, f32::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+        let [lowest, highest] = extremes(&values);
         let step = ((highest - lowest) / f32::from(u16::MAX)).max(f32::MIN_POSITIVE);
         *self = Self {
-            levels: values.iter().map(|value| ((value - lowest) / step + 0.5) as u16).collect(),
+            levels: values.iter().map(|value| nearest_level((value - lowest) / step)).collect(),
             lowest,
             step,
             frames: self.frames + frames,

@@ -7,13 +7,14 @@ mod patch;
 mod planes;
 mod shift;
 mod spline;
+mod sums;
 
 use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, SplinePlace, image_pitch, image_rows};
 pub(super) use cutout::Cutout;
 pub(super) use fitting::{DriftSource, fit_models};
 pub(super) use means::{MeanImage, MeanImages};
 pub(super) use patch::{Patch, add_scaled};
-pub(super) use planes::dot;
+pub(super) use sums::dot;
 
 use crate::Result;
 use crate::error::ensure;

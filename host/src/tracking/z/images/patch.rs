@@ -44,10 +44,13 @@ impl Patch {
         let [(across, columns), (down, rows)] =
             [0, 1].map(|axis| filter_about(centre[axis], side, self.size[axis]));
         let (mut filtered, mut line) = (vec![0.0; rows.len() * side], vec![0.0; columns.len()]);
+        let repeats_none = columns[columns.len() - 1] - columns[0] == columns.len() - 1;
         for (sums, y) in filtered.chunks_exact_mut(side).zip(rows) {
             let row = &self.values[y * self.size[0]..];
-            line.iter_mut().zip(&columns).for_each(|(value, &x)| *value = row[x]);
-            apply(across, &line, 1, sums);
+            if !repeats_none {
+                line.iter_mut().zip(&columns).for_each(|(value, &x)| *value = row[x]);
+            }
+            apply(across, if repeats_none { &row[columns[0]..] } else { &line }, 1, sums);
         }
         let mut points = vec![0.0; side * side];
         apply(down, &filtered, side, &mut points);

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use beadvox_gpu::tracking::image_model::image_rows;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
+use super::sums::{Images, extremes, means_over, vector};
 use super::{MeanImage, covered_rows};
 
 /// Weights of the differences across one, two, three and four points each way, in the true derivative.
@@ -16,9 +19,9 @@ pub(super) struct Plane {
     pub frames: f64,
     /// In the frame, less the drift of the stage.
     pub centre: [f64; 2],
-    /// With zero mean and unit variance over the covered points.
-    pub values: Vec<f32>,
-    /// The mean and the deviation that they had.
+    /// The lowest point of its normalised image.
+    pub darkest: f32,
+    /// The mean and the deviation that the image had over the covered points.
     pub brightness: f64,
     pub contrast: f64,
     /// The square of the distance by which its rings disagree about the centre.
@@ -32,17 +35,6 @@ pub(super) struct Window {
     rows: Vec<Range<usize>>,
 }
 
-/// In lanes, which the compiler may not choose by itself, since they change the rounding.
-#[inline(always)]
-pub(in crate::tracking) fn dot(a: &[f32], b: &[f32]) -> f64 {
-    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
-    let mut lanes = [0.0; 32];
-    for (a, b) in a_runs.iter().zip(b_runs) {
-        (0..32).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
-    }
-    f64::from(lanes.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>())
-}
-
 impl Window {
     pub fn new(radius_px: u32, means: &[MeanImage]) -> Self {
         let reach_px =
@@ -54,53 +46,63 @@ impl Window {
         }
     }
 
-    /// The mean of the product of two images.
-    pub fn mean_product(&self, a: &[f32], b: &[f32]) -> f64 {
-        let total: f64 = self.rows.iter().map(|row| dot(&a[row.clone()], &b[row.clone()])).sum();
-        total / (self.rows.len() * self.rows[0].len()) as f64
+    /// The mean of the product of every two images.
+    pub fn mean_products(&self, images: &Images) -> Vec<Vec<f64>> {
+        let (mut products, points) = (images.products(&self.rows), self.rows.len() * self.rows[0].len());
+        products.iter_mut().flatten().for_each(|product| *product /= points as f64);
+        products
     }
 
     /// The points that have this many covered ones on each side.
-    fn inner_points(&self, margin: usize) -> impl Iterator<Item = usize> {
+    #[inline(always)]
+    fn inner_rows(&self, margin: usize) -> impl Iterator<Item = Range<usize>> {
         let rows = self.rows.iter().take(self.rows.len().saturating_sub(margin)).skip(margin);
-        rows.flat_map(move |row| row.start + margin..row.end.saturating_sub(margin))
+        rows.map(move |row| row.start + margin..row.end.saturating_sub(margin))
     }
 
-    pub fn plane(&self, mean: &MeanImage) -> Plane {
-        let mut values = mean.values();
-        let brightness = self.mean_product(&values, &vec![1.0; values.len()]);
-        let extreme =
-            values.iter().fold(f32::MIN_POSITIVE, |most, value| most.max((value - brightness as f32).abs()));
-        values.iter_mut().for_each(|value| *value = (*value - brightness as f32) / extreme);
-        let deviation = self.mean_product(&values, &values).sqrt().max(1e-9);
-        values.iter_mut().for_each(|value| *value /= deviation as f32);
-        Plane {
-            position: mean.position,
-            frames: mean.frames,
-            centre: mean.centre,
-            values,
-            brightness,
-            lopsidedness_px2: mean.lopsidedness_px2,
-            contrast: deviation * f64::from(extreme),
-        }
+    /// Fills image number `index` with a mean image, of zero mean and unit variance over the covered points.
+    pub fn plane(&self, mean: &MeanImage, images: &mut Images, index: usize) -> Plane {
+        dispatch!(Level::new(), simd => {
+            // Levels are within a range that no square overflows, whatever the pixels' unit.
+            let ([lowest, step], levels) = (mean.scale(), mean.levels());
+            images.get_mut(index).iter_mut().zip(levels).for_each(|(value, &level)| *value = level.into());
+            let values = images.padded(index);
+            let [level] = means_over(simd, self.inner_rows(0), #[inline(always)] |point| [vector(simd, values, point)]);
+            let [variance] = means_over(simd, self.inner_rows(0), #[inline(always)] |point| {
+                let difference = vector(simd, values, point) - level as f32;
+                [difference * difference]
+            });
+            let deviation = variance.sqrt().max(1e-5);
+            let (offset, gain) = (level as f32, deviation.recip() as f32);
+            images.get_mut(index).iter_mut().for_each(|value| *value = (*value - offset) * gain);
+            Plane {
+                position: mean.position,
+                frames: mean.frames,
+                centre: mean.centre,
+                darkest: extremes(images.get(index))[0],
+                brightness: lowest + step * level,
+                contrast: step * deviation,
+                lopsidedness_px2: mean.lopsidedness_px2,
+            }
+        })
     }
 
     /// Along x and along y: the [slope ratio](beadvox_gpu::tracking::image_model::Knot::slope_ratio) of a model, and
-    /// how far an image that leaves `residual` lies from it.
+    /// how far an image that leaves `residual` lies from it. Both are [padded](Images::padded).
     pub fn slope_ratio_and_offset_px(&self, model: &[f32], residual: &[f32]) -> [[f64; 2]; 2] {
         [1, self.side].map(|stride| {
-            let (mut plain, mut exact, mut along) = (1e-20, 1e-20, 0.0);
-            for point in self.inner_points(DERIVATIVE.len()) {
-                let across = |points: usize| model[point + points * stride] - model[point - points * stride];
-                let quotient = 0.5 * across(1);
-                plain += f64::from(quotient * quotient);
-                exact += f64::from(
-                    quotient
-                        * (1..).zip(DERIVATIVE).map(|(points, weight)| weight * across(points)).sum::<f32>(),
-                );
-                along += f64::from(quotient * residual[point]);
-            }
-            [(exact / plain).clamp(1.0, 3.0), -along / exact]
+            let [plain, exact, along] = dispatch!(Level::new(), simd => {
+                means_over(simd, self.inner_rows(DERIVATIVE.len()), #[inline(always)] |point| {
+                    let quotient = (vector(simd, model, point + stride) - vector(simd, model, point - stride)) * 0.5;
+                    let mut derivative = quotient * (2.0 * DERIVATIVE[0]);
+                    for (points, weight) in (1..).zip(DERIVATIVE).skip(1) {
+                        let after = vector(simd, model, point + points * stride);
+                        derivative = (after - vector(simd, model, point - points * stride)).mul_add(weight, derivative);
+                    }
+                    [quotient * quotient, quotient * derivative, quotient * vector(simd, residual, point)]
+                })
+            });
+            [((exact + 1e-20) / (plain + 1e-20)).clamp(1.0, 3.0), -along / (exact + 1e-20)]
         })
     }
 }
@@ -115,19 +117,20 @@ pub(super) struct NoiseModel {
 }
 
 impl NoiseModel {
+    /// The images are [padded](Images::padded).
     pub fn add(&mut self, window: &Window, plane: &Plane, model: &[f32], residual: &[f32]) {
-        let (mut count, mut variance, mut level, mut product) = (1e-20, 0.0, 0.0, 0.0);
-        for point in window.inner_points(1) {
-            // This takes out smooth errors of the model, and leaves the noise.
-            let bend = |point: usize| residual[point - 1] + residual[point + 1] - 2.0 * residual[point];
-            let square = f64::from(
-                (bend(point - window.side) + bend(point + window.side) - 2.0 * bend(point)).powi(2),
-            );
-            let value = f64::from(model[point]);
-            (count, variance, level, product) =
-                (count + 1.0, variance + square, level + value, product + square * value);
+        /// This takes out smooth errors of the model, and leaves the noise.
+        #[inline(always)]
+        fn bend<S: Simd>(simd: S, image: &[f32], point: usize) -> fearless_simd::f32x16<S> {
+            vector(simd, image, point - 1) + vector(simd, image, point + 1) - vector(simd, image, point) * 2.0
         }
-        let [variance, level, product] = [variance, level, product].map(|sum| sum / count);
+        let [variance, level, product] = dispatch!(Level::new(), simd => {
+            means_over(simd, window.inner_rows(1), #[inline(always)] |point| {
+                let outer = bend(simd, residual, point - window.side) + bend(simd, residual, point + window.side);
+                let (noise, value) = (outer - bend(simd, residual, point) * 2.0, vector(simd, model, point));
+                [noise * noise, value, noise * noise * value]
+            })
+        });
         self.has_noise |= variance.sqrt() > LEAST_NOISE;
         self.planes.push(
             [variance - level * (product - variance * level), product - variance * level]
@@ -146,8 +149,7 @@ impl NoiseModel {
         let measured = crate::tracking::statistics::quantile(ratios, 0.5) / usual_contrast;
         let slope = |plane: &Plane| {
             let per_pixel_value = if self.has_noise { measured } else { plane.brightness.recip() };
-            let darkest = plane.values.iter().fold(-0.1, |least: f32, &value| least.min(value));
-            (per_pixel_value * plane.contrast).max(0.0).min(-1.0 / f64::from(darkest))
+            (per_pixel_value * plane.contrast).max(0.0).min(-1.0 / f64::from(plane.darkest.min(-0.1)))
         };
         planes.iter().map(slope).collect()
     }

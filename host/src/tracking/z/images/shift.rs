@@ -30,42 +30,54 @@ pub(super) struct Shift {
 }
 
 impl Shift {
-    /// The planes lie at `shares` from 0 to 1, and count by their `weights`.
-    pub fn along(shares: &[f64], weights: &[f64], pieces: u32, path_px: &[f64]) -> Self {
-        let mean = dot(path_px, weights) / weights.iter().sum::<f64>();
-        let path: Vec<f64> = path_px.iter().map(|place| place - mean).collect();
-        let trial = |stiffness: Stiffness| {
-            let spline = Spline::new(shares, weights, pieces, stiffness);
-            let misses =
-                (1..path.len() - 1).map(|plane| dot(&spline.held_out(plane).residual, &path).powi(2));
-            let misses: Vec<f64> = misses.collect();
+    /// Along x and along y. The planes lie at `shares` from 0 to 1, and count by their `weights`.
+    pub fn of_paths(shares: &[f64], weights: &[f64], pieces: u32, paths_px: &[Vec<f64>; 2]) -> [Self; 2] {
+        let spline = |stiffness| Spline::new(shares, weights, pieces, stiffness);
+        let bending = (-6..=14).rev().map(|power| Stiffness { order: 2, strength: 3f64.powi(power) });
+        let (straight, curves) =
+            (spline(STRAIGHT), std::iter::once(FLAT).chain(bending).map(spline).collect::<Vec<_>>());
+        paths_px.each_ref().map(|path_px| {
+            let mean = dot(path_px, weights) / weights.iter().sum::<f64>();
+            Self::along(
+                shares,
+                &path_px.iter().map(|place| place - mean).collect::<Vec<_>>(),
+                &straight,
+                &curves,
+            )
+        })
+    }
+
+    /// For a path of zero mean. `curves` go from a flat one to the most pliant.
+    fn along(shares: &[f64], path: &[f64], straight: &Spline, curves: &[Spline]) -> Self {
+        let trial = |spline: &Spline| {
+            let knots_px = spline.through(path);
+            let misses = &spline.misses(path, &knots_px)[1..path.len() - 1];
             Self {
-                jitter_px: (misses.iter().sum::<f64>() / misses.len() as f64).sqrt(),
-                largest_miss_px: misses.into_iter().fold(0.0, f64::max).sqrt(),
-                knots_px: spline.through(&path),
+                jitter_px: (dot(misses, misses) / misses.len() as f64).sqrt(),
+                largest_miss_px: misses.iter().fold(0.0, |most, miss| miss.abs().max(most)),
+                knots_px,
             }
         };
 
         // Take the stiffest curve that predicts each plane about as well as any. One that follows noise gains about
         // one part in the number of planes by chance.
-        let bending = (-6..=14).rev().map(|power| Stiffness { order: 2, strength: 3f64.powi(power) });
-        let trials: Vec<Self> = std::iter::once(FLAT).chain(bending).map(trial).collect();
+        let trials: Vec<Self> = curves.iter().map(trial).collect();
         let least_px = trials.iter().map(|trial| trial.jitter_px).fold(f64::MAX, f64::min);
         let curve =
             trials.into_iter().find(|trial| trial.jitter_px <= least_px * (1.0 + 3.0 / path.len() as f64));
-        let line = |stiffness| Self { jitter_px: least_px, ..trial(stiffness) };
+        let line = |spline| Self { jitter_px: least_px, ..trial(spline) };
         match curve.filter(|_| least_px <= RESTLESS_PX) {
             Some(curve)
                 if least_px <= ImageReport::STILL_PX || curve.size_px() <= LARGEST_CURVED_SHIFT_PX =>
             {
                 curve
             }
-            _ if is_straight(shares, &path) => line(STRAIGHT),
+            _ if is_straight(shares, path) => line(straight),
             Some(curve) if curve.may_be_coma() => {
                 let share = LARGEST_CURVED_SHIFT_PX / curve.size_px();
                 Self { knots_px: curve.knots_px.iter().map(|shift| share * shift).collect(), ..curve }
             }
-            _ => line(FLAT),
+            _ => line(&curves[0]),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Least-squares cubic splines through planes at any positions, and how well they predict a plane that is left out.
 
 use beadvox_gpu::tracking::image_model::SplinePlace;
+use fearless_simd::{Level, dispatch};
 
 /// Which differences of neighbouring knots are kept small, and how strongly beside an average plane's weight.
 #[derive(Clone, Copy)]
@@ -23,14 +24,20 @@ pub(super) struct Spline {
 }
 
 /// What is left of one plane by the spline through the others, and that spline's derivative there by the share of the
-/// range. Both are weights of the planes.
+/// range.
 pub(super) struct HeldOut {
     pub residual: Vec<f64>,
     pub slope: Vec<f64>,
 }
 
 pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    // Sums in lanes do not wait for each other.
+    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut lanes = [0.0; 8];
+    for (a, b) in a_runs.iter().zip(b_runs) {
+        (0..8).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+    }
+    lanes.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
 }
 
 impl Spline {
@@ -65,7 +72,7 @@ impl Spline {
         let strength = stiffness.strength * weights.iter().sum::<f64>() / weights.len() as f64;
         (0..count.saturating_sub(stiffness.order))
             .for_each(|first| add_products(first, &difference, strength));
-        solve_banded(&mut normal, &mut knots);
+        dispatch!(Level::new(), _ => solve_banded(&mut normal, &mut knots));
         Self { knots, places, pieces }
     }
 
@@ -74,48 +81,73 @@ impl Spline {
         self.knots.iter().map(|knot| dot(knot, values)).collect()
     }
 
-    fn blend(&self, first: u32, factors: [f32; 4]) -> Vec<f64> {
-        let mut sums = vec![0.0; self.places.len()];
-        for (knot, factor) in self.knots[first as usize..].iter().zip(factors) {
-            sums.iter_mut().zip(knot).for_each(|(sum, weight)| *sum += f64::from(factor) * weight);
-        }
-        sums
-    }
-
     pub fn place(&self, plane: usize) -> &SplinePlace {
         &self.places[plane]
     }
 
-    pub fn held_out(&self, plane: usize) -> HeldOut {
+    /// The factors on the knots about a plane, in the spline's value there and in its derivative.
+    fn factors_at(&self, plane: usize) -> [[f64; 4]; 2] {
         let place = &self.places[plane];
-        // Leaving a plane out of a linear fit only scales its residual.
-        let mut residual = self.blend(place.first, place.weights);
-        let scale = -1.0 / (1.0 - residual[plane]).max(1e-9);
-        residual.iter_mut().for_each(|weight| *weight *= scale);
-        residual[plane] = 1.0;
-        let mut slope = self.blend(place.first, place.slopes.map(|slope| slope * self.pieces as f32));
-        let own = slope[plane];
-        slope.iter_mut().zip(&residual).for_each(|(weight, part)| *weight -= own * part);
+        [place.weights.map(f64::from), place.slopes.map(|slope| f64::from(slope * self.pieces as f32))]
+    }
+
+    /// By how much a plane's residual grows when it is left out, which is all that a linear fit does then. And the plane's own
+    /// weight in the derivative there.
+    fn own_shares(&self, plane: usize) -> [f64; 2] {
+        let own = [0, 1, 2, 3].map(|knot| self.knots[self.places[plane].first as usize + knot][plane]);
+        let [in_value, in_slope] = self.factors_at(plane).map(|factors| dot(&factors, &own));
+        [1.0 / (1.0 - in_value).max(1e-9), in_slope]
+    }
+
+    /// By how much each plane's value misses the spline through the others. `knots` are those [`through`](Self::through) all.
+    pub fn misses(&self, values: &[f64], knots: &[f64]) -> Vec<f64> {
+        let miss = |(plane, value): (usize, &f64)| {
+            let fitted = dot(&self.factors_at(plane)[0], &knots[self.places[plane].first as usize..][..4]);
+            (value - fitted) * self.own_shares(plane)[0]
+        };
+        values.iter().enumerate().map(miss).collect()
+    }
+
+    /// As weights of the planes.
+    pub fn held_out(&self, plane: usize) -> HeldOut {
+        let mut own = vec![0.0; self.places.len()];
+        own[plane] = 1.0;
+        self.held_out_of(plane, &self.knots, &own)
+    }
+
+    /// For planes that are vectors, given this plane's `own` and the `knots` through all.
+    pub fn held_out_of(&self, plane: usize, knots: &[Vec<f64>], own: &[f64]) -> HeldOut {
+        let [a, b, c, d] =
+            [0, 1, 2, 3].map(|knot| &knots[self.places[plane].first as usize + knot][..own.len()]);
+        let blend =
+            |by: [f64; 4], at: usize| (by[0] * a[at] + by[1] * b[at]) + (by[2] * c[at] + by[3] * d[at]);
+        let ([of_value, of_slope], [growth, in_slope]) = (self.factors_at(plane), self.own_shares(plane));
+        let residual: Vec<f64> = (0..own.len()).map(|at| growth * (own[at] - blend(of_value, at))).collect();
+        let slope = (0..own.len()).map(|at| blend(of_slope, at) - in_slope * residual[at]).collect();
         HeldOut { residual, slope }
     }
 }
 
 /// Turns `sides` into the solution of positive definite equations that each link an unknown with four on either side.
+#[inline(always)]
 fn solve_banded(matrix: &mut [Vec<f64>], sides: &mut [Vec<f64>]) {
     let count = matrix.len();
-    let subtract = |rows: &mut [Vec<f64>], target: usize, source: usize, factor: f64| {
+    #[inline(always)]
+    fn subtract(rows: &mut [Vec<f64>], target: usize, source: usize, factor: f64) {
         let [target, source] = rows.get_disjoint_mut([target, source]).expect("these are two rows");
         target.iter_mut().zip(source).for_each(|(value, other)| *value -= factor * *other);
-    };
+    }
     for pivot in 0..count {
         for row in pivot + 1..(pivot + 5).min(count) {
             let factor = matrix[row][pivot] / matrix[pivot][pivot];
-            subtract(matrix, row, pivot, factor);
+            (pivot..(pivot + 5).min(count))
+                .for_each(|column| matrix[row][column] -= factor * matrix[pivot][column]);
             subtract(sides, row, pivot, factor);
         }
     }
     for pivot in (0..count).rev() {
-        sides[pivot].iter_mut().for_each(|value| *value /= matrix[pivot][pivot]);
+        let per_pivot = matrix[pivot][pivot].recip();
+        sides[pivot].iter_mut().for_each(|value| *value *= per_pivot);
         for (row, factors) in matrix.iter().enumerate().take(pivot).skip(pivot.saturating_sub(4)) {
             subtract(sides, row, pivot, factors[pivot]);
         }

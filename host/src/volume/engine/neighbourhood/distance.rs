@@ -1,7 +1,8 @@
-//! Squared distances to the nearest voxel that reaches a level.
+//! A soft edge at the distance to the nearest voxel that reaches a level.
 
 use beadvox_gpu::WARP_SIZE;
 use beadvox_gpu::portable::drivers::channel::CPU_RUN;
+use beadvox_gpu::volume::elementary::SoftEdge;
 use beadvox_gpu::volume::layout::{Divisor, Run, Walk};
 use beadvox_gpu::volume::neighbourhood::distance::{
     MeasureAlongRows, Reach, STRETCH, STRIP, SeedParams, SpreadAcrossRows, SpreadParams,
@@ -14,38 +15,32 @@ use crate::volume::engine::{
     host_slice_mut,
 };
 
-/// For each layer on its own. A voxel has the lengths `steps`, and what lies beyond `reach` may count as infinitely far.
-pub fn squared_distances(
+/// For each layer on its own. A voxel has the lengths `steps`.
+pub fn soften_around(
     source: Source<f32>,
     level: f32,
     steps: [f32; 3],
-    reach: f32,
+    edge: SoftEdge,
     target: Target<f32>,
 ) -> Result<()> {
-    let scratch = Layout::zeros(target.stream.clone(), 4, target.layers, target.shape, false)?;
+    let scratch = Layout::unwritten(target.stream.clone(), 4, target.layers, target.shape, false)?;
     let passes: [(usize, &Layout, &Layout); 3] =
         [(2, &source, &target), (1, &target, &scratch), (0, &scratch, &target)];
     for (axis, from, to) in passes {
         acquire_alike(&[from], &[to])?;
         let reach = Reach {
-            voxels: ((reach / steps[axis]).ceil() as u32).min(to.shape[axis] as u32),
+            voxels: ((edge.end / steps[axis]).ceil() as u32).min(to.shape[axis] as u32),
             step: steps[axis],
         };
         // SAFETY: the two are acquired, apart and of one shape, and hold `f32`s.
         unsafe {
             match (to.device().is_gpu(), axis) {
                 (true, 2) => launch_along_rows(from, level, reach, to)?,
-                (true, _) => launch_across_rows(from, axis, reach, to)?,
-                (false, 2) => {
-                    spread_on_cpu(
-                        from,
-                        axis,
-                        reach,
-                        to,
-                        move |value| if value >= level { 0.0 } else { f32::INFINITY },
-                    )
-                }
-                (false, _) => spread_on_cpu(from, axis, reach, to, |squared_distance| squared_distance),
+                (true, _) => launch_across_rows(from, axis, reach, edge, to)?,
+                (false, 2) => spread_on_cpu(from, axis, reach, edge, to, move |value| {
+                    if value >= level { 0.0 } else { f32::INFINITY }
+                }),
+                (false, _) => spread_on_cpu(from, axis, reach, edge, to, |squared_distance| squared_distance),
             }
         }
     }
@@ -64,8 +59,14 @@ unsafe fn launch_along_rows(source: &Layout, level: f32, reach: Reach, target: &
 }
 
 /// # Safety
-/// As for [`launch_along_rows`]. The axis is z or y.
-unsafe fn launch_across_rows(source: &Layout, axis: usize, reach: Reach, target: &Layout) -> Result<()> {
+/// As for [`launch_along_rows`]. The axis is y, or z, whose pass is the last.
+unsafe fn launch_across_rows(
+    source: &Layout,
+    axis: usize,
+    reach: Reach,
+    edge: SoftEdge,
+    target: &Layout,
+) -> Result<()> {
     let [height, slices, width] = [axis, 1 - axis, 2].map(|axis| target.shape[axis] as u64);
     let rows = |layout: &Layout| if axis == 0 { layout.rows().along_z() } else { layout.rows() };
     let params = SpreadParams {
@@ -76,6 +77,8 @@ unsafe fn launch_across_rows(source: &Layout, axis: usize, reach: Reach, target:
         layer_pitches_bytes: [source, target].map(Layout::layer_pitch_bytes),
         height: height as u32,
         reach,
+        is_last: (axis == 0).into(),
+        edge,
     };
     // SAFETY: each column of a strip has a thread, and the caller vouches for the volumes.
     unsafe { target.stream.launch::<SpreadAcrossRows>(covering(&params.walk, 1), &params) }
@@ -89,6 +92,7 @@ unsafe fn spread_on_cpu(
     source: &Layout,
     axis: usize,
     reach: Reach,
+    edge: SoftEdge,
     target: &Layout,
     squared: impl Fn(f32) -> f32 + Copy + Sync,
 ) {
@@ -99,11 +103,8 @@ unsafe fn spread_on_cpu(
         &Walk::new(target.lengths(), CPU_RUN as u64),
         #[inline(always)]
         |run: Run| {
-            #[expect(
-                clippy::redundant_locals,
-                reason = "the compiler knows a local copy apart from the values"
-            )]
-            let squared = squared;
+            // The compiler knows local copies apart from the values.
+            let (squared, edge) = (squared, edge);
             let (own, len) = (source.rows().at(run, 4), i64::from(run.len));
             // SAFETY: the run lies in the target, and belongs to this task.
             let values: &mut [f32] = unsafe { host_slice_mut(target.rows().at(run, 4), len as usize) };
@@ -126,6 +127,9 @@ unsafe fn spread_on_cpu(
                     let candidate = squared(other) + added;
                     *value = if candidate < *value { candidate } else { *value };
                 }
+            }
+            if axis == 0 {
+                values.iter_mut().for_each(|value| *value = edge.at_root_of(*value));
             }
         },
     );

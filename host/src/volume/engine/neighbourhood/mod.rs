@@ -9,5 +9,5 @@ mod sweep;
 pub use binning::block_means;
 pub use blur::Convolution;
 pub(super) use blur::convolve_on_cpu;
-pub use distance::squared_distances;
+pub use distance::soften_around;
 pub use median::median;

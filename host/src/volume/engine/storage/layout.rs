@@ -87,15 +87,27 @@ impl Layout {
         shape: [usize; 3],
         packed: bool,
     ) -> Result<Self> {
+        let layout = Self::unwritten(stream, voxel_bytes, layers, shape, packed)?;
+        if let Some(buffer) = layout.buffer.as_ref().filter(|_| layout.device().is_gpu()) {
+            buffer.zero(&layout.stream)?;
+        }
+        Ok(layout)
+    }
+
+    /// Like [`zeros`](Self::zeros), but on a GPU the voxels and the padding hold anything.
+    pub(in crate::volume::engine) fn unwritten(
+        stream: Stream,
+        voxel_bytes: usize,
+        layers: usize,
+        shape: [usize; 3],
+        packed: bool,
+    ) -> Result<Self> {
         let mut layout = Self::packed_at(stream, 0, voxel_bytes, layers, shape)?;
         let (device, row_bytes, rows) = (layout.device(), layout.row_bytes(), layout.row_count() as u64);
         let (buffer, pitch_bytes) = match packed {
             true => (Buffer::new(device, row_bytes * rows)?, row_bytes),
             false => Buffer::pitched(device, row_bytes, rows, voxel_bytes as u64)?,
         };
-        if device.is_gpu() {
-            buffer.zero(&layout.stream)?;
-        }
         layout.address = buffer.for_writing::<u8>(&layout.stream)?.address();
         (layout.buffer, layout.owns_padding) = (Some(Arc::new(buffer)), !packed);
         Ok(layout.with_pitches(pitch_bytes, pitch_bytes * shape[1] as u64))
