@@ -43,6 +43,9 @@ fn no_writer_replaces_a_file_of_another_kind() {
     for written in [
         TraceWriter::create(&stage, &TraceSettings::new(Settings::new(16, 16))).map(drop),
         TraceConverter::new().convert(&trace, &stage).map(drop),
+        TraceConverter::new()
+            .convert(&trace, scratch.file("magnet.log", "0\t1\t2\t3\t4\n1\t1\t2\t3\t4\n"))
+            .map(drop),
         table.write(&trace),
         write(&trace),
     ] {

@@ -152,11 +152,19 @@ fn a_compressed_movie_longer_than_its_window_is_read_in_any_order() {
     let (mut recording, mut buffer) =
         (open(&scratch.file("m.npy.gz", &packed)).unwrap(), vec![0; 10 * FRAME_BYTES]);
     assert_eq!(recording.frame_count(), FRAMES);
-    for first in [0, 10, 140, 135, 2] {
+    // The later rounds have it held whole.
+    for first in [0, 10, 140, 135, 2].into_iter().chain([130, 20].repeat(17)) {
         recording.seek(first);
         assert_eq!(recording.read(&mut buffer).unwrap(), 10);
         assert!(buffer == pixels[first * FRAME_BYTES..][..buffer.len()], "{first}");
     }
+
+    let layout = RawLayout::new(FrameLayout::new(PixelFormat::U8, 16, 16).unwrap());
+    assert_fails(
+        Recording::open_raw(scratch.path("m.npy.gz"), &layout, &Device::cpu()),
+        ErrorKind::Unsupported,
+        "decompress",
+    );
 
     let checksum = packed.len() - 6;
     packed[checksum] ^= 1;

@@ -43,7 +43,7 @@ enum Format {
 
 pub fn run(Command::Convert(options): Command) -> Outcome {
     let Convert { input, output, beads, frames, format } = options;
-    outputs::check([&input], &[Kind::Trace.at([&output])])?;
+    outputs::check([&input], &[Kind::TraceOrNumbers.at([&output])])?;
     let mut converter = TraceConverter::new();
     if let Some(beads) = beads {
         converter = converter.with_beads(beads);

@@ -14,8 +14,8 @@ use crate::error::{ensure, error};
 const STEP_BYTES: u64 = 1 << 20;
 /// The steps that a streamed file keeps. Reading anything earlier decompresses it again from its start.
 const STREAMED_STEPS: usize = 32;
-/// A file whose description makes it start again more often than this would take hours to open.
-const MOST_RESTARTS_WHILE_OPENING: u32 = 16;
+/// A file that must start again so often is not read in order, and is then held whole.
+const MOST_RESTARTS: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub(super) enum Codec {
@@ -69,6 +69,7 @@ impl Window {
             (self.stream, self.step_count) = (self.codec.open(&self.path)?, 0);
             self.later_steps.clear();
             self.restarts += 1;
+            self.is_streamed = self.restarts < MOST_RESTARTS;
         }
         while self.step_count <= number {
             self.advance()?;
@@ -103,7 +104,7 @@ impl Window {
 }
 
 impl Compressed {
-    /// A file that `is_streamed` must be read in order, by one thread. Any other is held whole.
+    /// A file that `is_streamed` should be read in order, by one thread. Any other is held whole.
     pub fn open(path: &Path, codec: Codec, is_streamed: bool) -> Result<Self> {
         let window = Window {
             path: path.into(),
@@ -125,11 +126,6 @@ impl Compressed {
             window.is_streamed || end <= MAX_DECOMPRESSED_BYTES,
             LimitExceeded,
             "it would expand to {end} bytes, and the limit is {MAX_DECOMPRESSED_BYTES}; decompress it first"
-        );
-        ensure!(
-            window.restarts <= MOST_RESTARTS_WHILE_OPENING,
-            Unsupported,
-            "its parts lie too far out of order to be read while it is compressed; decompress it first"
         );
         // Going a step past `end` lets the stream check its checksum, before any frame is believed.
         while !self.has_ended && self.known_bytes < end.saturating_add(STEP_BYTES) {

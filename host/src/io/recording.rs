@@ -39,7 +39,8 @@ impl RawLayout {
 /// Frames on disk, read a few at a time, so that they need not fit in memory.
 ///
 /// Pixels other than `u8` and `u16` come as `f32`. Only arrays whose frames are not stored one after another are
-/// held in memory whole. A compressed file is checked from end to end when it is opened, and is best read in order.
+/// held in memory whole. A compressed file is checked from end to end when it is opened, and is held whole if
+/// it is read far out of order.
 ///
 /// ```no_run
 /// use beadvox::io::{Recording, Selection};
@@ -105,6 +106,11 @@ impl Recording {
     /// Opens a file of bare pixels. Its length gives the number of frames.
     pub fn open_raw(path: impl AsRef<Path>, raw: &RawLayout, device: &Device) -> Result<Self> {
         Self::new(path.as_ref(), device, |path, _| {
+            ensure!(
+                !Source::is_compressed(path),
+                Unsupported,
+                "raw pixels cannot be compressed; decompress it first"
+            );
             if raw.unpadded_rows {
                 return Ok((raw.frame, SampleType::U8, unpadded::open(Source::open(path)?, raw)?));
             }

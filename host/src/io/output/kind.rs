@@ -21,6 +21,8 @@ pub(crate) enum OutputKind {
     Picture,
     Settings,
     Trace,
+    /// A trace that may be in qtrk's text format, which looks like any other table of bare numbers.
+    TraceOrNumbers,
     Volume,
     ZTable,
 }
@@ -53,7 +55,8 @@ impl OutputKind {
             }
             Self::Picture => start.starts_with(b"\x89PNG"),
             Self::ZTable => start.starts_with(z_table::MAGIC),
-            Self::Trace => TraceReader::open(older).is_ok(),
+            Self::Trace if start.iter().all(|byte| b"0123456789+-.,eENnAa \t\r\n".contains(byte)) => false,
+            Self::Trace | Self::TraceOrNumbers => TraceReader::open(older).is_ok(),
             Self::Volume => {
                 VolumeFormat::of_path(older).is_ok() && !TraceSettings::path_beside(older).is_file()
             }

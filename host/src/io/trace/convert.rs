@@ -10,7 +10,7 @@ use super::layout::ColumnLayout;
 use super::{TraceFormat, TraceSettings, arrow, csv, qtrk};
 use crate::Result;
 use crate::error::ensure;
-use crate::io::{Destination, protect_input, write_atomically};
+use crate::io::{Destination, OutputKind, protect_input, write_atomically};
 
 /// Converts traces between [formats](TraceFormat) and picks rows, in memory that does not grow with their length.
 ///
@@ -74,14 +74,16 @@ impl TraceConverter {
         let (source, output) = (input.as_ref(), output.as_ref());
         protect_input(source, output)?;
         protect_input(qtrk::info_path(source), output)?;
-        crate::io::OutputKind::Trace.protect_older(output)?;
+        let format = self.format.unwrap_or(TraceFormat::of_path(output));
+        let kind =
+            if format == TraceFormat::QtrkText { OutputKind::TraceOrNumbers } else { OutputKind::Trace };
+        kind.protect_older(output)?;
         let mut input = Input::open(source, Wanted::All)?;
         input.pick = self.pick.clone();
         let settings = TraceSettings::of(source, input.settings.as_deref())?;
         if let Some(settings) = &settings {
             take_precisions(&mut input, &ColumnLayout::new(settings)?);
         }
-        let format = self.format.unwrap_or(TraceFormat::of_path(output));
         write_atomically(output, |file| {
             match format {
                 TraceFormat::Csv => csv::write(&mut input, file)?,

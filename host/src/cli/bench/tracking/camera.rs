@@ -81,8 +81,7 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
     let seconds = median_seconds(RUNS, || through_pipeline(&mut pipeline, &frame, &rois, count))?;
     report.add_beside(name("pipeline"), count as f64 / seconds, "frames/s", baseline);
 
-    let mut following = AcquisitionSettings::default();
-    following.follow = true;
+    let following = AcquisitionSettings { follow: true, ..Default::default() };
     let acquisition = Acquisition::new(pipeline.into_tracker(), frame.layout(), &rois, &following)?;
     let seconds = median_seconds(RUNS, || through_acquisition(&acquisition, &frame, count))?;
     report.add_beside(name("following"), count as f64 / seconds, "frames/s", baseline);
