@@ -26,7 +26,7 @@ fn dirty_recordings() -> Scratch {
             let empty = Scene::new(144, 80).unwrap().with_photons(20_000.0).with_dirt(0.04, 0.01, 1);
             (0..2)
                 .fold(empty, |scene, bead| scene.with_bead(BeadShape::dark(2.0), place(bead, frame)))
-                .render(2000.0, frame as u64)
+                .render::<u16>(2000.0, frame as u64)
         };
         let pixels: Vec<u16> = (0..frames).flat_map(render).collect();
         write_volume(scratch.path(name), &Volume::from_vec([frames, 80, 144], pixels).unwrap(), None)

@@ -99,7 +99,7 @@ impl Scratch {
             beads(frame as f64)
                 .into_iter()
                 .fold(Scene::new(width, height).unwrap().with_photons(20_000.0), add)
-                .render(2000.0, frame as u64)
+                .render::<u16>(2000.0, frame as u64)
         };
         let pixels: Vec<u16> = (0..frames).flat_map(render).collect();
         write_volume(self.path(name), &Volume::from_vec([frames, height, width], pixels).unwrap(), None)

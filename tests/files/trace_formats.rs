@@ -309,7 +309,7 @@ fn beads_and_frames_are_picked_and_losses_are_named() {
     assert!(text.starts_with("2\t40.000000\t10") && !TraceSettings::path_beside(&picked).exists());
 
     let refused = |converter: TraceConverter, input: &Path, kind, words| {
-        assert_fails(converter.with_format(TraceFormat::QtrkBinary).convert(input, &picked), kind, words);
+        assert_fails(converter.with_format(TraceFormat::QtrkText).convert(input, &picked), kind, words);
         assert_eq!(fs::read_to_string(&picked).unwrap(), text);
     };
     refused(TraceConverter::new().with_beads([1, 5]), &trace, ErrorKind::InvalidSetting, "no bead 5");

@@ -1,6 +1,8 @@
 """The call that MagScope makes, against the package MagTrack."""
 
 import warnings
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -50,6 +52,8 @@ def test_each_takes_the_others_table_and_we_are_no_less_precise(magtrack, golden
     truth, options = golden("syn64.csv")[4:], {**MAGSCOPE_OPTIONS, "radial_profile": {"oversample": oversample}}
 
     def errors(tracker, table):
+        # As in MagScope, the table is on the GPU if MagTrack is.
+        table = import_module("cupy").asarray(table) if find_spec("cupy") else table
         x, _, z, _ = tracker(stack[:, :, 4:].astype(float), table, **options)
         return np.sqrt([np.mean((x - truth["true_x"]) ** 2), np.nanmean((z / 50 - truth["true_z"]) ** 2)])
 
