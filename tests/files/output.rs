@@ -16,6 +16,7 @@ fn write(path: impl AsRef<Path>) -> Result<()> {
     RoiList::new([16, 16], vec![ListedRoi::new(0, 1, 2)]).write(path)
 }
 
+#[cfg(unix)]
 fn is_new(path: impl AsRef<Path>) -> bool {
     fs::read(path).unwrap().starts_with(b"bead,left,top,width")
 }
