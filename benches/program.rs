@@ -21,7 +21,7 @@ fn main() -> Result<()> {
 
 fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
     let (workload, folder) =
-        (Workload::new(Beads::Round, SIZE, if quick { 0 } else { 64 << 20 })?, tempfile::tempdir()?);
+        (Workload::new(Beads::Round, SIZE, if quick { 0 } else { 64 << 20 }, quick)?, tempfile::tempdir()?);
     // 16 threads get 8 GB for a GPU, and 2 GB for themselves.
     let copies = Device::cpu().threads().min(16) * if device.is_gpu() { 8 } else { 2 };
     let pixels = workload.pixels.repeat(if quick { 1 } else { copies.max(8) });

@@ -36,7 +36,11 @@ fn draw(beads_per_side: usize, plane: f64) -> Result<Vec<u8>> {
 }
 
 pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
-    let beads_per_side = if quick || !device.is_gpu() { 8 } else { 32 };
+    let beads_per_side = match (device.is_gpu(), quick) {
+        (true, false) => 32,
+        (true, true) | (false, false) => 8,
+        (false, true) => 3,
+    };
     let (side, settings) = (beads_per_side * PITCH_PX, Settings::new(ROI_PX, ROI_PX));
     let name = |figure: &str| format!("tracking.camera.{side}.{figure}");
     let pixels = draw(beads_per_side, PLANES as f64 / 2.0)?;

@@ -110,7 +110,7 @@ pub fn run_images(
         ("the radial table", rate(&mut radial_tracker, radial, &resident.frames())?),
     );
     report_latencies(report, &format!("tracking.gpu.{name}latency"), &mut tracker, with_images, quick)?;
-    if radial.beads == Beads::Round {
+    if radial.beads() == Beads::Round {
         return Ok(());
     }
     report_latencies(

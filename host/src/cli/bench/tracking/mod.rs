@@ -20,14 +20,14 @@ pub fn run(device: &Device, quick: bool, report: &mut Report) -> Result<()> {
         (false, true) => 4 << 20,
     };
     for size in [100, 64, 32] {
-        let workload = Workload::new(Beads::Round, size, pixels)?;
+        let workload = Workload::new(Beads::Round, size, pixels, quick)?;
         match device.is_gpu() {
             true => gpu::run(device, &workload, quick, report)?,
             false => cpu::run(device, &workload, quick, report)?,
         }
         workload.report_precision(device, report)?;
         if size == 100 {
-            for radial in [&workload, &Workload::new(Beads::Lab, size, pixels / 2)?] {
+            for radial in [&workload, &Workload::new(Beads::Lab, size, pixels / 2, quick)?] {
                 let with_images = radial.with_images()?;
                 match device.is_gpu() {
                     true => gpu::run_images(device, &with_images, radial, quick, report)?,

@@ -12,6 +12,8 @@ use super::super::report::Report;
 
 pub const BEADS: usize = 100;
 pub const PLANES: usize = 100;
+/// A quick run draws only so many unlike beads, and repeats them.
+const QUICK_KINDS: usize = 10;
 const Z_PER_PLANE: f64 = 0.03;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +43,17 @@ impl Beads {
     }
 }
 
+/// What is drawn in the ROIs.
+#[derive(Clone, Copy)]
+struct Subject {
+    beads: Beads,
+    size: usize,
+    /// How many of the beads are unlike.
+    kinds: usize,
+}
+
 pub struct Workload {
-    pub beads: Beads,
+    subject: Subject,
     pub size: usize,
     /// ROIs one after the other, of the beads in turn.
     pub pixels: Vec<u8>,
@@ -55,15 +66,15 @@ fn spread(index: usize, axis: usize) -> f64 {
 }
 
 /// Within 2 px of the middle.
-fn scene(beads: Beads, size: usize, index: usize, plane: f64) -> Result<(Scene, [f64; 3])> {
-    let (shape, z) = beads.at(size, index, plane);
+fn scene(Subject { beads, size, kinds }: Subject, index: usize, plane: f64) -> Result<(Scene, [f64; 3])> {
+    let (shape, z) = beads.at(size, index % kinds, plane);
     let [x, y] = [0, 1].map(|axis| (size as f64 - 1.0) / 2.0 - 2.0 + 4.0 * spread(index, axis));
     let scene = Scene::new(size, size)?.with_bead(shape, [x, y, z]);
     Ok((scene, [x, y, plane]))
 }
 
-fn measured_scene(beads: Beads, size: usize, index: usize) -> Result<(Scene, [f64; 3])> {
-    scene(beads, size, index, 2.0 + (PLANES - 5) as f64 * spread(index, 2))
+fn measured_scene(subject: Subject, index: usize) -> Result<(Scene, [f64; 3])> {
+    scene(subject, index, 2.0 + (PLANES - 5) as f64 * spread(index, 2))
 }
 
 /// `count` ROIs, drawn on all cores.
@@ -88,10 +99,12 @@ fn draw_all<P: Pixel>(
 
 /// For images the beads hold still, since a sideways jitter would be taken for a shift by the optics.
 /// `light` multiplies each frame of all beads.
-fn measure_table(beads: Beads, size: usize, with_images: bool, light: &[f32]) -> Result<ZTable> {
-    let mut stack = draw_all(size, PLANES * BEADS, |index| {
-        let place = if with_images { index % BEADS } else { index };
-        Ok(scene(beads, size, place, (index / BEADS) as f64)?
+fn measure_table(subject: Subject, with_images: bool, light: &[f32]) -> Result<ZTable> {
+    // Uneven light makes every bead unlike the others.
+    let (size, beads) = (subject.size, if light.is_empty() { subject.kinds } else { BEADS });
+    let mut stack = draw_all(size, PLANES * beads, |index| {
+        let place = if with_images { index % beads } else { index };
+        Ok(scene(subject, place, (index / beads) as f64)?
             .0
             .with_photons(50_000.0)
             .render::<u16>(2000.0, !index as u64))
@@ -104,29 +117,26 @@ fn measure_table(beads: Beads, size: usize, with_images: bool, light: &[f32]) ->
     if !with_images {
         builder = builder.without_images();
     }
-    for (plane, frame) in stack.chunks(BEADS * size * size).enumerate() {
-        builder.add(&Frames::new(frame, size, BEADS * size)?, &stacked_rois(size, BEADS), plane as f64)?;
+    for (plane, frame) in stack.chunks(beads * size * size).enumerate() {
+        builder.add(&Frames::new(frame, size, beads * size)?, &stacked_rois(size, beads), plane as f64)?;
     }
-    builder.finish()
+    builder.finish()?.select(&(0..BEADS).map(|bead| bead % beads).collect::<Vec<_>>())
 }
 
 impl Workload {
     /// At least `pixels` pixels, in whole frames.
-    pub fn new(beads: Beads, size: usize, pixels: usize) -> Result<Self> {
+    pub fn new(beads: Beads, size: usize, pixels: usize, quick: bool) -> Result<Self> {
+        let subject = Subject { beads, size, kinds: if quick { QUICK_KINDS } else { BEADS } };
         let count = pixels.div_ceil(size * size).next_multiple_of(BEADS).max(10 * BEADS);
         let pixels = draw_all(size, count, |index| {
-            Ok(measured_scene(beads, size, index)?.0.render(beads.level(), index as u64))
+            Ok(measured_scene(subject, index)?.0.render(beads.level(), index as u64))
         })?;
-        Ok(Self { beads, size, pixels, table: measure_table(beads, size, false, &[])? })
+        Ok(Self { subject, size, pixels, table: measure_table(subject, false, &[])? })
     }
 
     /// The same frames, and a table with each bead's images.
     pub fn with_images(&self) -> Result<Self> {
-        Ok(Self {
-            pixels: self.pixels.clone(),
-            table: measure_table(self.beads, self.size, true, &[])?,
-            ..*self
-        })
+        Ok(Self { pixels: self.pixels.clone(), table: measure_table(self.subject, true, &[])?, ..*self })
     }
 
     /// Likewise through a dirty microscope, with the background that is learnt from the frames. Reports how long that takes.
@@ -139,7 +149,7 @@ impl Workload {
             .zip(light.iter().cycle())
             .map(|(&pixel, light)| (f32::from(pixel) * light + 0.5) as u8);
         let dirty =
-            Self { pixels: pixels.collect(), table: measure_table(self.beads, size, true, &light)?, ..*self };
+            Self { pixels: pixels.collect(), table: measure_table(self.subject, true, &light)?, ..*self };
         let frames = (self.count() / BEADS).min(BackgroundLearner::FRAMES);
         let (frames, mut tracker) =
             (self.frames(&dirty.pixels[..frames * light.len()])?, dirty.tracker(&Device::cpu())?);
@@ -161,9 +171,13 @@ impl Workload {
         Ok(Self { table, ..dirty })
     }
 
+    pub fn beads(&self) -> Beads {
+        self.subject.beads
+    }
+
     /// Its part of a figure's name.
     pub fn name(&self) -> &'static str {
-        match (self.table.has_images(), self.beads) {
+        match (self.table.has_images(), self.beads()) {
             (false, _) => "",
             (true, Beads::Round) => "round_images.",
             (true, Beads::Lab) => "images.",
@@ -206,7 +220,7 @@ impl Workload {
         let (mut errors, mut bounds) = ([0.0; 3], [0.0; 3]);
         let mut offsets = [[0.0; 2]; BEADS];
         for (index, got) in results.iter().enumerate() {
-            let (scene, truth) = measured_scene(self.beads, self.size, index)?;
+            let (scene, truth) = measured_scene(self.subject, index)?;
             let bound = scene.cramer_rao_bound(0)?;
             for (axis, got) in [got.x, got.y, got.z].into_iter().enumerate() {
                 errors[axis] += (got - truth[axis]).powi(2) / ROIS as f64;
@@ -217,7 +231,7 @@ impl Workload {
             }
         }
         // Through coma a bead has no centre but its table's, so each bead's own offset is no error.
-        for axis in (0..2).filter(|_| self.beads == Beads::Lab) {
+        for axis in (0..2).filter(|_| self.beads() == Beads::Lab) {
             let of_offsets = offsets.iter().map(|offset| offset[axis].powi(2)).sum::<f64>() / BEADS as f64;
             errors[axis] = (errors[axis] - of_offsets) * REPEATS / (REPEATS - 1.0);
         }
