@@ -10,7 +10,8 @@ use fearless_simd::prelude::*;
 use crate::tracking::vectors::{AlignedValues, LANES, counting_from, vector_at};
 use crate::tracking::work::Work;
 
-/// Rows are padded so that a vector may start at any pixel. Beyond the copies of the edge pixels, the padding holds rubbish, which must be masked and not multiplied away.
+/// A ROI's pixels. Rows are padded so that a vector may start at any pixel. Beyond the copies of the edge pixels, the padding
+/// holds rubbish, which must be masked and not multiplied away.
 pub(super) struct Image {
     pub width: usize,
     pub height: usize,

@@ -30,59 +30,79 @@ pub(super) fn is_of_micro_manager(path: &Path) -> bool {
     plain_name(path).contains(MICRO_MANAGER_MARK)
 }
 
-#[derive(Default)]
-struct Order {
+/// The sequence of the parts.
+pub(super) struct Order {
     /// Each with its stage position.
     files: Vec<(u64, PathBuf)>,
     /// The first file that follows a missing one.
     after_gap: Option<PathBuf>,
+    /// Whether the names or the user say that the files belong together.
+    is_named_as_one: bool,
 }
 
-/// The files that continue `a.tif` are `a_1.tif`, `a_2.tif` and so on.
-fn in_order(paths: Vec<PathBuf>) -> Result<Order> {
-    let stem = |path: &PathBuf| plain_name(path).trim_end_matches(".tif").trim_end_matches(".ome").to_owned();
-    let stems: Vec<_> = paths.iter().map(stem).collect();
-    let known: HashSet<_> = stems.iter().map(String::as_str).collect();
-    let series_and_parts = stems.iter().map(|stem| {
-        let continued = stem.rsplit_once('_').filter(|(series, _)| known.contains(series));
-        continued.and_then(|(series, part)| Some((series, part.parse::<u64>().ok()?))).unwrap_or((stem, 0))
-    });
-    let Some((data_set, _)) = stems[0].split_once(MICRO_MANAGER_MARK) else {
-        let numbered: Vec<_> = series_and_parts.map(|(series, part)| format!("{series}_{part}")).collect();
-        let files = names::in_order(&numbered, paths)?;
-        let after_gap = match names::numbering(&files.iter().collect::<Vec<_>>()) {
-            Numbering::WithGaps(numbers) => {
-                numbers.into_iter().zip(0..).position(|(number, due)| number != due)
-            }
-            _ => None,
-        };
-        let after_gap = after_gap.map(|index| files[index].1.clone());
-        return Ok(Order { files: files.into_iter().map(|(_, path)| (0, path)).collect(), after_gap });
-    };
-    let prefix = format!("{data_set}{MICRO_MANAGER_MARK}");
-    if let Some(stray) = stems.iter().position(|stem| !stem.starts_with(&prefix)) {
-        return Err(names::not_one_series(&paths[0], &paths[stray]));
-    }
-    let mut files: Vec<_> =
-        series_and_parts.map(|(series, part)| (Name::of(series), part)).zip(paths).collect();
-    files.sort();
-    let mut order = Order::default();
-    for (series, position) in files.chunk_by(|a, b| a.0.0 == b.0.0).zip(0..) {
-        if let Some((((_, _), path), _)) = series.iter().zip(0..).find(|(((_, part), _), due)| part != due) {
-            order.after_gap.get_or_insert_with(|| path.clone());
+impl Order {
+    pub fn as_listed(paths: Vec<PathBuf>) -> Self {
+        Self {
+            files: paths.into_iter().map(|path| (0, path)).collect(),
+            after_gap: None,
+            is_named_as_one: true,
         }
-        order.files.extend(series.iter().map(|(_, path)| (position, path.clone())));
     }
-    Ok(order)
+
+    /// The files that continue `a.tif` are `a_1.tif`, `a_2.tif` and so on.
+    pub fn by_names(paths: Vec<PathBuf>) -> Result<Self> {
+        let stem =
+            |path: &PathBuf| plain_name(path).trim_end_matches(".tif").trim_end_matches(".ome").to_owned();
+        let stems: Vec<_> = paths.iter().map(stem).collect();
+        let known: HashSet<_> = stems.iter().map(String::as_str).collect();
+        let series_and_parts = stems.iter().map(|stem| {
+            let continued = stem.rsplit_once('_').filter(|(series, _)| known.contains(series));
+            continued
+                .and_then(|(series, part)| Some((series, part.parse::<u64>().ok()?)))
+                .unwrap_or((stem, 0))
+        });
+        let Some((data_set, _)) = stems[0].split_once(MICRO_MANAGER_MARK) else {
+            let numbered: Vec<_> =
+                series_and_parts.map(|(series, part)| format!("{series}_{part}")).collect();
+            let files = names::in_order(&numbered, paths)?;
+            let after_gap = match names::numbering(&files.iter().collect::<Vec<_>>()) {
+                Numbering::WithGaps(numbers) => {
+                    numbers.into_iter().zip(0..).position(|(number, due)| number != due)
+                }
+                _ => None,
+            };
+            let after_gap = after_gap.map(|index| files[index].1.clone());
+            let is_named_as_one = files.len() == 1;
+            return Ok(Self {
+                files: files.into_iter().map(|(_, path)| (0, path)).collect(),
+                after_gap,
+                is_named_as_one,
+            });
+        };
+        let prefix = format!("{data_set}{MICRO_MANAGER_MARK}");
+        if let Some(stray) = stems.iter().position(|stem| !stem.starts_with(&prefix)) {
+            return Err(names::not_one_series(&paths[0], &paths[stray]));
+        }
+        let mut files: Vec<_> =
+            series_and_parts.map(|(series, part)| (Name::of(series), part)).zip(paths).collect();
+        files.sort();
+        let mut order = Self { files: Vec::new(), after_gap: None, is_named_as_one: true };
+        for (series, position) in files.chunk_by(|a, b| a.0.0 == b.0.0).zip(0..) {
+            if let Some((((_, _), path), _)) =
+                series.iter().zip(0..).find(|(((_, part), _), due)| part != due)
+            {
+                order.after_gap.get_or_insert_with(|| path.clone());
+            }
+            order.files.extend(series.iter().map(|(_, path)| (position, path.clone())));
+        }
+        Ok(order)
+    }
 }
 
-pub(super) fn open(paths: Vec<PathBuf>, is_in_order: bool, request: Request) -> Result<ImageFile> {
-    let is_named_as_one = is_in_order || paths.len() == 1 || is_of_micro_manager(&paths[0]);
-    let Order { files, after_gap } = if is_in_order {
-        Order { files: paths.into_iter().map(|path| (0, path)).collect(), after_gap: None }
-    } else {
-        in_order(paths)?
-    };
+pub(super) fn open(
+    Order { files, after_gap, is_named_as_one }: Order,
+    request: Request,
+) -> Result<ImageFile> {
     let (mut warnings, mut truncation) = (Vec::new(), None);
     let mut parts = Vec::<Part>::new();
     let mut count = 0;

@@ -10,14 +10,15 @@ use crate::io::table::Table;
 
 pub(super) const ORDER_FILE: &str = "order.txt";
 
-/// Those of the `images` that the folder's list names, in its order, if there is a list.
-pub(super) fn listed(folder: &Path, images: &[PathBuf]) -> Result<Option<Vec<PathBuf>>> {
-    let is_list = |path: &PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(ORDER_FILE));
-    let Some(list) = std::fs::read_dir(folder)?.flatten().map(|entry| entry.path()).find(is_list) else {
-        return Ok(None);
-    };
-    let paths = Table::text_of(&list).and_then(|text| named_in(&text, images));
-    paths.map(Some).map_err(|error| error.context(file_name(&list)))
+pub(super) fn is_list(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(ORDER_FILE))
+}
+
+/// Those of the `images` that the `list` names, in its order.
+pub(super) fn listed(list: &Path, images: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    Table::text_of(list)
+        .and_then(|text| named_in(&text, images))
+        .map_err(|error| error.context(file_name(list)))
 }
 
 fn named_in(text: &str, images: &[PathBuf]) -> Result<Vec<PathBuf>> {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use data_set::Order;
 use listing::ORDER_FILE;
 use names::{CHANNEL_WORDS, NamedFile, Numbering, POSITION_WORDS, file_name, plain_name};
 
@@ -29,14 +30,25 @@ pub(in crate::io) fn is_frame_file(path: &Path) -> bool {
     !name.starts_with('.') && [".png", ".tif", ".jpg"].iter().any(|extension| name.ends_with(extension))
 }
 
-/// The image files, of which there is at least one, and a warning if others are passed over for JPEG frames.
-fn image_files(folder: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
-    let mut paths = Vec::new();
+/// The files of a folder that matter.
+struct Contents {
+    /// There is at least one.
+    images: Vec<PathBuf>,
+    /// A warning, if others are passed over for JPEG frames.
+    passed_over: Option<String>,
+    /// The user's list of their order.
+    list: Option<PathBuf>,
+}
+
+fn contents_of(folder: &Path) -> Result<Contents> {
+    let (mut paths, mut list) = (Vec::new(), None);
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         if is_frame_file(&path) && !path.is_dir() {
             ensure!(paths.len() < MAX_PAGES, LimitExceeded, "a folder can hold at most {MAX_PAGES} frames");
             paths.push(path);
+        } else if listing::is_list(&path) {
+            list = Some(path);
         }
     }
     ensure!(!paths.is_empty(), InvalidInput, "the folder holds no PNG or TIFF file, and no JPEG");
@@ -45,16 +57,16 @@ fn image_files(folder: &Path) -> Result<(Vec<PathBuf>, Option<String>)> {
     let (jpegs, lossless): (Vec<_>, Vec<_>) =
         paths.into_iter().partition(|path| plain_name(path).ends_with(".jpg"));
     if jpegs.len() <= lossless.len() {
-        return Ok((lossless, None));
+        return Ok(Contents { images: lossless, passed_over: None, list });
     }
     let passed_over =
         |path: &PathBuf| format!("its JPEG files are the frames, so {} is passed over", file_name(path));
-    Ok((jpegs, lossless.first().map(passed_over)))
+    Ok(Contents { images: jpegs, passed_over: lossless.first().map(passed_over), list })
 }
 
 pub(super) fn open(folder: &Path, request: Request) -> Result<ImageFile> {
-    let (images, passed_over) = image_files(folder)?;
-    let listed = listing::listed(folder, &images)?;
+    let Contents { images, passed_over, list } = contents_of(folder)?;
+    let listed = list.map(|list| listing::listed(&list, &images)).transpose()?;
     let mut warnings = Vec::from_iter(passed_over);
     if let Some(listed) = listed.as_ref().filter(|listed| listed.len() < images.len()) {
         warnings.push(format!("{ORDER_FILE} lists {} of its {} images", listed.len(), images.len()));
@@ -63,7 +75,7 @@ pub(super) fn open(folder: &Path, request: Request) -> Result<ImageFile> {
     let paths = listed.unwrap_or(images);
     let first = ImageFile::open_file(&paths[0], request, true);
     let mut stack = if data_set::is_of_micro_manager(&paths[0]) || first.is_ok_and(|first| first.count > 1) {
-        data_set::open(paths, is_in_order, request)?
+        data_set::open(if is_in_order { Order::as_listed(paths) } else { Order::by_names(paths)? }, request)?
     } else if is_in_order {
         open_frames(paths, Vec::new(), request)?
     } else {
