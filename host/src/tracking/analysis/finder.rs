@@ -2,6 +2,7 @@
 
 use super::image::Image;
 use super::symmetry::{self, Pattern};
+use crate::device::Workers;
 use crate::error::ensure;
 use crate::tracking::statistics::quantile;
 use crate::tracking::{Frames, Roi, Settings};
@@ -120,7 +121,7 @@ impl BeadFinder {
         patterns.retain(|pattern| {
             pattern.significance >= LEAST_SIGNIFICANCE && pattern.symmetry >= LEAST_SYMMETRY
         });
-        let patterns = Field::new(with_strengths(&image, levels, patterns)).distinct();
+        let patterns = Field::new(with_strengths(workers, &image, levels, patterns)).distinct();
 
         let mut small: Vec<_> = patterns
             .0
@@ -239,6 +240,7 @@ impl Field {
 
 /// Each pattern with its strength, the strongest first.
 fn with_strengths(
+    workers: &Workers,
     image: &Image,
     [overall, least, _]: [f32; 3],
     patterns: Vec<Pattern>,
@@ -255,7 +257,8 @@ fn with_strengths(
         let light = if is_light { (local_mean(pattern) / overall).max(0.25) } else { 1.0 };
         pattern.energy * pattern.radius_px / (light * light)
     };
-    let mut patterns: Vec<_> = patterns.into_iter().map(|pattern| (pattern, strength(&pattern))).collect();
+    let mut patterns: Vec<_> = patterns.into_iter().map(|pattern| (pattern, 0.0)).collect();
+    workers.for_each(patterns.iter_mut(), |(pattern, own)| *own = strength(pattern));
     patterns.sort_by(|a, b| b.1.total_cmp(&a.1));
 
     // The typical bead is a weighted median, which neither many specks nor one boulder can move far.

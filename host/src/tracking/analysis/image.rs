@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
+
 use crate::Result;
 use crate::device::Workers;
 use crate::error::error;
 use crate::tracking::Frames;
 
 /// The rows that a thread takes at a time.
-pub(super) const BAND_ROWS: usize = 64;
+const BAND_ROWS: usize = 64;
 
 pub(super) struct Image {
     pub width: usize,
@@ -52,11 +54,11 @@ impl Image {
         span(y, reach, self.height).flat_map(move |row| &self.row(row)[span(x, reach, self.width)]).copied()
     }
 
-    /// Calls `fill` with the rows of each band, and its values.
+    /// Calls `fill` with the rows of each band, and its values. What is inlined into it gets the widest vectors.
     pub fn fill_bands(&mut self, workers: &Workers, fill: impl Fn(Range<usize>, &mut [f32]) + Sync) {
         let width = self.width;
         workers.for_each(self.values.chunks_mut(BAND_ROWS * width).enumerate(), |(band, values)| {
-            fill(band * BAND_ROWS..band * BAND_ROWS + values.len() / width, values)
+            dispatch!(Level::new(), _ => fill(band * BAND_ROWS..band * BAND_ROWS + values.len() / width, values))
         });
     }
 
@@ -82,19 +84,27 @@ impl Image {
 
     /// The mean, the least and the greatest of the values that are not NaN. The mean of none is 0.
     pub fn levels(&self, workers: &Workers) -> [f32; 3] {
-        const LANES: usize = 8;
+        const LANES: usize = 16;
         const NONE: (f64, f64, f32, f32) = (0.0, 0.0, f32::MAX, f32::MIN);
         let join = |a: (f64, f64, f32, f32), b: (f64, f64, f32, f32)| {
             (a.0 + b.0, a.1 + b.1, lesser(a.2, b.2), greater(a.3, b.3))
         };
         let of_bands = self.of_each_band(workers, |rows| {
-            let mut lanes = [NONE; LANES];
-            for values in self.values[rows.start * self.width..rows.end * self.width].chunks(LANES) {
-                for (lane, &value) in lanes.iter_mut().zip(values).filter(|(_, value)| !value.is_nan()) {
-                    *lane = join(*lane, (value.into(), 1.0, value, value));
+            let (runs, rest) =
+                self.values[rows.start * self.width..rows.end * self.width].as_chunks::<LANES>();
+            let last_run = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f32::NAN));
+            let (mut sums, mut counts) = ([0.0; LANES], [0_u32; LANES]);
+            let (mut lows, mut highs) = ([f32::MAX; LANES], [f32::MIN; LANES]);
+            dispatch!(Level::new(), _ => for runs in [runs, &[last_run]] {
+                for run in runs {
+                    for (lane, &value) in run.iter().enumerate() {
+                        sums[lane] += f64::from(if value.is_nan() { 0.0 } else { value });
+                        counts[lane] += u32::from(!value.is_nan());
+                        (lows[lane], highs[lane]) = (lesser(lows[lane], value), greater(highs[lane], value));
+                    }
                 }
-            }
-            lanes.into_iter().fold(NONE, join)
+            });
+            (0..LANES).map(|lane| (sums[lane], counts[lane].into(), lows[lane], highs[lane])).fold(NONE, join)
         });
         let (sum, count, least, greatest) = of_bands.into_iter().fold(NONE, join);
         [(sum / count.max(1.0)) as f32, least, greatest]
@@ -104,31 +114,35 @@ impl Image {
     /// becomes `mean`.
     pub fn cleaned(&self, workers: &Workers, mean: f32) -> Result<Self> {
         let (width, mut cleaned) = (self.width, Self::zeros(self.width, self.height)?);
-        cleaned.fill_bands(workers, |rows, values| {
-            let (mut lows, mut highs) = (vec![0.0; width], vec![0.0; width]);
-            for (y, cleaned) in rows.zip(values.chunks_mut(width)) {
-                lows.fill(f32::MAX);
-                highs.fill(f32::MIN);
-                let neighbours =
-                    span(y, 1, self.height).flat_map(|row| [(row, 1, 0), (row, 0, 0), (row, 0, 1)]);
-                for (row, own_start, start) in neighbours.filter(|&neighbour| neighbour != (y, 0, 0)) {
-                    let ranges = lows[own_start..].iter_mut().zip(&mut highs[own_start..]);
-                    for ((low, high), &value) in ranges.zip(&self.row(row)[start..]) {
-                        (*low, *high) = (lesser(*low, value), greater(*high, value));
+        cleaned.fill_bands(
+            workers,
+            #[inline(always)]
+            |rows, values| {
+                let (mut lows, mut highs) = (vec![0.0; width], vec![0.0; width]);
+                for (y, cleaned) in rows.zip(values.chunks_mut(width)) {
+                    lows.fill(f32::MAX);
+                    highs.fill(f32::MIN);
+                    let neighbours =
+                        span(y, 1, self.height).flat_map(|row| [(row, 1, 0), (row, 0, 0), (row, 0, 1)]);
+                    for (row, own_start, start) in neighbours.filter(|&neighbour| neighbour != (y, 0, 0)) {
+                        let ranges = lows[own_start..].iter_mut().zip(&mut highs[own_start..]);
+                        for ((low, high), &value) in ranges.zip(&self.row(row)[start..]) {
+                            (*low, *high) = (lesser(*low, value), greater(*high, value));
+                        }
+                    }
+                    for ((cleaned, &value), (&low, &high)) in
+                        cleaned.iter_mut().zip(self.row(y)).zip(lows.iter().zip(&highs))
+                    {
+                        let within = if value.is_nan() {
+                            0.5 * low + 0.5 * high
+                        } else {
+                            lesser(greater(value, low), high)
+                        };
+                        *cleaned = if low > high { mean } else { within };
                     }
                 }
-                for ((cleaned, &value), (&low, &high)) in
-                    cleaned.iter_mut().zip(self.row(y)).zip(lows.iter().zip(&highs))
-                {
-                    let within = if value.is_nan() {
-                        0.5 * low + 0.5 * high
-                    } else {
-                        lesser(greater(value, low), high)
-                    };
-                    *cleaned = if low > high { mean } else { within };
-                }
-            }
-        });
+            },
+        );
         Ok(cleaned)
     }
 
@@ -156,22 +170,21 @@ impl Image {
             span(middle, reach, length).map(|at| weight(at, middle)).sum::<f32>()
         };
         let scales: Vec<_> = (0..width).map(|x| total(x, width).recip()).collect();
-        smooth.fill_bands(workers, |rows, values| {
-            let mut line = vec![0.0; width + 2 * reach];
-            for (y, smooth) in rows.zip(values.chunks_mut(width)) {
-                line.fill(0.0);
-                for row in span(y, reach, self.height) {
-                    add_scaled(
-                        &mut line[reach..],
-                        self.row(row),
-                        gain * weight(row, y) / total(y, self.height),
-                    );
+        smooth.fill_bands(
+            workers,
+            #[inline(always)]
+            |rows, values| {
+                let mut line = vec![0.0; width + 2 * reach];
+                for (y, smooth) in rows.zip(values.chunks_mut(width)) {
+                    let scale = gain / total(y, self.height);
+                    let rows = span(y, reach, self.height).map(|row| (self.row(row), scale * weight(row, y)));
+                    weighted_sum(&rows.collect::<Vec<_>>(), &mut line[reach..][..width]);
+                    let shifts = (0..=2 * reach).map(|tap| (&line[tap..], weight(tap, reach)));
+                    weighted_sum(&shifts.collect::<Vec<_>>(), smooth);
+                    smooth.iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
                 }
-                smooth.fill(0.0);
-                (0..=2 * reach).for_each(|tap| add_scaled(smooth, &line[tap..], weight(tap, reach)));
-                smooth.iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
-            }
-        });
+            },
+        );
     }
 
     /// Fills an image of the same size with the slopes along x or y, less their mean over a square that extends `reach`
@@ -185,51 +198,55 @@ impl Image {
     ) {
         let Self { width, height, .. } = *self;
         let slopes_of = |y: usize, slopes: &mut [f32]| {
-            let (row, rows) = (self.row(y), span(y, 1, height));
-            let (before, after, scale, start) = match is_along_x {
-                true => (row, &row[2..], 0.5, 1),
-                false => (self.row(rows.start), self.row(rows.end - 1), ((rows.len() - 1) as f32).recip(), 0),
-            };
-            (slopes[0], slopes[width - 1]) = (row[1] - row[0], row[width - 1] - row[width - 2]);
-            slopes[start..]
-                .iter_mut()
-                .zip(before.iter().zip(after))
-                .for_each(|(slope, (before, after))| *slope = scale * (after - before));
+            dispatch!(Level::new(), _ => {
+                let (row, rows) = (self.row(y), span(y, 1, height));
+                let (before, after, scale, start) = match is_along_x {
+                    true => (row, &row[2..], 0.5, 1),
+                    false => (self.row(rows.start), self.row(rows.end - 1), ((rows.len() - 1) as f32).recip(), 0),
+                };
+                (slopes[0], slopes[width - 1]) = (row[1] - row[0], row[width - 1] - row[width - 2]);
+                slopes[start..]
+                    .iter_mut()
+                    .zip(before.iter().zip(after))
+                    .for_each(|(slope, (before, after))| *slope = scale * (after - before));
+            })
         };
         let shares: Vec<_> = (0..width).map(|x| (span(x, reach, width).len() as f64).recip()).collect();
-        slopes.fill_bands(workers, |rows, values| {
-            let (mut columns, mut line, mut sums) =
-                (vec![0.0; width], vec![0.0; width], vec![0.0; width + 2 * reach + 1]);
-            let mut summed = span(rows.start, reach, height).start..span(rows.start, reach, height).start;
-            for (y, slopes) in rows.zip(values.chunks_mut(width)) {
-                let wanted = span(y, reach, height);
-                for (row, sign) in (summed.start..wanted.start)
-                    .map(|row| (row, -1.0))
-                    .chain((summed.end..wanted.end).map(|row| (row, 1.0)))
-                {
-                    slopes_of(row, &mut line);
-                    add_scaled(&mut columns, &line, sign);
+        slopes.fill_bands(
+            workers,
+            #[inline(always)]
+            |rows, values| {
+                let (mut columns, mut line, mut sums) = (
+                    vec![0.0; (width + reach).next_multiple_of(4)],
+                    vec![0.0; width],
+                    vec![0.0; width + 2 * reach + 4],
+                );
+                let mut summed = span(rows.start, reach, height).start..span(rows.start, reach, height).start;
+                for (y, slopes) in rows.zip(values.chunks_mut(width)) {
+                    let wanted = span(y, reach, height);
+                    for (row, sign) in (summed.start..wanted.start)
+                        .map(|row| (row, -1.0))
+                        .chain((summed.end..wanted.end).map(|row| (row, 1.0)))
+                    {
+                        slopes_of(row, &mut line);
+                        add_scaled(&mut columns, &line, sign);
+                    }
+                    summed = wanted;
+                    running_sums(columns.as_chunks().0, sums[reach + 1..].as_chunks_mut().0);
+                    slopes_of(y, slopes);
+                    let of_rows = (summed.len() as f64).recip();
+                    for ((slope, share), (before, after)) in
+                        slopes.iter_mut().zip(&shares).zip(sums.iter().zip(&sums[2 * reach + 1..]))
+                    {
+                        *slope -= ((after - before) * share * of_rows) as f32;
+                    }
+                    let inner =
+                        if y >= border && y + border < height { border..width - border } else { 0..0 };
+                    slopes[..inner.start].fill(0.0);
+                    slopes[inner.end..].fill(0.0);
                 }
-                summed = wanted;
-                let mut sum = 0.0;
-                for (running, &column) in
-                    sums[reach + 1..].iter_mut().zip(columns.iter().chain(std::iter::repeat(&0.0)))
-                {
-                    sum += f64::from(column);
-                    *running = sum;
-                }
-                slopes_of(y, slopes);
-                let of_rows = (summed.len() as f64).recip();
-                for ((slope, share), (before, after)) in
-                    slopes.iter_mut().zip(&shares).zip(sums.iter().zip(&sums[2 * reach + 1..]))
-                {
-                    *slope -= ((after - before) * share * of_rows) as f32;
-                }
-                let inner = if y >= border && y + border < height { border..width - border } else { 0..0 };
-                slopes[..inner.start].fill(0.0);
-                slopes[inner.end..].fill(0.0);
-            }
-        });
+            },
+        );
     }
 }
 
@@ -242,6 +259,34 @@ fn greater(value: f32, other: f32) -> f32 {
     if other > value { other } else { value }
 }
 
-fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
+#[inline(always)]
+pub(super) fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
+
+/// Fills `sums` with those of some rows, each times its weight. A run of sums stays in registers until it is complete.
+#[inline(always)]
+fn weighted_sum(rows: &[(&[f32], f32)], sums: &mut [f32]) {
+    const RUN: usize = 64;
+    let (runs, rest) = sums.as_chunks_mut::<RUN>();
+    for (index, run) in runs.iter_mut().enumerate() {
+        let mut totals = [0.0; RUN];
+        for &(row, weight) in rows {
+            add_scaled(&mut totals, &row[index * RUN..][..RUN], weight);
+        }
+        *run = totals;
+    }
+    rest.fill(0.0);
+    rows.iter().for_each(|&(row, weight)| add_scaled(rest, &row[runs.len() * RUN..], weight));
+}
+
+/// Each sum is that of the values up to its place. Only one addition in four waits for the last.
+#[inline(always)]
+fn running_sums(values: &[[f32; 4]], sums: &mut [[f64; 4]]) {
+    let mut total = 0.0;
+    for (sums, values) in sums.iter_mut().zip(values) {
+        let [a, b, c, d] = values.map(f64::from);
+        *sums = [total + a, total + (a + b), total + (a + b + c), total + (a + b + (c + d))];
+        total = sums[3];
+    }
 }

@@ -1,5 +1,7 @@
 //! Centres of radial symmetry. Bright or dark, in focus or not, a bead's gradients all point at its centre.
 
+use std::ops::Range;
+
 use super::image::Image;
 use super::votes;
 use crate::Result;
@@ -68,7 +70,7 @@ pub(super) fn patterns(
         // Near the border there is less to smooth with, so the noise is higher than we reckon.
         smooth.fine_slopes_into(workers, is_along_x, [reach_px, 2 * smoothing_px as usize], slopes);
     }
-    let noise = noise_of(if bin == 1 { frame } else { &cleaned }, gain, &slopes, smoothing_px);
+    let noise = noise_of(workers, if bin == 1 { frame } else { &cleaned }, gain, &slopes, smoothing_px);
 
     let (mut raw_votes, mut smooth_votes) = (cleaned, smooth);
     votes::cast(workers, &slopes, 2.0 * noise.sqrt(), reach_px, &mut raw_votes);
@@ -85,27 +87,29 @@ pub(super) fn patterns(
 }
 
 /// The variance that noise gives each slope of a frame, which was multiplied by `gain` and smoothed.
-fn noise_of(frame: &Image, gain: f32, slopes: &[Image; 2], smoothing_px: f32) -> f32 {
+fn noise_of(workers: &Workers, frame: &Image, gain: f32, slopes: &[Image; 2], smoothing_px: f32) -> f32 {
     let (width, height) = (frame.width - 2, frame.height - 2);
-    let sample = (0..width * height)
-        .step_by(((width * height) >> 18) | 1)
-        .map(|index| (index % width + 1, index / width + 1));
+    let stride = ((width * height) >> 18) | 1;
     // Padding and saturated areas have no noise, and say nothing about that of the rest.
-    let lively: Vec<_> = sample
-        .clone()
-        .filter(|&(x, y)| !frame.around(x, y, 1).all(|value| value == frame.at(x, y)))
-        .collect();
-    let quantile = |share: f64, figure: &dyn Fn(usize, usize) -> f32| {
-        let mut figures: Vec<_> = lively
-            .iter()
-            .map(|&(x, y)| f64::from(figure(x, y)))
-            .filter(|figure| figure.is_finite())
-            .collect();
-        quantile_of(&mut figures, share) as f32
+    let lively_in = |rows: Range<usize>| {
+        let [first, end] = [rows.start, rows.end].map(|y| y.saturating_sub(1).min(height) * width);
+        let sample = (first.next_multiple_of(stride)..end).step_by(stride);
+        sample
+            .map(|index| (index % width + 1, index / width + 1))
+            .filter(|&(x, y)| !frame.around(x, y, 1).all(|value| value == frame.at(x, y)))
+    };
+    // Also returns how many lively points there are.
+    let quantile = |share: f64, figure: &(dyn Fn(usize, usize) -> f32 + Sync)| {
+        let of_band = |rows| lively_in(rows).map(|(x, y)| f64::from(figure(x, y))).collect::<Vec<_>>();
+        let mut figures = frame.of_each_band(workers, of_band).concat();
+        let lively = figures.len();
+        figures.retain(|figure| figure.is_finite());
+        (quantile_of(&mut figures, share) as f32, lively)
     };
     // The lower quartile is little raised by beads. For noise it is 2 ln(4/3) variances.
-    let mut noise = quantile(0.25, &|x, y| slopes[0].at(x, y).powi(2) + slopes[1].at(x, y).powi(2)) / 0.575;
-    if 2 * lively.len() < sample.count() {
+    let (quartile, lively) = quantile(0.25, &|x, y| slopes[0].at(x, y).powi(2) + slopes[1].at(x, y).powi(2));
+    let mut noise = quartile / 0.575;
+    if 2 * lively < (width * height).div_ceil(stride) {
         // On a ground without noise, all that is left may be beads. Only from one pixel to the next does their noise show.
         let curvature = |x: usize, y: usize| {
             gain * frame.at(x - 1, y) - 2.0 * gain * frame.at(x, y) + gain * frame.at(x + 1, y)
@@ -115,7 +119,7 @@ fn noise_of(frame: &Image, gain: f32, slopes: &[Image; 2], smoothing_px: f32) ->
         };
         // The median of a squared normal number is 0.455 variances. Smoothing leaves a slope this share of white noise.
         noise = noise
-            .min(quantile(0.5, &chequered) / 0.455 / (8.0 * std::f32::consts::PI * smoothing_px.powi(4)));
+            .min(quantile(0.5, &chequered).0 / 0.455 / (8.0 * std::f32::consts::PI * smoothing_px.powi(4)));
     }
     if noise.is_nan() { 1.0 } else { noise.max(1e-10) }
 }

@@ -1,11 +1,19 @@
 //! Where many gradients point.
 
-use super::image::{Image, span};
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
+use super::image::{Image, add_scaled, span};
 use crate::device::Workers;
 use crate::tracking::statistics::quantile_of;
 
-/// The columns that are voted on at a time, so that they stay in the cache.
-const TILE_WIDTH: usize = 500;
+/// The side of a square that votes at a time, so that its votes stay in the cache. It is more than twice any reach.
+const TILE_PX: usize = 192;
+/// The rows that vote together, column by column. Then one voter's line lies near the last one's, in the nearest cache.
+const STRIP_ROWS: usize = 16;
+/// The places on a line are worked out in vectors of this many.
+const LANES: usize = 16;
 /// The votes are smoothed afterwards, so a line need not touch every pixel.
 const STEP_PX: f32 = 2.0;
 /// Peaks below this share of the highest are not examined.
@@ -23,64 +31,138 @@ pub(super) fn cast(
     reach_px: usize,
     votes: &mut Image,
 ) {
-    let Image { width, height, .. } = *votes;
-    let most_steps = (reach_px as f32 / STEP_PX).floor();
-    votes.fill_bands(workers, |rows, band| {
-        // A frame of one pixel around the tile takes what rounding puts outside.
-        let pitch = TILE_WIDTH + 2;
-        let mut tile = vec![0.0; pitch * (rows.len() + 2)];
-        for left in (0..width).step_by(TILE_WIDTH) {
-            let columns = left..width.min(left + TILE_WIDTH);
-            let voters = left.saturating_sub(reach_px)..width.min(columns.end + reach_px);
-            tile.fill(0.0);
-            for y in rows.start.saturating_sub(reach_px)..height.min(rows.end + reach_px) {
-                let [along_x, along_y] = slopes.each_ref().map(|slopes| &slopes.row(y)[voters.clone()]);
-                for (x, (&along_x, &along_y)) in voters.clone().zip(along_x.iter().zip(along_y)) {
-                    let squared = along_x * along_x + along_y * along_y;
-                    if squared <= threshold * threshold {
-                        continue;
-                    }
-                    let size = squared.sqrt();
-                    let start = [x as f32 - left as f32 + 1.5, y as f32 - rows.start as f32 + 1.5];
-                    let step = [along_x * STEP_PX / size, along_y * STEP_PX / size];
-                    // The steps between which the line is in the tile. A step of zero gives infinities, which leave all or none.
-                    let (mut first, mut last) = (-most_steps, most_steps);
-                    for (axis, length) in [columns.len(), rows.len()].into_iter().enumerate() {
-                        let [a, b] = [0.5, length as f32 + 1.5].map(|edge| (edge - start[axis]) / step[axis]);
-                        (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
-                    }
-                    if first <= last {
-                        add_line(&mut tile, pitch, start, step, [first, last], STEP_PX * (size - threshold));
-                    }
-                }
-            }
-            for (votes, counted) in band.chunks_mut(width).zip(tile.chunks(pitch).skip(1)) {
-                votes[columns.clone()].copy_from_slice(&counted[1..=columns.len()]);
+    let (width, height, margin) = (votes.width, votes.height, reach_px + 1);
+    assert!(2 * margin <= TILE_PX, "votes reach at most half-way into the next tile");
+    votes.fill_bands(workers, |_, votes| votes.fill(0.0));
+    let mut tiles: Vec<_> = (0..workers.threads()).map(|_| Tile::new(reach_px, margin)).collect();
+    // Tiles that do not touch can vote at once, so there are four turns.
+    for [first_column, first_row] in [[0, 0], [1, 0], [0, 1], [1, 1]] {
+        let (columns, rows) =
+            (Stretch::alternate(first_column, width, margin), Stretch::alternate(first_row, height, margin));
+        let mut tasks = Vec::new();
+        let bands = Stretch::parts(&rows, width, &mut votes.values);
+        for (rows, band) in rows.iter().zip(bands) {
+            let start = tasks.len();
+            tasks.extend(
+                columns.iter().map(|columns| (columns, rows, Vec::with_capacity(rows.reached.len()))),
+            );
+            for row in band.chunks_mut(width) {
+                let parts = Stretch::parts(&columns, 1, row);
+                tasks[start..].iter_mut().zip(parts).for_each(|((_, _, reached), part)| reached.push(part));
             }
         }
-    });
+        workers.for_each_with(&mut tiles, tasks.into_iter(), |tile, (columns, rows, reached)| {
+            dispatch!(Level::new(), _ => tile.count(slopes, columns.own.clone(), rows.own.clone(), threshold));
+            let [left, top] = [columns, rows].map(|stretch| stretch.reached.start + margin - stretch.own.start);
+            for (votes, counted) in reached.into_iter().zip(tile.votes.chunks(tile.pitch).skip(top)) {
+                add_scaled(votes, &counted[left..], 1.0);
+            }
+        });
+    }
 }
 
-/// At each whole number of steps between `first` and `last`. Positions have 16 bits of fraction, which makes the loop short.
-fn add_line(
-    tile: &mut [f32],
+/// The pixels of a tile along one axis, and those that its votes reach.
+struct Stretch {
+    own: Range<usize>,
+    reached: Range<usize>,
+}
+
+impl Stretch {
+    /// Those of every other tile, from the `first` on.
+    fn alternate(first: usize, length: usize, margin: usize) -> Vec<Self> {
+        let starts = (first * TILE_PX..length).step_by(2 * TILE_PX);
+        let stretch = |start: usize| Self {
+            own: start..length.min(start + TILE_PX),
+            reached: start.saturating_sub(margin)..length.min(start + TILE_PX + margin),
+        };
+        starts.map(stretch).collect()
+    }
+
+    /// What each of the stretches reaches of `values`, which has `stride` of them for each place.
+    fn parts<'a>(
+        stretches: &[Self],
+        stride: usize,
+        mut values: &'a mut [f32],
+    ) -> impl Iterator<Item = &'a mut [f32]> {
+        let mut passed = 0;
+        stretches.iter().map(move |Self { reached, .. }| {
+            let (before_end, rest) =
+                std::mem::take(&mut values).split_at_mut((reached.end - passed) * stride);
+            let part = &mut before_end[(reached.start - passed) * stride..];
+            (values, passed) = (rest, reached.end);
+            part
+        })
+    }
+}
+
+/// The votes of a rectangle of gradients, with a margin that takes the whole of every line.
+struct Tile {
+    votes: Vec<f32>,
     pitch: usize,
-    start: [f32; 2],
-    step: [f32; 2],
-    [first, last]: [f32; 2],
-    weight: f32,
-) {
-    /// More than any number of steps, so that a cast rounds down.
-    const SHIFT: f32 = 1024.0;
-    let (first, last) = (-((SHIFT - first) as i32 - SHIFT as i32), (SHIFT + last) as i32 - SHIFT as i32);
-    let [step_x, step_y] = step.map(|px| (px * 65536.0) as i32);
-    let (mut x, mut y) =
-        ((start[0] * 65536.0) as i32 + first * step_x, (start[1] * 65536.0) as i32 + first * step_y);
-    for _ in first..last + 1 {
-        if let Some(votes) = tile.get_mut(((y >> 16) * pitch as i32 + (x >> 16)) as usize) {
+    margin: usize,
+    /// The steps of a line to either side.
+    steps: usize,
+}
+
+impl Tile {
+    fn new(reach_px: usize, margin: usize) -> Self {
+        let steps = (reach_px as f32 / STEP_PX) as usize;
+        Self { votes: Vec::new(), pitch: TILE_PX + 2 * margin, margin, steps }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, slopes: &[Image; 2], columns: Range<usize>, rows: Range<usize>, threshold: f32) {
+        self.votes.clear();
+        self.votes.resize(self.pitch * (rows.len() + 2 * self.margin), 0.0);
+        let mut places = vec![0; (2 * self.steps + 1).next_multiple_of(LANES)];
+        let (mut sizes, mut voters) = ([[0.0; TILE_PX]; STRIP_ROWS], [[0_u16; 2]; TILE_PX * STRIP_ROWS]);
+        for top in rows.clone().step_by(STRIP_ROWS) {
+            let strip = top..rows.end.min(top + STRIP_ROWS);
+            for (y, sizes) in strip.clone().zip(&mut sizes) {
+                let [along_x, along_y] = [0, 1].map(|axis| &slopes[axis].row(y)[columns.clone()]);
+                for (size, (along_x, along_y)) in sizes.iter_mut().zip(along_x.iter().zip(along_y)) {
+                    *size = (along_x * along_x + along_y * along_y).sqrt();
+                }
+            }
+            // Which gradients vote is a matter of chance, so they are listed without a branch.
+            let mut voter_count = 0;
+            for x in 0..columns.len() {
+                for (y, sizes) in sizes[..strip.len()].iter().enumerate() {
+                    voters[voter_count] = [x as u16, y as u16];
+                    voter_count += usize::from(sizes[x] > threshold);
+                }
+            }
+            for [x, y] in voters[..voter_count].iter().map(|voter| voter.map(usize::from)) {
+                let size = sizes[y][x];
+                let direction = [0, 1].map(|axis| slopes[axis].at(columns.start + x, top + y) / size);
+                self.fill_places([x, top + y - rows.start], direction, &mut places);
+                add_at(&mut self.votes, &places[..=2 * self.steps], STEP_PX * (size - threshold));
+            }
+        }
+    }
+
+    /// The indices of the pixels on a voter's line, from one end on. Positions have 16 bits of fraction.
+    #[inline(always)]
+    fn fill_places(&self, voter: [usize; 2], direction: [f32; 2], places: &mut [u32]) {
+        const ONE: i32 = 1 << 16;
+        let step = direction.map(|share| (share * STEP_PX * ONE as f32) as i32);
+        let end = [0, 1]
+            .map(|axis| (voter[axis] + self.margin) as i32 * ONE + ONE / 2 - self.steps as i32 * step[axis]);
+        for (first, places) in (0..).step_by(LANES).zip(places.as_chunks_mut::<LANES>().0) {
+            *places = std::array::from_fn(|lane| {
+                let [x, y] = [0, 1].map(|axis| (end[axis] + (first + lane as i32) * step[axis]) >> 16);
+                (y * self.pitch as i32 + x) as u32
+            });
+        }
+    }
+}
+
+#[inline(always)]
+fn add_at(votes: &mut [f32], places: &[u32], weight: f32) {
+    for &place in places {
+        if let Some(votes) = votes.get_mut(place as usize) {
             *votes += weight;
         }
-        (x, y) = (x + step_x, y + step_y);
     }
 }
 
@@ -115,4 +197,43 @@ pub(super) fn peaks(workers: &Workers, votes: &Image) -> Vec<[f32; 2]> {
         high.filter(|&(x, y)| is_peak(x, y, 1) && is_peak(x, y, PEAK_REACH_PX)).map(between_pixels).collect()
     });
     of_bands.concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One voter after the other, on the whole frame.
+    fn plain_votes([along_x, along_y]: &[Image; 2], threshold: f32, reach_px: usize) -> Vec<f32> {
+        let (width, height, steps) = (along_x.width, along_x.height, reach_px as i32 / 2);
+        let mut votes = vec![0.0; width * height];
+        for (voter, (slope_x, slope_y)) in along_x.values.iter().zip(&along_y.values).enumerate() {
+            let size = slope_x.hypot(*slope_y);
+            for step in (-steps..=steps).filter(|_| size > threshold) {
+                let [x, y] = [(voter % width, slope_x), (voter / width, slope_y)]
+                    .map(|(start, slope)| (start as f32 + STEP_PX * step as f32 * slope / size).round());
+                if (0.0..width as f32).contains(&x) && (0.0..height as f32).contains(&y) {
+                    votes[y as usize * width + x as usize] += STEP_PX * (size - threshold);
+                }
+            }
+        }
+        votes
+    }
+
+    #[test]
+    fn votes_cross_the_seams_of_tiles() {
+        // No line in these directions passes near the border of two pixels.
+        const SLOPES: [[f32; 2]; 6] = [[3., 4.], [-12., 5.], [0., -2.], [7., 0.], [-8., -15.], [0.3, 0.4]];
+        let mut random = fastrand::Rng::with_seed(1);
+        for (width, height, reach_px) in [(600, 200, 10), (20, 5, 8), (193, 390, 31), (385, 192, 80)] {
+            let mut slopes = [(); 2].map(|()| Image::zeros(width, height).unwrap());
+            for pixel in 0..width * height {
+                [slopes[0].values[pixel], slopes[1].values[pixel]] = SLOPES[random.usize(..SLOPES.len())];
+            }
+            let mut votes = Image { width, height, values: vec![f32::NAN; width * height] };
+            cast(&Workers::new(3), &slopes, 1.0, reach_px, &mut votes);
+            let expected = plain_votes(&slopes, 1.0, reach_px);
+            assert!(votes.values.iter().zip(expected).all(|(got, expected)| (got - expected).abs() < 0.01));
+        }
+    }
 }
