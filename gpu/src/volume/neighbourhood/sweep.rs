@@ -41,17 +41,18 @@ type Quad = [f32; 4];
 /// By the distance from the centre.
 type Weights = [f32; MAX_RADIUS + 1];
 
-/// Each tile has a block for each chunk of slices. A slice of the source spans less than 4 GiB.
+/// The first tiles have one block each, and the others one for each chunk of slices. A slice of the source spans less than 4 GiB.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SweepParams {
     pub source: Pitched,
     pub target: Pitched,
     pub tiles_per_row: Divisor,
-    pub tiles_per_column: Divisor,
+    pub cut_tiles: Divisor,
     /// For z, y and x.
     pub weights: [Weights; 3],
     pub shape: [u32; 3],
+    pub whole_tiles: u32,
     pub chunk_depth: u32,
 }
 
@@ -95,9 +96,17 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
     let (tile_height, staged_row) = (tile_height(RADIUS), staged_row(RADIUS));
     let [depth, height, width] = params.shape;
     let [along_z, along_y, along_x] = &params.weights;
-    let (rest, tile_x) = params.tiles_per_row.divide_small(thread.block_index()[0]);
-    let (chunk, tile_y) = params.tiles_per_column.divide_small(rest);
-    let [front, top, left] = [chunk * params.chunk_depth, tile_y * tile_height, tile_x * TILE_WIDTH];
+    let block = thread.block_index()[0];
+    let (tile, front, chunk_depth) = if block < params.whole_tiles {
+        (block, 0, depth)
+    } else {
+        let (chunk, cut_tile) = params.cut_tiles.divide_small(block - params.whole_tiles);
+        (params.whole_tiles + cut_tile, chunk * params.chunk_depth, params.chunk_depth)
+    };
+    let (tile_y, tile_x) = params.tiles_per_row.divide_small(tile);
+    // The tiles at the top come last, like those at the bottom. Both are slower, and so should be among the cut ones.
+    let top = if (tile_y + 1) * tile_height < height { (tile_y + 1) * tile_height } else { 0 };
+    let left = tile_x * TILE_WIDTH;
     let radius = RADIUS as u32;
     // Places count from the start of the margin.
     let clamped = |place: u32, length: u32| place.saturating_sub(radius).min(length - 1);
@@ -143,7 +152,7 @@ unsafe fn sweep<const RADIUS: usize>(thread: impl Thread, params: &SweepParams) 
     if has_strip {
         load_strip(0, &mut strip);
     }
-    for step in 0..params.chunk_depth.min(depth - front) + 2 * radius {
+    for step in 0..chunk_depth.min(depth - front) + 2 * radius {
         let staged = staged_tiles(RADIUS).0.skip(step % 2 * (staged_row * tile_height / 4));
         if has_strip {
             let places = staged.cast::<f32>().skip(strip_top * staged_row + column);

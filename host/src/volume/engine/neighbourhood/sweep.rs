@@ -43,21 +43,24 @@ pub unsafe fn launch(
     let [tiles_per_column, tiles_per_row] =
         [height.div_ceil(sweep::tile_height(radius)), width.div_ceil(TILE_WIDTH)].map(u64::from);
     let tiles = tiles_per_row * tiles_per_column;
+    // Only those of the last round over the multiprocessors are cut, so that it is full too.
+    let cut_tiles = (tiles - 1) % u64::from(gpu.multiprocessors) + 1;
     let params = SweepParams {
         source: source.rows(),
         target: target.rows(),
         tiles_per_row: Divisor::new(tiles_per_row),
-        tiles_per_column: Divisor::new(tiles_per_column),
+        cut_tiles: Divisor::new(cut_tiles),
         weights: weights
             .each_ref()
             .map(|all| std::array::from_fn(|distance| all.get(radius + distance).copied().unwrap_or(0.0))),
         shape,
-        chunk_depth: chunk_depth(gpu, tiles, depth, radius as u32),
+        whole_tiles: (tiles - cut_tiles) as u32,
+        chunk_depth: chunk_depth(gpu, cut_tiles, depth, radius as u32),
     };
-    let blocks =
-        blocks_in_a_row(tiles * u64::from(depth.div_ceil(params.chunk_depth)), sweep::threads(radius));
+    let chunks = u64::from(depth.div_ceil(params.chunk_depth));
+    let blocks = blocks_in_a_row(tiles - cut_tiles + cut_tiles * chunks, sweep::threads(radius));
     let geometry = Geometry { shared_bytes: staged_tiles(radius).1, ..blocks };
-    // SAFETY: each chunk of each tile has a block, and the caller vouches for the volumes.
+    // SAFETY: each whole tile and each chunk of the others has a block, and the caller vouches for the volumes.
     unsafe {
         match radius {
             2 => target.stream.launch::<sweep::SweepRadius2>(geometry, &params),
