@@ -43,6 +43,12 @@ pub fn on_threads<I: Iterator + Send>(device: &Device, items: I, work: impl Fn(I
     device.workers().for_each(items, work);
 }
 
+/// The sum of the products of two slices of one length, in vectors.
+#[inline]
+pub fn dot(a: &[f32], b: &[f32]) -> f64 {
+    crate::tracking::z::dot(a, b)
+}
+
 /// Gives `values` the mean 0 and the variance 1 by `weights`. Constant values become NaN.
 pub fn normalise(values: &mut [f32], weights: &[f32]) {
     crate::tracking::z::normalise(values, weights);

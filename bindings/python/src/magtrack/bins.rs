@@ -1,6 +1,6 @@
 //! Radial profiles in bins of rounded distance, as MagScope stores them, and z from a table of those.
 
-use beadvox::for_bindings::{LEAST_SMOOTHED_PLANES, error, normalise, on_threads, smooth_profiles};
+use beadvox::for_bindings::{LEAST_SMOOTHED_PLANES, dot, error, normalise, on_threads, smooth_profiles};
 use beadvox::tracking::{Frames, ZTable};
 use beadvox::{Device, ErrorKind};
 
@@ -19,7 +19,7 @@ const LEAST_BINS: usize = 3;
 /// The radial profile of each frame about its centre, which is x and y.
 ///
 /// There are (width div 2) × `oversample` bins for each frame. Bin k is the mean of the pixels whose distance times
-/// `oversample` rounds to k, or NaN if there is none.
+/// `oversample` rounds to k, or NaN if there is none. Halves round to even, as in NumPy.
 pub fn binned_profiles(frames: &Frames, centres: &[[f64; 2]], oversample: usize) -> Outcome<Vec<f64>> {
     let width = frames.layout().width();
     let bins = (width / 2).saturating_mul(oversample);
@@ -49,20 +49,26 @@ struct Bin {
     pixels: f64,
 }
 
+/// For a value from 0 to 2⁵². From there on an `f64` steps by 1; unlike a cast, that becomes vector code.
+fn nearest_whole(value: f64) -> u64 {
+    const FIRST_WHOLE: f64 = (1_u64 << 52) as f64;
+    (value + FIRST_WHOLE).to_bits() - FIRST_WHOLE.to_bits()
+}
+
 fn fill_bins(pixels: &[f32], width: usize, [x, y]: [f64; 2], bins_per_px: f64, profile: &mut [f64]) {
     let mut bins = vec![Bin::default(); profile.len()];
     let squares: Vec<f64> = (0..width).map(|column| (column as f64 - x).powi(2)).collect();
-    let (mut places, reach_px) = (vec![0.0; width], profile.len() as f64 / bins_per_px);
+    let (mut places, reach_px) = (vec![0; width], profile.len() as f64 / bins_per_px);
     for (row, values) in pixels.chunks_exact(width).enumerate() {
         let down_squared = (row as f64 - y).powi(2);
         let half_chord = (reach_px * reach_px - down_squared).max(0.0).sqrt();
         let [first, end] = [x - half_chord, x + half_chord + 1.0].map(|column| (column as usize).min(width));
         // The roots are taken in a loop of their own, which the compiler turns into vectors.
         for (place, across_squared) in places.iter_mut().zip(&squares[first..end]) {
-            *place = (across_squared + down_squared).sqrt() * bins_per_px + 0.5;
+            *place = nearest_whole((across_squared + down_squared).sqrt() * bins_per_px);
         }
         for (&place, &value) in places.iter().zip(&values[first..end]) {
-            if let Some(bin) = bins.get_mut(place as u32 as usize) {
+            if let Some(bin) = usize::try_from(place).ok().and_then(|place| bins.get_mut(place)) {
                 bin.sum += f64::from(value);
                 bin.pixels += 1.0;
             }
@@ -167,16 +173,22 @@ impl BinnedTable {
             }
             products / (squares - sum * sum / total).sqrt()
         };
-        let best_of = |steps: &mut dyn Iterator<Item = usize>| {
-            steps
-                .map(|step| (step, correlation_at(step)))
-                .max_by(|a, b| a.1.total_cmp(&b.1))
-                .map(|best| best.0)
+        let best_of = |steps: &mut dyn Iterator<Item = usize>, score: &dyn Fn(usize) -> f64| {
+            steps.map(|step| (step, score(step))).max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0)
         };
         let last = self.step_z.len() - 1;
-        let coarse = best_of(&mut (0..=last).step_by(STEPS_PER_PLANE))?;
-        let best =
-            best_of(&mut (coarse.saturating_sub(STEPS_PER_PLANE)..=last.min(coarse + STEPS_PER_PLANE)))?;
+        // With all bins known, the planes have the same spread, and their products alone rank them.
+        let weighted: Vec<f32> = own.iter().zip(&weights).map(|(own, weight)| own * weight).collect();
+        let is_whole = weights == self.weights;
+        let score = |step: usize| match is_whole {
+            true => dot(&self.profiles[step * own.len()..][..own.len()], &weighted),
+            false => correlation_at(step),
+        };
+        let coarse = best_of(&mut (0..=last).step_by(STEPS_PER_PLANE), &score)?;
+        let best = best_of(
+            &mut (coarse.saturating_sub(STEPS_PER_PLANE)..=last.min(coarse + STEPS_PER_PLANE)),
+            &correlation_at,
+        )?;
 
         let middle = best.clamp(1, last - 1);
         let [before, here, after] = [middle - 1, middle, middle + 1].map(correlation_at);

@@ -30,16 +30,17 @@ fn images_first(py: Python, stack: &Array, first: usize, count: usize) -> Outcom
 }
 
 fn transposed<T: Element>(py: Python, stack: &Array, first: usize, shape: [usize; 3]) -> Outcome<Py<PyAny>> {
-    /// The images of one task, whose pixels at one place share a cache line.
-    const GROUP: usize = 16;
+    // A task reads whole cache lines, and so should take many images, but each thread needs a task.
+    let (cpu, images_per_line) = (Device::cpu(), 64 / size_of::<T>());
+    let group_len = shape[0].div_ceil(cpu.threads()).min(images_per_line);
     let (values, images, pixels) = (stack.values::<T>()?, stack.shape[2], shape[1] * shape[2]);
     let mut array = Array::empty::<T>(py, &shape)?;
     // SAFETY: the array is new, and Python gets it only once it is filled.
     let turned = unsafe { array.values_mut::<T>() }?;
     py.detach(|| {
-        on_threads(&Device::cpu(), turned.chunks_mut(GROUP * pixels).enumerate(), |(group, turned)| {
+        on_threads(&cpu, turned.chunks_mut(group_len * pixels).enumerate(), |(group, turned)| {
             for (row, places) in values.chunks(shape[2] * images).enumerate() {
-                for (image, turned) in (first + group * GROUP..).zip(turned.chunks_mut(pixels)) {
+                for (image, turned) in (first + group * group_len..).zip(turned.chunks_mut(pixels)) {
                     let from = places[image..].iter().step_by(images);
                     turned[row * shape[2]..].iter_mut().zip(from).for_each(|(to, from)| *to = *from);
                 }

@@ -1,10 +1,12 @@
 //! Measuring a Z table while the stage steps.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use beadvox_gpu::tracking::depth::note;
+use beadvox_gpu::tracking::image_model::image_rows;
 
 use super::check::{self, History, Recent};
 use super::images::{Cutout, DriftSource, MeanImage, MeanImages, fit_models};
@@ -148,22 +150,27 @@ impl ZTableBuilder {
 
         numbers().max().map_or(Ok(()), |highest| BeadNumbers::new(vec![highest]).map(drop))?;
 
+        let (model, layout, wants_images) = (&self.model, frames.layout(), self.images.is_some());
+        let points = if wants_images { image_rows(model.plan.rings.radius_px).pow(2) as usize } else { 1 };
+        let mut levels = bytemuck::try_zeroed_vec(rois.len().saturating_mul(points))
+            .map_err(|()| error!(OutOfMemory, "no memory for the images of {} beads", rois.len()))?;
+
         let id_of = |number| {
             let next = self.ids.len();
             *self.ids.entry(number).or_insert(next)
         };
         let ids: Vec<usize> = numbers().map(id_of).collect();
-        let mut found: Vec<_> = ids
-            .iter()
-            .map(|&id| (Sums::default(), MeanImage::default(), self.history.take_recent(id)))
+        let mut found: Vec<_> = (ids.iter().zip(levels.chunks_mut(points)))
+            .map(|(&id, place)| {
+                ((Sums::default(), MeanImage::default(), self.history.take_recent(id)), place)
+            })
             .collect();
-        let (model, layout, wants_images) = (&self.model, frames.layout(), self.images.is_some());
         let time = self.history.frame_count() as f64;
         self.engine.for_each(
             model,
             &mut found,
             frames.len(),
-            |worker, index, (sums, image, recent): &mut (Sums, MeanImage, Recent)| {
+            |worker, index, ((sums, image, recent), place)| {
                 for roi in (index..work.count).step_by(rois.len()) {
                     let measurement = worker.measure(&work, bytes, roi);
                     let result = work.placement.localization(model, index, &measurement);
@@ -199,9 +206,13 @@ impl ZTableBuilder {
                         image.add_frame(cutout, stage_position, time + (roi / rois.len()) as f64);
                     }
                 }
+                image.move_levels_to(place);
             },
         );
-        let (found, images, recent): (Vec<Sums>, Vec<MeanImage>, Vec<Recent>) = found.into_iter().collect();
+        let (found, mut images, recent): (Vec<Sums>, Vec<MeanImage>, Vec<Recent>) =
+            found.into_iter().map(|(found, _)| found).collect();
+        let levels = Arc::new(levels);
+        images.iter_mut().enumerate().for_each(|(index, image)| image.use_block(&levels, index * points));
         let ids = || ids.iter().copied();
         self.history.add(stage_position, frames.len(), ids().zip(recent).collect());
         if let Some(means) = &mut self.images {
@@ -336,7 +347,7 @@ fn notes_of(model: &Model, worker: &Worker) -> Notes {
 }
 
 /// Sorts the planes, and joins those within a tenth of the usual step and a two-hundredth of the whole range.
-fn merge_jitter(mut sorted: Vec<&Plane>) -> Vec<Plane> {
+fn merge_jitter(mut sorted: Vec<&Plane>) -> Vec<Cow<'_, Plane>> {
     sorted.sort_by(|a, b| a.position.total_cmp(&b.position));
     let gaps = || sorted.windows(2).map(|pair| pair[1].position - pair[0].position);
     // One stray position must not set the scale.
@@ -350,13 +361,17 @@ fn merge_jitter(mut sorted: Vec<&Plane>) -> Vec<Plane> {
     while let Some(first) = sorted.first().map(|plane| plane.position) {
         let group: Vec<_> =
             sorted.drain(..sorted.partition_point(|plane| plane.position - first <= jitter)).collect();
+        if let [only] = group[..] {
+            merged.push(Cow::Borrowed(only));
+            continue;
+        }
         let position =
             first + group.iter().map(|plane| plane.position - first).sum::<f64>() / group.len() as f64;
         let mut beads = BTreeMap::<usize, Sums>::new();
         for (&bead, sums) in group.iter().flat_map(|plane| &plane.beads) {
             beads.entry(bead).or_default().add(sums);
         }
-        merged.push(Plane { position, time: group[0].time, beads });
+        merged.push(Cow::Owned(Plane { position, time: group[0].time, beads }));
     }
     merged
 }

@@ -17,7 +17,7 @@ mod twins;
 
 pub use background::{Background, BackgroundLearner};
 pub use builder::ZTableBuilder;
-pub(crate) use images::ImageModel;
+pub(crate) use images::{ImageModel, dot};
 pub use images::{ImageReport, ModelImage};
 pub(super) use lookup::Lookup;
 pub(crate) use smoothing::{LEAST_PLANES, Smoother};

@@ -62,10 +62,11 @@ pub(super) fn smooth(
     let smoother = Smoother::new(measured, profiles, weights);
     let reach = smoother.best_reach(usable);
     for plane in planes {
-        let mut rows = smoother.profile_at(usable, reach, positions[plane]);
+        let shares = smoother.plane_weights(usable, reach, positions[plane], None);
+        let mut rows = smoother.blend(&shares);
         let deviation = normalise(&mut rows, weights);
         let smoothed = |note: u32| {
-            smoother.value_at(usable, reach, positions[plane], |other| notes[other][note as usize])
+            shares.iter().map(|&(other, share)| share as f32 * notes[other][note as usize]).sum::<f32>()
         };
         // A bead's flaws come and go within a few planes, so the largest of the two on each side count.
         let after = usable.partition_point(|&other| measured[other] < positions[plane]);

@@ -103,18 +103,6 @@ impl<'a> Smoother<'a> {
         self.blend(&self.plane_weights(planes, reach, position, None))
     }
 
-    /// Likewise for another value, which each plane has.
-    pub fn value_at(
-        &self,
-        planes: &[usize],
-        reach: usize,
-        position: f64,
-        value: impl Fn(usize) -> f32,
-    ) -> f32 {
-        let weights = self.plane_weights(planes, reach, position, None);
-        weights.iter().map(|&(plane, weight)| weight as f32 * value(plane)).sum()
-    }
-
     /// How far from a position `profile` lies, to first order, and the rate at which profiles change there. `step` is about the
     /// distance between planes.
     pub fn offset_and_rate(
@@ -170,7 +158,7 @@ impl<'a> Smoother<'a> {
         if is_end { (f64::from(miss) / noise_gain, 1.0) } else { (miss.into(), noise_gain) }
     }
 
-    fn blend(&self, weights: &[(usize, f64)]) -> Vec<f32> {
+    pub fn blend(&self, weights: &[(usize, f64)]) -> Vec<f32> {
         let mut blend = vec![0.0; self.ring_weights.len()];
         dispatch!(Level::new(), _ => for &(plane, weight) in weights {
             add_scaled(&mut blend, &self.profiles[plane], weight as f32);
@@ -179,7 +167,7 @@ impl<'a> Smoother<'a> {
     }
 
     /// The weight of each nearby plane in the fitted value at `position`.
-    fn plane_weights(
+    pub fn plane_weights(
         &self,
         planes: &[usize],
         reach: usize,
@@ -197,33 +185,53 @@ impl<'a> Smoother<'a> {
             .map(|&plane| offset(plane).abs());
         let half_width = sides.fold(*distances.select_nth_unstable_by(farthest, f64::total_cmp).1, f64::max)
             * (1.0 + 0.5 / reach as f64);
-        let members: Vec<_> = (nearby.iter().filter(|&&plane| Some(plane) != left_out))
-            .map(|&plane| (plane, offset(plane) / half_width))
-            .filter(|(_, t)| t.abs() < 0.999)
-            .map(|(plane, t)| (plane, t, (1.0 - t * t).powi(2)))
-            .collect();
+        let mut members = Vec::with_capacity(nearby.len());
+        members.extend(
+            (nearby.iter().filter(|&&plane| Some(plane) != left_out))
+                .map(|&plane| (plane, offset(plane) / half_width))
+                .filter(|(_, t)| t.abs() < 0.999)
+                .map(|(plane, t)| Member {
+                    plane,
+                    t,
+                    weight: (1.0 - t * t).powi(2),
+                    before: 0.0,
+                    own: 1.0,
+                    share: 0.0,
+                }),
+        );
 
         // Polynomials orthogonal over the members, by their three-term recurrence.
-        let mut weights: Vec<_> = members.iter().map(|member| (member.0, 0.0)).collect();
-        let (mut before, mut own) = (vec![0.0; members.len()], vec![1.0; members.len()]);
         let (mut before_at_zero, mut own_at_zero, mut norm_before) = (0.0, 1.0, 1.0);
         for _ in 0..TERMS.min(members.len()) {
             let (mut norm, mut moment) = (0.0, 0.0);
-            for (&(_, t, weight), value) in members.iter().zip(&own) {
-                (norm, moment) = (norm + weight * value * value, moment + weight * value * value * t);
+            for &Member { t, weight, own, .. } in &members {
+                (norm, moment) = (norm + weight * own * own, moment + weight * own * own * t);
             }
             if norm < 1e-4 * norm_before {
                 break;
             }
             let (shift, carry) = (moment / norm, norm / norm_before);
             let at_zero = own_at_zero / norm;
-            for (index, &(_, t, weight)) in members.iter().enumerate() {
-                weights[index].1 += weight * own[index] * at_zero;
-                (before[index], own[index]) = (own[index], (t - shift) * own[index] - carry * before[index]);
+            for Member { t, weight, before, own, share, .. } in &mut members {
+                *share += *weight * *own * at_zero;
+                (*before, *own) = (*own, (*t - shift) * *own - carry * *before);
             }
             (before_at_zero, own_at_zero, norm_before) =
                 (own_at_zero, -shift * own_at_zero - carry * before_at_zero, norm);
         }
-        weights
+        members.iter().map(|member| (member.plane, member.share)).collect()
     }
+}
+
+/// A plane in the window of a fit.
+struct Member {
+    plane: usize,
+    /// Its place in the window, from -1 to 1, and what it counts for there.
+    t: f64,
+    weight: f64,
+    /// The values there of the last two orthogonal polynomials.
+    before: f64,
+    own: f64,
+    /// Its share in the fitted value, from the polynomials so far.
+    share: f64,
 }

@@ -195,7 +195,7 @@ impl ZTable {
         check_size(beads.len(), beads.len().saturating_mul(self.profiles.len() / self.bead_count()))?;
         fn parts<V: Clone>(values: &[V], count: usize, beads: &[usize]) -> Vec<V> {
             let len = values.len() / count;
-            beads.iter().flat_map(|bead| &values[bead * len..][..len]).cloned().collect()
+            beads.iter().map(|bead| &values[bead * len..][..len]).collect::<Vec<_>>().concat()
         }
         Ok(Self {
             settings: self.settings.clone(),

@@ -231,10 +231,13 @@ impl Stack {
 pub(super) fn store(image: &[f32], side: usize, pitch: usize, images: &mut Vec<u16>) -> f32 {
     let [lowest, highest] = extremes(image);
     let scale = highest.max(-lowest).max(1e-20) / f32::from(i16::MAX);
-    for row in image.chunks_exact(side) {
-        images.extend(row.iter().map(|value| nearest_level(value / scale + f32::from(IMAGE_ZERO))));
-        images.extend(std::iter::repeat_n(IMAGE_ZERO, pitch - side));
-    }
+    let start = images.len();
+    images.resize(start + image.len() / side * pitch, IMAGE_ZERO);
+    dispatch!(Level::new(), _ => for (levels, row) in images[start..].chunks_exact_mut(pitch).zip(image.chunks_exact(side)) {
+        for (level, value) in levels.iter_mut().zip(row) {
+            *level = nearest_level(value / scale + f32::from(IMAGE_ZERO));
+        }
+    });
     scale
 }
 

@@ -1,5 +1,8 @@
 //! Each bead's mean image at each stage position. Their number is bounded, however long the stack is.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use super::Cutout;
 use super::sums::{extremes, nearest_level};
 
@@ -9,7 +12,9 @@ const MOST_POSITIONS: usize = 256;
 /// The mean of some frames of one bead, in 16 bits a point.
 #[derive(Clone, Default)]
 pub(in crate::tracking) struct MeanImage {
-    levels: Vec<u16>,
+    /// Its levels lie in a block, which may also hold those of other beads.
+    block: Arc<Vec<u16>>,
+    in_block: Range<usize>,
     lowest: f32,
     step: f32,
     pub frames: f64,
@@ -24,7 +29,26 @@ pub(in crate::tracking) struct MeanImage {
 
 impl MeanImage {
     pub fn levels(&self) -> &[u16] {
-        &self.levels
+        &self.block[self.in_block.clone()]
+    }
+
+    /// Moves the levels, if there are any, to their `place` in a block that is being filled. [`use_block`](Self::use_block)
+    /// must follow. An allocator grows by a system call for each small image, and threads take turns at those.
+    pub fn move_levels_to(&mut self, place: &mut [u16]) {
+        place[..self.in_block.len()].copy_from_slice(self.levels());
+        self.block = Arc::default();
+    }
+
+    /// Names the block that the levels were moved to, and where they start in it.
+    pub fn use_block(&mut self, block: &Arc<Vec<u16>>, start: usize) {
+        (self.block, self.in_block) = (block.clone(), start..start + self.in_block.len());
+    }
+
+    /// So that this image alone does not keep a whole block alive.
+    fn leave_shared_block(&mut self) {
+        if self.in_block.len() < self.block.len() {
+            self.use_block(&Arc::new(self.levels().into()), 0);
+        }
     }
 
     /// What the level 0 stands for, and each step above it.
@@ -33,7 +57,7 @@ impl MeanImage {
     }
 
     fn values(&self) -> impl Iterator<Item = f32> {
-        self.levels.iter().map(|&level| self.lowest + self.step * f32::from(level))
+        self.levels().iter().map(|&level| self.lowest + self.step * f32::from(level))
     }
 
     pub fn add_frame(&mut self, cutout: Cutout, position: f64, time: f64) {
@@ -67,7 +91,8 @@ impl MeanImage {
         let [lowest, highest] = extremes(&values);
         let step = ((highest - lowest) / f32::from(u16::MAX)).max(f32::MIN_POSITIVE);
         *self = Self {
-            levels: values.iter().map(|value| nearest_level((value - lowest) / step)).collect(),
+            block: Arc::new(values.iter().map(|value| nearest_level((value - lowest) / step)).collect()),
+            in_block: 0..values.len(),
             lowest,
             step,
             frames: self.frames + frames,
@@ -127,10 +152,14 @@ impl MeanImages {
 
 impl Group {
     fn add(&mut self, frames: f64, beads: impl Iterator<Item = (usize, MeanImage)>) {
+        let is_merge = !self.beads.is_empty();
         self.frames += frames;
         for (bead, image) in beads {
             self.beads.resize(self.beads.len().max(bead + 1), MeanImage::default());
             self.beads[bead].merge(image);
+        }
+        if is_merge {
+            self.beads.iter_mut().for_each(MeanImage::leave_shared_block);
         }
     }
 }

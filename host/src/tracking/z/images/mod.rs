@@ -14,7 +14,7 @@ pub(super) use cutout::Cutout;
 pub(super) use fitting::{DriftSource, fit_models};
 pub(super) use means::{MeanImage, MeanImages};
 pub(super) use patch::{Patch, add_scaled};
-pub(super) use sums::dot;
+pub(crate) use sums::dot;
 
 use crate::Result;
 use crate::error::ensure;

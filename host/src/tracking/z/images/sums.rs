@@ -163,7 +163,7 @@ pub(super) fn nearest_level(value: f32) -> u16 {
 
 /// In lanes, which the compiler may not choose by itself, since they change the rounding.
 #[inline(always)]
-pub(in crate::tracking) fn dot(a: &[f32], b: &[f32]) -> f64 {
+pub(crate) fn dot(a: &[f32], b: &[f32]) -> f64 {
     let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
     let mut lanes = [0.0; 32];
     for (a, b) in a_runs.iter().zip(b_runs) {
