@@ -112,7 +112,7 @@ fn the_cpu_tracks_what_the_gpu_cannot() {
 #[test]
 fn the_cpu_goes_on_from_the_frame_at_which_the_gpu_was_lost() {
     // So many launches take a run past its first batch, and not to its end.
-    for (options, side_px, frames, launches) in [("", 64, 30_000, 6), ("--follow", 256, 4000, 56)] {
+    for (options, side_px, frames, launches) in [("", 64, 30_000, 6), ("--follow", 256, 4000, 36)] {
         let machine = Machine::with_driver(&format!("cuLaunchKernel=999 after={launches}"));
         write_still_bead(&machine, side_px, frames);
         machine

@@ -53,6 +53,25 @@ fn many_frames_are_read_in_order_by_several_threads() {
 }
 
 #[test]
+fn threads_share_a_large_frame_and_a_file_that_shrinks_gives_the_frames_before_its_end() {
+    const FRAME_PIXELS: usize = 501 * 333;
+    let pixels: Vec<_> = (0..3 * FRAME_PIXELS).map(|index| (index % 65_521) as i32 - 100).collect();
+    let bytes: Vec<_> = pixels.iter().flat_map(|pixel| pixel.to_be_bytes()).collect();
+    let scratch = Scratch::new();
+    let path = scratch.file("m.npy", npy(">i4", "3, 501, 333", &bytes));
+    let expected: Vec<_> = pixels.iter().map(|&pixel| pixel as f32).collect();
+    for batch in [1, 2] {
+        assert!(drain(open(&path).unwrap(), batch).0 == expected);
+    }
+
+    let recording = open(&path).unwrap();
+    let file = fs::File::options().write(true).open(&path).unwrap();
+    file.set_len(file.metadata().unwrap().len() - 1000).unwrap();
+    let (values, end) = drain(recording, 3);
+    assert!(values == expected[..2 * FRAME_PIXELS] && end.is_err());
+}
+
+#[test]
 fn a_truncated_recording_gives_its_whole_frames_and_then_says_so() {
     let scratch = Scratch::new();
     for (name, cut_bytes) in [

@@ -92,24 +92,24 @@ fn follows_and_searches_however_the_frames_are_grouped(device: &Device, frame_co
 #[test]
 fn an_acquisition_on_the_cpu() {
     follows_and_searches_however_the_frames_are_grouped(&Device::cpu(), FRAMES);
+    beads_and_tables_change_from_the_next_frame_on(&Device::cpu());
 }
 
 #[test]
 fn an_acquisition_on_an_emulated_gpu() {
     follows_and_searches_however_the_frames_are_grouped(&Device::emulated(), 8);
+    beads_and_tables_change_from_the_next_frame_on(&Device::emulated());
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn an_acquisition_on_cuda() {
-    follows_and_searches_however_the_frames_are_grouped(
-        &Device::open(DeviceChoice::Cuda(0)).unwrap(),
-        FRAMES,
-    );
+    let device = Device::open(DeviceChoice::Cuda(0)).unwrap();
+    follows_and_searches_however_the_frames_are_grouped(&device, FRAMES);
+    beads_and_tables_change_from_the_next_frame_on(&device);
 }
 
-#[test]
-fn beads_and_tables_change_from_the_next_frame_on() {
+fn beads_and_tables_change_from_the_next_frame_on(device: &Device) {
     let mut builder = ZTableBuilder::new(&Device::cpu(), &Settings::new(SIDE, SIDE)).unwrap();
     for plane in 0..11 {
         let z = 2.0 + 0.1 * plane as f64;
@@ -117,7 +117,7 @@ fn beads_and_tables_change_from_the_next_frame_on() {
     }
     let table = builder.finish().unwrap();
 
-    let acquisition = start(&Device::cpu(), |_| {}).unwrap();
+    let acquisition = start(device, |_| {}).unwrap();
     let pixels = frame_at(&[25.0, 110.0, 180.0], 2.5, 0);
     let submit = || acquisition.submit(&frames(&pixels)).unwrap();
     submit();

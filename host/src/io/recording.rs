@@ -222,6 +222,11 @@ impl Recording {
         warning.ends_with(super::images::NOT_CHOSEN)
     }
 
+    /// How many frames must be read at once for all its threads to have work.
+    pub(crate) fn frames_to_share(&self) -> usize {
+        if self.stack.is_read_in_rows() { 1 } else { self.device.threads() }
+    }
+
     /// Makes the frame at this index the next one to be read.
     pub fn seek(&mut self, frame: usize) {
         self.next_frame = frame.min(self.stack.count);

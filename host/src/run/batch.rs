@@ -8,8 +8,11 @@ use crate::{Device, PinnedBuffer, Result};
 const BATCH_BYTES_PER_THREAD: usize = 2 << 20;
 /// With few threads, smaller batches lose more at their ends, where the threads wait for each other.
 const LEAST_SHARED_BATCH_BYTES: usize = 16 << 20;
-/// A batch keeps a GPU busy for some milliseconds.
-const BATCH_BYTES_PER_GPU: usize = 32 << 20;
+/// A GPU has several batches under way. Larger ones take long to pin and leave the CPU's cache, and with smaller ones the
+/// threads that fill them are woken too often.
+const GPU_BATCH_BYTES: usize = 16 << 20;
+/// So many are under way on each GPU: one is copied while another is tracked, and a third waits its turn.
+pub(super) const BATCHES_PER_GPU: usize = 3;
 /// Large frames make a batch larger, so that each thread gets one to decode, but not larger than this.
 const MOST_BATCH_BYTES: usize = 256 << 20;
 /// With small frames, this bounds the memory of a batch's rows.
@@ -18,7 +21,7 @@ const MOST_BATCH_ROWS: usize = 1 << 16;
 pub(super) struct FrameBatch {
     pub layout: FrameLayout,
     /// Pinned, so that a GPU takes them at the rate of its link.
-    pixels: PinnedBuffer<u8>,
+    pub pixels: PinnedBuffer<u8>,
     /// The frames' numbers and values, and in the end their rows.
     pub results: TrackedFrames,
     /// The ROIs with which the rows have been tracked ahead. Empty if they have not.
@@ -28,22 +31,27 @@ pub(super) struct FrameBatch {
 impl FrameBatch {
     pub fn new(device: &Device, layout: FrameLayout, most_frames: usize) -> Result<Self> {
         // If the GPU is at fault, tracking finds that out too, and warns.
-        let pixels = device
-            .or_on_cpu(drop, |device| PinnedBuffer::zeroed(device, most_frames * layout.frame_bytes()))?;
+        let pixels = device.or_on_cpu(drop, |device| {
+            PinnedBuffer::zeroed_on_threads(device, most_frames * layout.frame_bytes())
+        })?;
         Ok(Self { layout, pixels, results: TrackedFrames::default(), earlier_rois: Vec::new() })
     }
 
-    /// The frames that a batch should hold.
-    pub fn best_length(devices: &[Device], layout: FrameLayout, beads: usize) -> usize {
-        let threads = devices[0].threads();
-        let batch_bytes = match threads {
-            _ if devices[0].is_gpu() => BATCH_BYTES_PER_GPU * devices.len(),
+    /// The frames that a batch should hold. Its source would like to fill `shared_frames` at once.
+    pub fn best_length(device: &Device, layout: FrameLayout, beads: usize, shared_frames: usize) -> usize {
+        let batch_bytes = match device.threads() {
+            _ if device.is_gpu() => GPU_BATCH_BYTES,
             1 => BATCH_BYTES_PER_THREAD,
-            _ => (BATCH_BYTES_PER_THREAD * threads).max(LEAST_SHARED_BATCH_BYTES),
+            threads => (BATCH_BYTES_PER_THREAD * threads).max(LEAST_SHARED_BATCH_BYTES),
         };
-        let frames =
-            (batch_bytes / layout.frame_bytes()).max(threads.min(MOST_BATCH_BYTES / layout.frame_bytes()));
+        let frames = (batch_bytes / layout.frame_bytes())
+            .max(shared_frames.min(MOST_BATCH_BYTES / layout.frame_bytes()));
         frames.min(MOST_BATCH_ROWS / beads.max(1)).max(1)
+    }
+
+    /// The most batches that are being tracked at a time: one by the follower, and those that GPUs track ahead.
+    pub fn most_in_work(devices: &[Device]) -> usize {
+        1 + BATCHES_PER_GPU * devices.iter().filter(|device| device.is_gpu()).count()
     }
 
     pub fn frame_count(&self) -> usize {

@@ -92,14 +92,22 @@ impl<Tag> Pipeline<Tag> {
         layout: FrameLayout,
         buffers: Vec<PinnedBuffer<u8>>,
     ) -> Result<Self> {
-        Self::check_slot_count(buffers.len())?;
-        let slot = |(index, pixels): (usize, PinnedBuffer<u8>)| {
-            let (len, frame_bytes) = (pixels.len(), layout.frame_bytes());
-            ensure!(
-                len >= frame_bytes,
-                Mismatch,
-                "a slot of {len} bytes cannot hold a frame of {frame_bytes}"
-            );
+        let frame_bytes = layout.frame_bytes();
+        if let Some(len) = buffers.iter().map(|buffer| buffer.len()).find(|&len| len < frame_bytes) {
+            return Err(error!(Mismatch, "a slot of {len} bytes cannot hold a frame of {frame_bytes}"));
+        }
+        let mut pipeline = Self::with_empty_slots(tracker, layout, buffers.len())?;
+        buffers
+            .into_iter()
+            .enumerate()
+            .for_each(|(slot, mut buffer)| pipeline.swap_buffer(slot, &mut buffer));
+        Ok(pipeline)
+    }
+
+    /// A ring whose slots have no room until they are [given a buffer](Self::swap_buffer).
+    pub(crate) fn with_empty_slots(tracker: Tracker, layout: FrameLayout, slots: usize) -> Result<Self> {
+        Self::check_slot_count(slots)?;
+        let slot = |index: usize| {
             let gpu = match &tracker.engine {
                 Engine::Cpu(_) => None,
                 Engine::Gpu(engine) => {
@@ -111,16 +119,29 @@ impl<Tag> Pipeline<Tag> {
             let (rois, placement, results) = Default::default();
             Ok(SlotState {
                 gpu,
-                pixels,
-                capacity_frames: len / frame_bytes,
+                pixels: PinnedBuffer::zeroed(&tracker.devices()[0].host(), 0)?,
+                capacity_frames: 0,
                 rois,
                 placement,
                 results,
                 submitted: None,
             })
         };
-        let slots = buffers.into_iter().enumerate().map(slot).collect::<Result<_>>()?;
+        let slots = (0..slots).map(slot).collect::<Result<_>>()?;
         Ok(Self { slots, tracker, layout, oldest: 0, in_flight: 0 })
+    }
+
+    /// Trades the memory of a free slot for `buffer`.
+    pub(crate) fn swap_buffer(&mut self, slot: usize, buffer: &mut PinnedBuffer<u8>) {
+        let slot = &mut self.slots[slot];
+        assert!(slot.submitted.is_none(), "a GPU may be reading the slot");
+        std::mem::swap(&mut slot.pixels, buffer);
+        slot.capacity_frames = slot.pixels.len() / self.layout.frame_bytes();
+    }
+
+    /// The slot that is submitted next.
+    pub(crate) fn next_slot(&self) -> usize {
+        (self.oldest + self.in_flight) % self.slots.len()
     }
 
     fn check_slot_count(slots: usize) -> Result<()> {
@@ -132,7 +153,7 @@ impl<Tag> Pipeline<Tag> {
     /// The next slot of the ring. If all are in flight, the error is `QueueFull`: collect one first.
     pub fn acquire(&mut self) -> Result<Slot<'_, Tag>> {
         ensure!(!self.is_full(), QueueFull, "all {} slots of the pipeline are in flight", self.slots.len());
-        Ok(Slot { index: (self.oldest + self.in_flight) % self.slots.len(), pipeline: self })
+        Ok(Slot { index: self.next_slot(), pipeline: self })
     }
 
     /// Copies `frames` into the next slot, and starts tracking every ROI in them.

@@ -133,6 +133,21 @@ impl Tracker {
         Ok(Self { bead_places: self.bead_places.clone(), ..Self::with_model(devices, model)? })
     }
 
+    /// Another tracker on the same devices, which shares the tables that are there.
+    pub(crate) fn twin(&self) -> Result<Self> {
+        let engine = match &self.engine {
+            Engine::Cpu(_) => Engine::Cpu(CpuEngine::new(&self.devices[0])),
+            Engine::Gpu(engine) => Engine::Gpu(GpuEngine::with_residents(engine.residents.clone())?),
+        };
+        Ok(Self {
+            devices: self.devices.clone(),
+            model: self.model.clone(),
+            engine,
+            placement: Placement::default(),
+            bead_places: self.bead_places.clone(),
+        })
+    }
+
     /// Runs `work` on this tracker. If that fails as [`Device::or_on_cpu`] describes, the tracker moves to the CPU for
     /// good, and `work` runs again.
     pub fn or_on_cpu<T>(

@@ -31,7 +31,7 @@ pub(super) fn host_chunk_bytes(total_bytes: usize, is_pinned: impl FnOnce() -> b
     if staged <= HOST_CHUNK_BYTES || is_pinned() { HOST_CHUNK_BYTES } else { staged }
 }
 
-/// The most ROIs in one launch.
+/// The most ROIs in one launch of a blocking call.
 pub(super) const MAX_CHUNK_ROIS: usize = 1 << 15;
 /// For up to this many bytes of ROIs the kernel reads pinned memory itself. That saves the latency of a copy, but
 /// has less than half its rate.
@@ -43,6 +43,8 @@ pub(super) const DIRECT_WRITE_BYTES: usize = 2 << 20;
 pub(super) const WATCH_TIME: Duration = Duration::from_micros(if cfg!(windows) { 0 } else { 250 });
 /// The piece of a copy into pinned memory that one thread takes.
 pub(super) const STAGING_PIECE_BYTES: usize = 256 << 10;
+/// The pinned memory through which a table's images go to the GPU.
+pub(super) const TABLE_STAGING_BYTES: usize = 32 * STAGING_PIECE_BYTES;
 /// The results that one thread puts into frame coordinates at a time: about as much work as it takes to wake it.
 pub(super) const RESULTS_PER_PIECE: usize = 4096;
 /// The scratch memory of one stream on the staged path.

@@ -1,6 +1,8 @@
 //! Page-locked host memory.
 
+use std::alloc::{self, Layout};
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -23,9 +25,21 @@ pub struct PinnedBuffer<T: Pod> {
     device: Device,
     start: NonNull<T>,
     len: usize,
-    /// Whether the memory is the caller's, and only pinned by us.
-    foreign: bool,
+    owner: Owner,
 }
+
+/// Who frees the memory. Unless that is the driver, it was pinned after it had been allocated.
+#[derive(Clone, Copy)]
+enum Owner {
+    Driver,
+    Allocator(Layout),
+    Caller,
+}
+
+/// No two pinned ranges may share a page, and no system's pages are larger than this.
+const PAGE_BYTES: usize = 64 << 10;
+/// What one thread zeroes at a time.
+const ZEROED_PIECE_BYTES: usize = 1 << 20;
 
 // SAFETY: the buffer has sole use of its memory, like a `Box<[T]>`, and drivers work from any thread.
 unsafe impl<T: Pod + Send> Send for PinnedBuffer<T> {}
@@ -43,7 +57,7 @@ impl<T: Pod> PinnedBuffer<T> {
                 error!(LimitExceeded, "a pinned buffer of {len} elements exceeds the address space")
             })?;
         let start = device.driver().allocate_pinned(size_bytes.max(1) as u64)?.cast();
-        Ok(Self { device: device.clone(), start, len, foreign: false })
+        Ok(Self { device: device.clone(), start, len, owner: Owner::Driver })
     }
 
     /// A pinned copy of `values`.
@@ -63,12 +77,37 @@ impl<T: Pod> PinnedBuffer<T> {
         ensure!(len > 0, InvalidInput, "cannot pin an empty buffer");
         // SAFETY: the caller vouches for the memory.
         unsafe { device.driver().pin(start.cast(), (len * size_of::<T>()) as u64) }?;
-        Ok(Self { device: device.clone(), start, len, foreign: true })
+        Ok(Self { device: device.clone(), start, len, owner: Owner::Caller })
     }
 
     /// The first element, for a queued copy or kernel. It makes no reference to memory that may be in use.
     pub(crate) fn start(&self) -> *mut T {
         self.start.as_ptr()
+    }
+}
+
+impl PinnedBuffer<u8> {
+    /// Like [`zeroed`](Self::zeroed), but faster for megabytes: a driver touches all new pages on one thread.
+    pub(crate) fn zeroed_on_threads(device: &Device, len: usize) -> Result<Self> {
+        let layout = Layout::from_size_align(len, PAGE_BYTES).map(|layout| layout.pad_to_align()).ok();
+        let layout = layout.filter(|_| device.is_gpu() && len > ZEROED_PIECE_BYTES);
+        // SAFETY: the size is not zero.
+        let memory = layout.and_then(|layout| Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout)));
+        let Some((start, layout)) = memory else { return Self::zeroed(device, len) };
+        // SAFETY: the allocation has this size, and is ours. The buffer gets it only once it is zeroed and pinned.
+        unsafe {
+            let bytes =
+                std::slice::from_raw_parts_mut(start.as_ptr().cast::<MaybeUninit<u8>>(), layout.size());
+            device
+                .workers()
+                .for_each(bytes.chunks_mut(ZEROED_PIECE_BYTES), |piece| piece.fill(MaybeUninit::new(0)));
+            if device.driver().pin(start, layout.size() as u64).is_ok() {
+                return Ok(Self { device: device.clone(), start, len, owner: Owner::Allocator(layout) });
+            }
+            alloc::dealloc(start.as_ptr(), layout);
+        }
+        // Not every GPU can pin memory that exists already.
+        Self::zeroed(device, len)
     }
 }
 
@@ -93,9 +132,15 @@ impl<T: Pod> Drop for PinnedBuffer<T> {
         let driver = self.device.driver();
         // SAFETY: this driver pinned or allocated the memory. Queued work would own the buffer, so there is none.
         unsafe {
-            match self.foreign {
-                true => driver.unpin(self.start.cast()),
-                false => driver.free_pinned(self.start.cast(), (self.len * size_of::<T>()).max(1) as u64),
+            match self.owner {
+                Owner::Driver => {
+                    driver.free_pinned(self.start.cast(), (self.len * size_of::<T>()).max(1) as u64)
+                }
+                Owner::Caller => driver.unpin(self.start.cast()),
+                Owner::Allocator(layout) => {
+                    driver.unpin(self.start.cast());
+                    alloc::dealloc(self.start.as_ptr().cast(), layout);
+                }
             }
         }
     }

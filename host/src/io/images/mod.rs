@@ -35,7 +35,7 @@ use crate::volume::Placement;
 use crate::{Error, Result};
 
 /// A thread reads about this much at a time.
-const JOB_BYTES: usize = 1 << 20;
+const JOB_BYTES: usize = 256 << 10;
 
 /// No method of compression that we read shrinks data more than this.
 const MAX_COMPRESSION_RATIO: u64 = 4096;
@@ -96,7 +96,7 @@ pub(super) trait Storage: Send + Sync {
     /// Fills `samples` with whole planes from `first` on, in this machine's byte order.
     fn read(&self, plane: Plane, first: usize, samples: &mut [u8]) -> Result<()>;
 
-    /// Whether reading many planes in one call saves time.
+    /// Whether nothing lies between the planes, so that any run of rows can be read, as planes of one row.
     fn is_contiguous(&self) -> bool {
         false
     }
@@ -188,6 +188,12 @@ impl ImageFile {
             .map_or(Ok(()), |cause| Err(error!(Truncated, "the file is truncated: {cause}")))
     }
 
+    /// Whether several threads can share the reading of one plane.
+    pub fn is_read_in_rows(&self) -> bool {
+        // With 32 bits, the number of a row might not fit.
+        self.storage.is_contiguous() && self.count.checked_mul(self.plane.height).is_some()
+    }
+
     /// Fills `samples` with stored planes from `first` on, as `wanted`. A failure comes with the number of
     /// planes before it, which are good.
     pub fn read(
@@ -197,21 +203,24 @@ impl ImageFile {
         samples: &mut [u8],
         workers: &Workers,
     ) -> Result<(), (usize, Error)> {
-        let Plane { sample_type: stored, .. } = self.plane;
-        let wanted_bytes = Plane { sample_type: wanted, ..self.plane }.size_bytes();
-        let planes_per_job = if self.storage.is_contiguous() { JOB_BYTES.div_ceil(wanted_bytes) } else { 1 };
+        // A part is what the storage is asked for: a row or a plane.
+        let part = if self.is_read_in_rows() { Plane { height: 1, ..self.plane } } else { self.plane };
+        let parts_per_plane = self.plane.height / part.height;
+        let wanted_bytes = Plane { sample_type: wanted, ..part }.size_bytes();
+        let parts_per_job = if self.is_read_in_rows() { JOB_BYTES.div_ceil(wanted_bytes) } else { 1 };
         let read_job = |index: usize, samples: &mut [u8]| {
-            if wanted == stored {
-                return self.storage.read(self.plane, first + index, samples);
+            let first_part = first * parts_per_plane + index;
+            if wanted == part.sample_type {
+                return self.storage.read(part, first_part, samples);
             }
-            let mut as_stored = zeroed((samples.len() / wanted_bytes * self.plane.size_bytes()) as u64)?;
-            self.storage.read(self.plane, first + index, &mut as_stored)?;
-            stored.convert(&as_stored, wanted, samples)
+            let mut as_stored = zeroed((samples.len() / wanted_bytes * part.size_bytes()) as u64)?;
+            self.storage.read(part, first_part, &mut as_stored)?;
+            part.sample_type.convert(&as_stored, wanted, samples)
         };
         let earliest = Mutex::new(None::<(usize, Error)>);
         let failure = || earliest.lock().unwrap_or_else(PoisonError::into_inner);
-        workers.for_each(samples.chunks_mut(planes_per_job * wanted_bytes).enumerate(), |(job, samples)| {
-            let index = job * planes_per_job;
+        workers.for_each(samples.chunks_mut(parts_per_job * wanted_bytes).enumerate(), |(job, samples)| {
+            let index = job * parts_per_job;
             let matters =
                 |failure: &Option<(usize, Error)>| failure.as_ref().is_none_or(|(at, _)| index < *at);
             if !matters(&failure()) {
@@ -224,7 +233,7 @@ impl ImageFile {
                 }
             }
         });
-        failure().take().map_or(Ok(()), Err)
+        failure().take().map_or(Ok(()), |(index, error)| Err((index / parts_per_plane, error)))
     }
 
     /// Fills `samples` with the whole stack in z, y, x order, as `wanted`.

@@ -8,27 +8,30 @@ use crate::io::source::Source;
 pub(in crate::io) struct Packed {
     source: Source,
     offset: u64,
-    /// From the start of one plane to that of the next.
-    stride_bytes: u64,
+    gap_bytes: u32,
     plane: Plane,
     order: ByteOrder,
 }
 
 impl Packed {
     pub fn new(source: Source, offset: u64, plane: Plane, order: ByteOrder) -> Self {
-        Self { source, offset, stride_bytes: plane.size_bytes() as u64, plane, order }
+        Self { source, offset, gap_bytes: 0, plane, order }
     }
 
     /// With `gap_bytes` of something else after each plane.
-    pub fn with_gap(mut self, gap_bytes: u32) -> Self {
-        self.stride_bytes += u64::from(gap_bytes);
-        self
+    pub fn with_gap(self, gap_bytes: u32) -> Self {
+        Self { gap_bytes, ..self }
+    }
+
+    /// From the start of one such plane to that of the next.
+    fn stride_bytes(&self, plane: Plane) -> u64 {
+        plane.size_bytes() as u64 + u64::from(self.gap_bytes)
     }
 
     /// The number of whole planes in the bytes known so far.
     fn whole_planes(&self) -> u64 {
         let after_first = self.body_bytes().checked_sub(self.plane.size_bytes() as u64);
-        after_first.map_or(0, |bytes| 1 + bytes / self.stride_bytes)
+        after_first.map_or(0, |bytes| 1 + bytes / self.stride_bytes(self.plane))
     }
 
     fn body_bytes(&self) -> u64 {
@@ -37,7 +40,7 @@ impl Packed {
 
     /// The stack of a file whose header promises `count` planes.
     pub fn promising(mut self, count: u64) -> Result<ImageFile> {
-        let end = self.offset.saturating_add(count.saturating_mul(self.stride_bytes));
+        let end = self.offset.saturating_add(count.saturating_mul(self.stride_bytes(self.plane)));
         let complete = self.source.reaches(end)?;
         let (whole, plane) = (self.whole_planes(), self.plane);
         let mut stack = ImageFile::new(plane, whole.min(count) as usize, self);
@@ -57,7 +60,7 @@ impl Packed {
     /// The stack of a file that is as long as its planes.
     pub fn until_the_end(self) -> ImageFile {
         let (whole, plane) = (self.whole_planes(), self.plane);
-        let left_over = self.body_bytes().saturating_sub(whole * self.stride_bytes);
+        let left_over = self.body_bytes().saturating_sub(whole * self.stride_bytes(plane));
         let truncation = (left_over > 0 || whole == 0).then(|| {
             let size_bytes = plane.size_bytes();
             format!(
@@ -70,12 +73,12 @@ impl Packed {
 
 impl Storage for Packed {
     fn read(&self, plane: Plane, first: usize, samples: &mut [u8]) -> Result<()> {
-        self.source.read_at(self.offset + first as u64 * self.stride_bytes, samples)?;
+        self.source.read_at(self.offset + first as u64 * self.stride_bytes(plane), samples)?;
         plane.sample_type.reorder(samples, self.order);
         Ok(())
     }
 
     fn is_contiguous(&self) -> bool {
-        self.stride_bytes == self.plane.size_bytes() as u64
+        self.gap_bytes == 0
     }
 }

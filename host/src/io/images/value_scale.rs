@@ -21,7 +21,7 @@ impl ValueScale {
 
 struct Calibrated {
     storage: Box<dyn Storage>,
-    stored: Plane,
+    stored: SampleType,
     calibration: ValueScale,
 }
 
@@ -58,7 +58,7 @@ impl ImageFile {
             narrow if narrow.size_bytes() <= 2 => SampleType::F32,
             _ => SampleType::F64,
         };
-        let storage = Box::new(Calibrated { storage: self.storage, stored, calibration });
+        let storage = Box::new(Calibrated { storage: self.storage, stored: stored.sample_type, calibration });
         Ok(Self { plane: Plane { sample_type, ..stored }, storage, calibration: ValueScale::NONE, ..self })
     }
 }
@@ -66,10 +66,10 @@ impl ImageFile {
 impl Storage for Calibrated {
     fn read(&self, plane: Plane, first: usize, samples: &mut [u8]) -> Result<()> {
         let count = samples.len() / plane.sample_type.size_bytes();
-        let mut stored = zeroed((count * self.stored.sample_type.size_bytes()) as u64)?;
-        self.storage.read(self.stored, first, &mut stored)?;
+        let mut stored = zeroed((count * self.stored.size_bytes()) as u64)?;
+        self.storage.read(Plane { sample_type: self.stored, ..plane }, first, &mut stored)?;
         let mut values = zeroed::<f64>(count as u64)?;
-        self.stored.sample_type.convert(&stored, SampleType::F64, bytemuck::cast_slice_mut(&mut values))?;
+        self.stored.convert(&stored, SampleType::F64, bytemuck::cast_slice_mut(&mut values))?;
         let ValueScale { slope, intercept } = self.calibration;
         values.iter_mut().for_each(|value| *value = slope * *value + intercept);
         SampleType::F64.convert(bytemuck::cast_slice(&values), plane.sample_type, samples)

@@ -103,9 +103,9 @@ impl Exchange {
             .0
     }
 
-    /// The next order, or `None` if no more come.
-    pub fn next_order(&self) -> Option<Order> {
-        let mut state = self.wait(Duration::MAX, |state| !state.orders.is_empty() || state.is_closed);
+    /// The next order, or `None` if none comes within `timeout`, or no more come at all.
+    pub fn next_order(&self, timeout: Duration) -> Option<Order> {
+        let mut state = self.wait(timeout, |state| !state.orders.is_empty() || state.is_closed);
         state.outcome.is_none().then(|| state.orders.pop_front())?
     }
 

@@ -1,5 +1,6 @@
 //! A live experiment.
 
+mod ahead;
 mod exchange;
 mod settings;
 mod stages;
@@ -108,14 +109,17 @@ impl Acquisition {
             InvalidSetting,
             "a search cannot run every 0 frames"
         );
-        let frames_per_batch =
-            FrameBatch::best_length(tracker.devices(), layout, rois.len()).min(buffer_frames);
+        // Frames take up the buffer until their whole batch is tracked. So that more can come meanwhile, it holds several.
+        let batches_in_work = FrameBatch::most_in_work(tracker.devices());
+        let frames_per_batch = FrameBatch::best_length(&tracker.devices()[0], layout, rois.len(), 1)
+            .min(buffer_frames.div_ceil(batches_in_work + 1));
 
         let follower = Follower::new(tracker, rois, settings.follow, settings.refind_every_frames)?;
         let beads: Vec<_> = follower.beads.rois().iter().filter_map(Roi::bead).collect();
         check_beads(&settings.references, &beads)?;
-        // Each of the two stages that track may hold a batch that is not full, and so may the queue.
-        let batch_count = buffer_frames.div_ceil(frames_per_batch).saturating_add(2);
+        // The batches that are being tracked need not be full, but each has a frame.
+        let batch_count =
+            buffer_frames.div_ceil(frames_per_batch).saturating_add(batches_in_work).min(buffer_frames);
         let buffer_bytes = batch_count.saturating_mul(frames_per_batch).saturating_mul(layout.frame_bytes());
         let has_room = Vec::<u8>::new().try_reserve_exact(buffer_bytes).is_ok();
         ensure!(has_room, OutOfMemory, "there is no memory for a buffer of {buffer_frames} frames");
@@ -156,8 +160,9 @@ impl Acquisition {
             are_rois_moving: follower.are_rois_moving(),
         };
         let exchange = Arc::new(Exchange::new(follower.beads.rois(), &first_device));
-        let (tracking, recording) = stages::start(&exchange, follower, recorder, most_uncollected_rows)
-            .inspect_err(|_| exchange.change(|state| state.is_closed = true))?;
+        let (tracking, recording) =
+            stages::start(&exchange, follower, layout, recorder, most_uncollected_rows)
+                .inspect_err(|_| exchange.change(|state| state.is_closed = true))?;
         Ok(Self {
             exchange,
             intake: Mutex::new(intake),

@@ -1,13 +1,15 @@
 //! The threads of an acquisition. Each hands its work on to the next, and ends when that or the one before it has ended.
 //!
-//! A GPU has time to spare, so there a first stage tracks the next batch with the ROIs as they last were, while the
-//! follower corrects this one. The recorder then adds the drift and writes the trace.
+//! On a GPU a first stage tracks [ahead](super::ahead). The follower gives each batch its final rows, and the recorder
+//! adds the drift and writes the trace.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
+use super::ahead::Ahead;
 use super::exchange::{Exchange, Order};
 use crate::Result;
 use crate::error::error;
@@ -15,7 +17,7 @@ use crate::run::TrackedFrames;
 use crate::run::batch::FrameBatch;
 use crate::run::beads::Follower;
 use crate::run::recorder::Recorder;
-use crate::tracking::Tracker;
+use crate::tracking::FrameLayout;
 
 /// The rows of so many batches may wait for the recorder, which a disk can hold up.
 const WAITING_BATCHES: usize = 16;
@@ -24,13 +26,12 @@ const WAITING_BATCHES: usize = 16;
 pub(super) fn start(
     exchange: &Arc<Exchange>,
     follower: Follower,
+    layout: FrameLayout,
     recorder: Recorder,
     most_uncollected_rows: usize,
 ) -> Result<(Vec<JoinHandle<()>>, JoinHandle<Recorder>)> {
     let named = |name: &str| Builder::new().name(format!("beadvox-{name}"));
-    let devices = follower.tracker.devices();
-    // Without room for a second tracker, the follower does all the tracking.
-    let ahead = devices[0].is_gpu().then(|| follower.tracker.clone_to_devices(devices).ok()).flatten();
+    let ahead = Ahead::of(&follower.tracker, layout);
     let (send_rows, tracked) = sync_channel(WAITING_BATCHES);
 
     let shared = exchange.clone();
@@ -38,13 +39,17 @@ pub(super) fn start(
         named("record").spawn(move || record(&shared, recorder, tracked, most_uncollected_rows))?;
     let mut threads = Vec::new();
     let shared = exchange.clone();
-    let orders: Box<dyn Iterator<Item = Order> + Send> = match ahead {
-        Some(tracker) => {
+    let orders: Box<dyn Iterator<Item = Result<Order>> + Send> = match ahead {
+        Some(ahead) => {
             let (pass_on, orders) = sync_channel(0);
-            threads.push(named("ahead").spawn(move || track_ahead(&shared, tracker, pass_on))?);
+            threads.push(named("ahead").spawn(move || {
+                if let Err(error) = without_panic(|| ahead.run(&shared, &pass_on)) {
+                    pass_on.send(Err(error)).ok();
+                }
+            })?);
             Box::new(orders.into_iter())
         }
-        None => Box::new(std::iter::from_fn(move || shared.next_order())),
+        None => Box::new(std::iter::from_fn(move || shared.next_order(Duration::MAX).map(Ok))),
     };
     let shared = exchange.clone();
     threads.push(named("follow").spawn(move || {
@@ -67,37 +72,16 @@ fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
     })
 }
 
-/// After a failure it only passes the orders on. The follower then meets that failure itself, and decides what follows.
-fn track_ahead(exchange: &Exchange, tracker: Tracker, pass_on: SyncSender<Order>) {
-    let track = |tracker: &mut Tracker, batch: &mut FrameBatch| {
-        let rois = exchange.lock().rois.clone();
-        let (frames, results, earlier_rois) = batch.parts()?;
-        tracker.track_frames(&frames, &rois, &mut results.rows)?;
-        *earlier_rois = rois;
-        Ok(())
-    };
-    let mut tracker = Some(tracker);
-    while let Some(mut order) = exchange.next_order() {
-        tracker =
-            tracker.filter(|_| exchange.lock().device.is_gpu()).and_then(|mut tracker| match &mut order {
-                Order::Track(batch) => without_panic(|| track(&mut tracker, batch)).ok().map(|()| tracker),
-                Order::Change(changed) => changed.clone_to_devices(tracker.devices()).ok(),
-                Order::Add(_) | Order::Remove(_) => Some(tracker),
-            });
-        let Ok(()) = pass_on.send(order) else { break };
-    }
-}
-
 fn follow(
     exchange: &Exchange,
     mut follower: Follower,
-    orders: impl Iterator<Item = Order>,
+    orders: impl Iterator<Item = Result<Order>>,
     send_rows: &SyncSender<Result<TrackedFrames>>,
 ) -> Result<()> {
     let warn = &mut |warning| exchange.warn(warning);
     for order in orders {
         let mut tracked_batch = None;
-        match order {
+        match order? {
             Order::Track(batch) => follower.track(tracked_batch.insert(batch), warn)?,
             Order::Add(roi) => drop(follower.beads.add(roi)?),
             Order::Remove(bead) => follower.remove(bead),

@@ -12,6 +12,9 @@ use crate::run::recorder::Recorder;
 use crate::run::{Acquisition, Summary};
 use crate::{Error, ErrorKind, Result};
 
+/// Batches take no more memory than this, unless two do.
+const MOST_BUFFER_BYTES: usize = 1 << 30;
+
 pub(super) struct Feed<'a> {
     recording: &'a mut Recording,
     first_frame: usize,
@@ -53,17 +56,18 @@ impl<'a> Feed<'a> {
     pub fn run(&mut self, follower: Follower, recorder: Recorder) -> Result<Summary> {
         let devices = follower.tracker.devices();
         let frame_count = self.frames.end.min(self.recording.frame_count()) - self.frames.start;
+        let (layout, beads) = (self.recording.layout(), follower.beads.rois().len());
         let best_length =
-            FrameBatch::best_length(devices, self.recording.layout(), follower.beads.rois().len());
+            FrameBatch::best_length(&devices[0], layout, beads, self.recording.frames_to_share());
         let frames_per_batch = best_length.min(frame_count).max(1);
         if !devices[0].is_gpu() && devices[0].threads() == 1 {
             return self.on_this_thread(follower, recorder, frames_per_batch);
         }
-        // One batch is read while another is tracked. On a GPU a third is tracked ahead, and a fourth evens out the pace.
-        let buffer_frames = frames_per_batch * if devices[0].is_gpu() { 4 } else { 2 };
+        let most_batches = (MOST_BUFFER_BYTES / (frames_per_batch * layout.frame_bytes())).max(2);
+        // One batch is read while the others are tracked.
+        let buffer_frames = frames_per_batch * (FrameBatch::most_in_work(devices) + 1).min(most_batches);
         let lengths = [frames_per_batch, buffer_frames];
-        let acquisition =
-            Acquisition::start(follower, recorder, self.recording.layout(), lengths, usize::MAX)?;
+        let acquisition = Acquisition::start(follower, recorder, layout, lengths, usize::MAX)?;
         let input = self.submit_all(&acquisition, frames_per_batch);
         let outcome = acquisition.end(input);
         self.pass_on(&acquisition);

@@ -18,14 +18,15 @@ use route::Route;
 use super::frames::Memory;
 use super::plan::{KnotImages, Model};
 use super::tuning::{
-    DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, RESULTS_PER_PIECE, STREAMS_PER_GPU, host_chunk_bytes,
+    DEVICE_CHUNK_BYTES, MAX_CHUNK_ROIS, RESULTS_PER_PIECE, STAGING_PIECE_BYTES, STREAMS_PER_GPU,
+    TABLE_STAGING_BYTES, host_chunk_bytes,
 };
 use super::work::Work;
 use super::{GpuPath, Localization, PixelFormat};
 use crate::device::Buffer;
 use crate::driver::{Place, Properties, Transfer};
 use crate::error::{ensure, error};
-use crate::{Device, Result, Stream};
+use crate::{Device, PinnedBuffer, Result, Stream};
 
 /// A model's constant data on one GPU.
 pub(super) struct Resident {
@@ -76,22 +77,28 @@ impl Resident {
     }
 }
 
-/// Copies the images of one model after those of another.
+/// Copies the images of one model after those of another. The driver would stage them on one thread.
 fn upload_images(stream: &Stream, images: &KnotImages) -> Result<Buffer> {
-    let buffer =
-        Buffer::new(stream.device(), images.by_model().map(|images| size_of_val(images) as u64).sum())?;
-    let mut address = buffer.for_writing::<u8>(stream)?.address();
-    for images in images.by_model() {
-        let size_bytes = size_of_val(images) as u64;
-        // SAFETY: the buffer has room for all images.
-        unsafe {
-            stream.copy_and_wait(Transfer::linear(
-                Place::host(images.as_ptr()),
-                Place::device(address),
-                size_bytes,
-            ))
-        }?;
-        address += size_bytes;
+    let (device, size_bytes) = (stream.device(), images.by_model().map(size_of_val).sum::<usize>());
+    let buffer = Buffer::new(device, size_bytes as u64)?;
+    let start = buffer.for_writing::<u8>(stream)?.address();
+    let mut staging = PinnedBuffer::<u8>::zeroed(device, size_bytes.min(TABLE_STAGING_BYTES))?;
+    let mut pieces = images
+        .by_model()
+        .flat_map(|images| bytemuck::cast_slice::<_, u8>(images).chunks(STAGING_PIECE_BYTES))
+        .peekable();
+    let mut sent_bytes = 0;
+    while pieces.peek().is_some() {
+        let (mut room, mut copies) = (&mut staging[..], Vec::new());
+        while let Some(piece) = pieces.next_if(|piece| piece.len() <= room.len()) {
+            copies.extend(room.split_off_mut(..piece.len()).map(|place| (piece, place)));
+        }
+        let staged_bytes = copies.iter().map(|(piece, _)| piece.len() as u64).sum();
+        device.workers().for_each(copies.into_iter(), |(piece, place)| place.copy_from_slice(piece));
+        let (from, to) = (Place::host(staging.as_ptr()), Place::device(start + sent_bytes));
+        // SAFETY: the buffer has room for all images, and the staging memory holds these.
+        unsafe { stream.copy_and_wait(Transfer::linear(from, to, staged_bytes)) }?;
+        sent_bytes += staged_bytes;
     }
     Ok(buffer)
 }
@@ -118,12 +125,16 @@ pub(super) struct GpuEngine {
 
 impl GpuEngine {
     pub fn new(devices: &[Device], model: &Model) -> Result<Self> {
-        let residents =
-            devices.iter().map(|device| Resident::new(device, model)).collect::<Result<Vec<_>>>()?;
+        Self::with_residents(
+            devices.iter().map(|device| Resident::new(device, model)).collect::<Result<_>>()?,
+        )
+    }
+
+    pub fn with_residents(residents: Vec<Arc<Resident>>) -> Result<Self> {
         let lanes = residents
             .iter()
             .cycle()
-            .take(STREAMS_PER_GPU * devices.len())
+            .take(STREAMS_PER_GPU * residents.len())
             .map(Lane::new)
             .collect::<Result<_>>()?;
         Ok(Self { residents, lanes })
