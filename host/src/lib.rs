@@ -31,6 +31,9 @@ mod error;
 pub mod for_bindings;
 #[cfg(feature = "io")]
 pub mod io;
+// The unit tests link a second copy of the library, which brings these functions.
+#[cfg(all(windows, target_env = "gnu", not(test)))]
+mod mingw;
 pub mod portable;
 pub mod run;
 pub mod tracking;

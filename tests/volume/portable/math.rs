@@ -1,4 +1,4 @@
-//! The portable mathematics, against the standard library's.
+//! The portable mathematics, against the standard library's and libm's.
 
 use beadvox::Device;
 use beadvox::portable;
@@ -28,14 +28,15 @@ fn standard(function: Function, x: f64, y: f64) -> f64 {
         Log10 => x.log10(),
         Cube => x.powi(3),
         Powf => x.powf(y),
-        Sin => x.sin(),
-        Cos => x.cos(),
-        Tan => x.tan(),
-        Atan2 => x.atan2(y),
-        Atan => x.atan(),
-        Asin => x.asin(),
-        Acos => x.acos(),
-        Tanh => x.tanh(),
+        // The standard library takes these from the system, whose versions are rough under MinGW.
+        Sin => libm::sin(x),
+        Cos => libm::cos(x),
+        Tan => libm::tan(x),
+        Atan2 => libm::atan2(x, y),
+        Atan => libm::atan(x),
+        Asin => libm::asin(x),
+        Acos => libm::acos(x),
+        Tanh => libm::tanh(x),
     }
 }
 
@@ -67,6 +68,22 @@ fn arguments(count: usize) -> Vec<(f64, f64)> {
     };
     let pairs = special.iter().flat_map(|&x| special.iter().map(move |&y| (x, y)));
     pairs.chain((0..count).map(|_| (random(), random()))).collect()
+}
+
+#[test]
+fn a_multiply_add_rounds_once() {
+    let rng = &mut Rng::with_seed(3);
+    for _ in 0..1000 {
+        // What a product's rounding loses is exact in `f64`, and in whole numbers.
+        let [a, b] = std::hint::black_box([rng.f32(), rng.f32()]);
+        assert_eq!(f64::from(a.mul_add(b, -a * b)), f64::from(a) * f64::from(b) - f64::from(a * b));
+        let [c, d] = [rng.i64(0..1 << 53), rng.i64(0..1 << 53)];
+        let product = c as f64 * d as f64;
+        assert_eq!(
+            (c as f64).mul_add(d as f64, -product) as i128,
+            i128::from(c) * i128::from(d) - product as i128
+        );
+    }
 }
 
 #[test]
