@@ -40,6 +40,11 @@ impl std::ops::DerefMut for AlignedValues {
     }
 }
 
+#[inline(always)]
+pub(super) fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
+
 /// The vector that starts at `values[start]`.
 #[inline(always)]
 pub(super) fn vector_at<S: Simd, V: SimdBase<S, Element = f32>>(simd: S, values: &[f32], start: usize) -> V {

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::device::Workers;
 use crate::error::error;
 use crate::tracking::Frames;
+use crate::tracking::vectors::{LANES, add_scaled};
 
 /// The rows that a thread takes at a time.
 const BAND_ROWS: usize = 64;
@@ -84,7 +85,6 @@ impl Image {
 
     /// The mean, the least and the greatest of the values that are not NaN. The mean of none is 0.
     pub fn levels(&self, workers: &Workers) -> [f32; 3] {
-        const LANES: usize = 16;
         const NONE: (f64, f64, f32, f32) = (0.0, 0.0, f32::MAX, f32::MIN);
         let join = |a: (f64, f64, f32, f32), b: (f64, f64, f32, f32)| {
             (a.0 + b.0, a.1 + b.1, lesser(a.2, b.2), greater(a.3, b.3))
@@ -257,11 +257,6 @@ fn lesser(value: f32, other: f32) -> f32 {
 
 fn greater(value: f32, other: f32) -> f32 {
     if other > value { other } else { value }
-}
-
-#[inline(always)]
-pub(super) fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
 /// Fills `sums` with those of some rows, each times its weight. A run of sums stays in registers until it is complete.

@@ -4,16 +4,15 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::image::{Image, add_scaled, span};
+use super::image::{Image, span};
 use crate::device::Workers;
 use crate::tracking::statistics::quantile_of;
+use crate::tracking::vectors::{LANES, add_scaled};
 
 /// The side of a square that votes at a time, so that its votes stay in the cache. It is more than twice any reach.
 const TILE_PX: usize = 192;
 /// The rows that vote together, column by column. Then one voter's line lies near the last one's, in the nearest cache.
 const STRIP_ROWS: usize = 16;
-/// The places on a line are worked out in vectors of this many.
-const LANES: usize = 16;
 /// The votes are smoothed afterwards, so a line need not touch every pixel.
 const STEP_PX: f32 = 2.0;
 /// Peaks below this share of the highest are not examined.

@@ -5,8 +5,8 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::images::add_scaled;
 use crate::tracking::statistics::quantile;
+use crate::tracking::vectors::add_scaled;
 
 pub const LEAST_PLANES: usize = 5;
 /// The planes on each side that a fit may draw on.

@@ -13,7 +13,7 @@ const RUNS: usize = 5;
 const UNIT: &str = "ROIs/s";
 
 pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Report) -> Result<()> {
-    let (size, one_thread) = (workload.size, device.clone().with_threads(1)?);
+    let (size, one_thread) = (workload.size(), device.clone().with_threads(1)?);
     let rate = |mut tracker: Tracker, rois: usize| -> Result<f64> {
         let pixels = &workload.pixels[..rois * workload.roi_pixels()];
         Ok(rois as f64 / median_seconds(RUNS, || tracker.track_rois(pixels).map(drop))?)
@@ -60,7 +60,7 @@ pub fn run_images(
     radial: &Workload,
     report: &mut Report,
 ) -> Result<()> {
-    let (one_thread, size) = (device.clone().with_threads(1)?, radial.size);
+    let (one_thread, size) = (device.clone().with_threads(1)?, radial.size());
     let scalar = scalar_rate(radial, &mut ScalarTracker::new(size), BEADS, PLANES)?;
     for (workload, figure) in [(with_images, "one_thread"), (radial, "radial_one_thread")] {
         let mut tracker = workload.tracker(&one_thread)?;

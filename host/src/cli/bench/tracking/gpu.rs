@@ -17,7 +17,7 @@ const UNIT: &str = "ROIs/s";
 const LINK_BYTES: usize = 1 << 30;
 
 pub fn run(device: &Device, workload: &Workload, quick: bool, report: &mut Report) -> Result<()> {
-    let size = workload.size;
+    let size = workload.size();
     let start = Instant::now();
     let mut tracker = workload.tracker(device)?;
     tracker.track_rois(&workload.pixels[..workload.roi_pixels()])?;
@@ -104,7 +104,7 @@ pub fn run_images(
         (DeviceFrames::upload(device, &radial.frames(&radial.pixels)?)?, with_images.name());
     let (mut tracker, mut radial_tracker) = (with_images.tracker(device)?, radial.tracker(device)?);
     report.add_beside(
-        format!("tracking.gpu.{name}on_device.{}", radial.size),
+        format!("tracking.gpu.{name}on_device.{}", radial.size()),
         rate(&mut tracker, with_images, &resident.frames())?,
         UNIT,
         ("the radial table", rate(&mut radial_tracker, radial, &resident.frames())?),
@@ -122,7 +122,7 @@ pub fn run_images(
     )?;
     let dirty = with_images.with_background(report)?;
     let resident = DeviceFrames::upload(device, &dirty.frames(&dirty.pixels)?)?;
-    let name = format!("tracking.gpu.background.on_device.{}", radial.size);
+    let name = format!("tracking.gpu.background.on_device.{}", radial.size());
     report.add(name, rate(&mut dirty.tracker(device)?, &dirty, &resident.frames())?, UNIT);
     Ok(())
 }
@@ -167,7 +167,7 @@ fn report_latencies(
     workload: &Workload,
     quick: bool,
 ) -> Result<()> {
-    let (size, side) = (workload.size, 10 * workload.size);
+    let (size, side) = (workload.size(), 10 * workload.size());
     let mut pinned = PinnedBuffer::<u8>::zeroed(&tracker.devices()[0], workload.pixels.len())?;
     for (index, row) in workload.pixels.chunks(size).enumerate() {
         let (roi, y) = (index / size, index % size);
@@ -194,7 +194,7 @@ fn report_pipeline(report: &mut Report, tracker: Tracker, workload: &Workload) -
     const FRAMES_PER_SLOT: usize = 10;
     const SUBMISSIONS: usize = 100;
     let (device, rois) = (tracker.devices()[0].clone(), workload.rois());
-    let layout = FrameLayout::new(PixelFormat::U8, workload.size, BEADS * workload.size)?;
+    let layout = FrameLayout::new(PixelFormat::U8, workload.size(), BEADS * workload.size())?;
     let slots = workload.pixels.chunks_exact(FRAMES_PER_SLOT * layout.frame_bytes()).take(4);
     let buffers = slots.map(|pixels| PinnedBuffer::from_slice(&device, pixels)).collect::<Result<_>>()?;
     let mut pipeline = Pipeline::with_buffers(tracker, layout, buffers)?;
@@ -213,7 +213,7 @@ fn report_pipeline(report: &mut Report, tracker: Tracker, workload: &Workload) -
         link_rate(&device, &PinnedBuffer::from_slice(&device, &workload.pixels)?, workload.roi_pixels())?;
     let rate = (SUBMISSIONS * FRAMES_PER_SLOT * BEADS) as f64 / seconds;
     report.add_beside(
-        format!("tracking.gpu.pipeline.{}.u8", workload.size),
+        format!("tracking.gpu.pipeline.{}.u8", workload.size()),
         rate,
         UNIT,
         ("the pinned copy", limit),

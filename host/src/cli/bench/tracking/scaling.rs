@@ -11,11 +11,11 @@ pub fn run(device: &Device, workload: &Workload, report: &mut Report) -> Result<
     // Memory is what a call adds to its input: the results, and each stream's buffers.
     let measure = |beads: usize, frames: usize| -> Result<[f64; 2]> {
         let (mut tracker, rois, mut results) =
-            (workload.tracker(device)?, stacked_rois(workload.size, beads), Vec::new());
+            (workload.tracker(device)?, stacked_rois(workload.size(), beads), Vec::new());
         let frames = Frames::new(
             &workload.pixels[..frames * beads * workload.roi_pixels()],
-            workload.size,
-            beads * workload.size,
+            workload.size(),
+            beads * workload.size(),
         )?;
         let seconds = median_seconds(5, || tracker.track_frames(&frames, &rois, &mut results))?;
         let bytes = tracker.stream_memory_bytes().iter().sum::<u64>() as usize

@@ -54,7 +54,6 @@ struct Subject {
 
 pub struct Workload {
     subject: Subject,
-    pub size: usize,
     /// ROIs one after the other, of the beads in turn.
     pub pixels: Vec<u8>,
     pub table: ZTable,
@@ -131,7 +130,7 @@ impl Workload {
         let pixels = draw_all(size, count, |index| {
             Ok(measured_scene(subject, index)?.0.render(beads.level(), index as u64))
         })?;
-        Ok(Self { subject, size, pixels, table: measure_table(subject, false, &[])? })
+        Ok(Self { subject, pixels, table: measure_table(subject, false, &[])? })
     }
 
     /// The same frames, and a table with each bead's images.
@@ -141,7 +140,7 @@ impl Workload {
 
     /// Likewise through a dirty microscope, with the background that is learnt from the frames. Reports how long that takes.
     pub fn with_background(&self, report: &mut Report) -> Result<Self> {
-        let (size, rois) = (self.size, self.rois());
+        let (size, rois) = (self.size(), self.rois());
         let light: Vec<f32> = Scene::new(size, BEADS * size)?.with_dirt(0.03, 0.01, 1).render_noise_free(1.0);
         let pixels = self
             .pixels
@@ -184,8 +183,12 @@ impl Workload {
         }
     }
 
+    pub fn size(&self) -> usize {
+        self.subject.size
+    }
+
     pub fn roi_pixels(&self) -> usize {
-        self.size * self.size
+        self.size() * self.size()
     }
 
     pub fn count(&self) -> usize {
@@ -200,16 +203,16 @@ impl Workload {
     }
 
     pub fn qtrk_settings(&self) -> Settings {
-        Settings::new(self.size, self.size).with_preset(Preset::Qtrk)
+        Settings::new(self.size(), self.size()).with_preset(Preset::Qtrk)
     }
 
     /// ROIs as frames that hold every bead once, one above the other.
     pub fn frames<'a, P: Pixel>(&self, pixels: &'a [P]) -> Result<Frames<'a>> {
-        Frames::new(pixels, self.size, BEADS * self.size)
+        Frames::new(pixels, self.size(), BEADS * self.size())
     }
 
     pub fn rois(&self) -> Vec<Roi> {
-        stacked_rois(self.size, BEADS)
+        stacked_rois(self.size(), BEADS)
     }
 
     /// Shows that the speed is not bought with errors.
@@ -236,7 +239,7 @@ impl Workload {
             errors[axis] = (errors[axis] - of_offsets) * REPEATS / (REPEATS - 1.0);
         }
         let (name, bound) =
-            (|what| format!("tracking.error.{}{what}.{}", self.name(), self.size), "the Cramér-Rao bound");
+            (|what| format!("tracking.error.{}{what}.{}", self.name(), self.size()), "the Cramér-Rao bound");
         let in_plane = |squares: [f64; 3]| (0.5 * (squares[0] + squares[1])).sqrt();
         report.add_beside(name("xy"), in_plane(errors), "px", (bound, in_plane(bounds)));
         report.add_beside(name("z"), errors[2].sqrt(), "planes", (bound, bounds[2].sqrt() / Z_PER_PLANE));

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use beadvox_gpu::tracking::image_model::SplinePlace;
 
+use crate::tracking::vectors::add_scaled;
 use crate::tracking::z::ImageModel;
-use crate::tracking::z::images::{Patch, add_scaled, dot};
+use crate::tracking::z::images::{Patch, dot};
 
 /// The fit has these unknowns: the bead's x, y and place on the spline; the gain, the offset and the two slopes of the light.
 const UNKNOWNS: usize = 7;

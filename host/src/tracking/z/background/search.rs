@@ -12,7 +12,8 @@ use num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
 use super::solver::Backgrounds;
-use crate::tracking::z::images::{Patch, add_scaled, dot};
+use crate::tracking::vectors::add_scaled;
+use crate::tracking::z::images::{Patch, dot};
 
 /// That a background is even counts as much as so many frames: where it is smooth, and from pixel to pixel. Dirt is blurred,
 /// so the first is less. The two meet at the frequency below, in radians a pixel.

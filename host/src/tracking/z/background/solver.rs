@@ -9,8 +9,9 @@ use super::Background;
 use super::evidence::Sample;
 use super::search::Search;
 use crate::tracking::statistics::quantile;
+use crate::tracking::vectors::add_scaled;
 use crate::tracking::z::ImageModel;
-use crate::tracking::z::images::{Patch, add_scaled};
+use crate::tracking::z::images::Patch;
 
 const MOST_ROUNDS: usize = 16;
 /// A step is the last if it promises to remove less than this share of the residual variance.

@@ -13,7 +13,7 @@ use beadvox_gpu::tracking::image_model::{IMAGE_ZERO, Knot, SplinePlace, image_pi
 pub(super) use cutout::Cutout;
 pub(super) use fitting::{DriftSource, fit_models};
 pub(super) use means::{MeanImage, MeanImages};
-pub(super) use patch::{Patch, add_scaled};
+pub(super) use patch::Patch;
 pub(crate) use sums::dot;
 
 use crate::Result;

@@ -8,11 +8,6 @@ pub(in crate::tracking) struct Patch {
     pub values: Vec<f32>,
 }
 
-#[inline(always)]
-pub(in crate::tracking) fn add_scaled(sums: &mut [f32], values: &[f32], weight: f32) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
-}
-
 /// The filter along one axis, and the pixels that it draws on. Those at the edge repeat.
 fn filter_about(centre: f32, side: usize, size: usize) -> ([f32; TAPS], Vec<usize>) {
     let Interpolator { first_pixel, weights } = Interpolator::new(centre, side as u32 / 2);
